@@ -1,0 +1,217 @@
+package config
+
+import "time"
+
+// Settings is the result of all layers. A zero field was set by none of them,
+// and takes the default that its user knows.
+type Settings struct {
+	Profile string
+	DataDir string
+	Quiet   bool
+
+	Memory     Size
+	CPUs       float64
+	Tasks      int
+	Shm        Size
+	Timeout    time.Duration
+	Enforce    Enforce
+	Queue      *bool
+	Budget     Budget
+	Locks      []string
+	ShareLocks []string
+
+	Mode       Mode
+	Binds      []Bind // ro and rw together, weakest layer first
+	Masks      []Path
+	NeverMount []Path
+	Volumes    []Volume
+	Secrets    []Bind
+	Env        []EnvVar
+	EnvFiles   []Path
+	Project    Bind
+	Chdir      string
+	Git        GitMode
+	Allow      []Feature
+	Cow        Cow
+	Image      string
+	Rootfs     string
+
+	Net            NetMode
+	AllowHosts     []string
+	UseCredentials []string
+	Publish        []PortPair
+	HostPorts      []uint16
+	SSH            bool
+
+	Session Session
+
+	Agents      map[string]Agent
+	Credentials map[string]Credential
+	Prices      map[string]Price
+	Actions     map[string]Action
+
+	// Files are the config files that were read, or would be if they existed.
+	Files []string
+}
+
+// Session holds the keys of spawn.
+type Session struct {
+	Agent       string // what run starts
+	Background  bool
+	Name        string
+	Repos       []string
+	Branch      string
+	Prompt      Secret
+	PromptFile  string
+	Model       string
+	MaxCost     float64
+	Verify      Secret
+	Attempts    int
+	Workspace   Volume // Dest may be empty
+	AgentState  string
+	Loop        time.Duration
+	Fresh       bool
+	OnExit      Secret
+	OnComplete  Secret
+	OnFail      Secret
+	HookTimeout time.Duration
+	Notify      []Secret // each entry as typed; it may hold several targets
+}
+
+// Budget caps all jobs together.
+type Budget struct {
+	Memory Size
+	CPUs   float64
+}
+
+// Path is a host path with ~ expanded. One from a flag is absolute; a relative
+// one from a file starts at the project.
+type Path struct {
+	Path     string
+	Optional bool
+	Origin   string // the flag, or the key with its file and line
+}
+
+// Bind shows Source at Dest, or at its own path when Dest is empty. Source
+// follows the rules of Path.
+type Bind struct {
+	Source   string
+	Dest     string
+	Writable bool
+	Optional bool
+	Origin   string
+}
+
+// Volume is a named, persistent folder and its place in the sandbox.
+type Volume struct {
+	Name     string
+	Dest     string
+	ReadOnly bool
+}
+
+// EnvVar sets Name to Value if Literal, else passes on the host's value. A
+// Name that ends in * stands for every host variable with that prefix.
+type EnvVar struct {
+	Name    string
+	Value   Secret
+	Literal bool
+}
+
+// Cow asks for a copy-on-write project, in the layer of the run Name if set.
+type Cow struct {
+	Enabled bool
+	Name    string
+}
+
+// PortPair shows the job's port Job at the host's port Host.
+type PortPair struct{ Host, Job uint16 }
+
+// Agent configures a built-in agent, or defines one by Command.
+type Agent struct {
+	Command        []string
+	Args           []string
+	CredentialFile string
+	CredentialEnv  string
+	BaseURL        string
+}
+
+// Credential is a secret that the gateway adds to requests for URL.
+type Credential struct {
+	URL    string
+	File   string
+	Auth   string // "bearer", "basic" or "header"; empty follows the file's form
+	Header string
+	User   string
+}
+
+// Price is in USD per million tokens.
+type Price struct{ Input, Output, CacheRead, CacheWrite float64 }
+
+// Action is a named command for a session's sandbox.
+type Action struct{ Command, Description string }
+
+// Enforce says what holds the caps.
+type Enforce string
+
+// The values of enforce.
+const (
+	EnforceAuto     Enforce = "auto"
+	EnforceSystemd  Enforce = "systemd"
+	EnforceWatchdog Enforce = "watchdog"
+	EnforceOff      Enforce = "off"
+)
+
+// Mode says whether the host is hidden or visible unless a rule says otherwise.
+type Mode string
+
+// The values of mode.
+const (
+	Whitelist Mode = "whitelist"
+	Blacklist Mode = "blacklist"
+)
+
+// GitMode says how much of a checkout's git folder a job may write.
+type GitMode string
+
+// The values of git.
+const (
+	GitProtected GitMode = "protected"
+	GitReadOnly  GitMode = "read-only"
+	GitWritable  GitMode = "writable"
+)
+
+// NetMode says what a job may reach.
+type NetMode string
+
+// The values of net.
+const (
+	NetHost      NetMode = "host"
+	NetPublic    NetMode = "public"
+	NetAllowlist NetMode = "allowlist"
+	NetNone      NetMode = "none"
+)
+
+// Feature is something that a sandbox withholds unless asked.
+type Feature string
+
+// The values of allow.
+const (
+	AllowUserns  Feature = "userns"
+	AllowPtrace  Feature = "ptrace"
+	Allow32Bit   Feature = "32bit"
+	AllowGPU     Feature = "gpu"
+	AllowKVM     Feature = "kvm"
+	AllowDisplay Feature = "display"
+	AllowAudio   Feature = "audio"
+)
+
+// Size is a number of bytes, or a share of the host's memory.
+type Size struct {
+	Bytes   int64
+	Percent float64
+}
+
+// Of returns the size in bytes on a host with that much memory.
+func (s Size) Of(memory int64) int64 {
+	return s.Bytes + int64(float64(memory)*s.Percent/100)
+}

@@ -1,0 +1,75 @@
+// Package store owns the state folder and the records in it.
+package store
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+)
+
+// formatVersion covers every record below Dirs.
+const formatVersion = "1"
+
+// Dirs are the folders in which sylph-sbx keeps things. No job sees them.
+type Dirs struct {
+	State string // small records, locks and sockets
+	Data  string // volumes, caches, layers and images: State, unless data-dir is set
+}
+
+// Open makes the folders on first use and checks their format.
+func Open(dataDir string) (Dirs, error) {
+	base := os.Getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(base) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return Dirs{}, fmt.Errorf("cannot place the state folder: %w; set HOME or XDG_STATE_HOME", err)
+		}
+		base = filepath.Join(home, ".local", "state")
+	}
+	state, err := privateDir(filepath.Join(base, "sylph-sbx"))
+	if err != nil {
+		return Dirs{}, fmt.Errorf("cannot make the state folder: %w; point XDG_STATE_HOME at a writable folder", err)
+	}
+	dirs := Dirs{State: state, Data: state}
+	if dataDir != "" {
+		if dirs.Data, err = privateDir(dataDir); err != nil {
+			return Dirs{}, fmt.Errorf("cannot make data-dir: %w", err)
+		}
+	}
+	return dirs, checkFormat(filepath.Join(state, "format"))
+}
+
+// privateDir makes a folder and returns its path without symlinks.
+func privateDir(path string) (string, error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+func checkFormat(file string) error {
+	text, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return renameio.WriteFile(file, []byte(formatVersion+"\n"), 0o600)
+	}
+	if err != nil {
+		return err
+	}
+	if found := strings.TrimSpace(string(text)); found != formatVersion {
+		return fmt.Errorf("%s: the state has format %q and this sylph-sbx reads format %s; upgrade sylph-sbx",
+			file, found, formatVersion)
+	}
+	return nil
+}
+
+// ProjectKey names a project's own folders below Dirs.
+func ProjectKey(project string) string {
+	sum := sha256.Sum256([]byte(project))
+	return fmt.Sprintf("%.40s-%x", filepath.Base(project), sum[:6])
+}
