@@ -1,6 +1,6 @@
 module sylph-sbx
 
-go 1.26.0
+go 1.26.8
 
 require (
 	charm.land/bubbletea/v2 v2.2.0 // indirect
