@@ -1,0 +1,85 @@
+// Package gateway is the host's side of a sandbox's network: a proxy that
+// decides where a job may connect, and the place where its secrets stay.
+//
+// Everything that arrives from the job is hostile input. The gateway judges
+// names and addresses, never content: data can leave through any allowed host.
+package gateway
+
+import (
+	"crypto/rand"
+	"os"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/meter"
+)
+
+// Policy says what a job may reach. It holds no secret, only where one lies.
+// The zero value is the host's network with nothing added.
+type Policy struct {
+	Mode        config.NetMode    `json:"mode"`
+	Hosts       []string          `json:"hosts,omitempty"` // HOST[:PORT], *.DOMAIN[:PORT] or @GROUP
+	Credentials []Credential      `json:"credentials,omitempty"`
+	Publish     []config.PortPair `json:"publish,omitempty"`
+	HostPorts   []uint16          `json:"host_ports,omitempty"`
+	SSHAgent    string            `json:"ssh_agent,omitempty"` // the host's socket; empty without --ssh
+}
+
+// Isolated reports whether the job needs a network namespace of its own.
+func (p Policy) Isolated() bool { return p.Mode != "" && p.Mode != config.NetHost }
+
+// Credential is a granted entry of [credentials].
+type Credential struct {
+	Name string
+	config.Credential
+}
+
+// Report lists where a job connected and where it was not let, each as
+// HOST:PORT, once, in the order of first use.
+type Report struct {
+	Reached []string `json:"reached"`
+	Refused []string `json:"refused"`
+}
+
+// Model is an agent's API. It works in every network mode, and its host needs
+// no place on the allowlist. The callbacks may be nil; no two run at once.
+type Model struct {
+	Upstream  string     // the base URL; a request's path is appended to it
+	Endpoints []Endpoint // the key goes to these alone
+	Key       Key
+	// Placeholder is what the job holds for a key: see NewPlaceholder. The key
+	// takes its place in the header that carried it, x-api-key or Authorization.
+	Placeholder string
+	Prices      map[string]config.Price // over the built-in table
+
+	// WithinBudget is asked before each metered request. False refuses it with 402.
+	WithinBudget func() bool
+	// Charged gets each metered reply's cost before the job sees the reply's end.
+	Charged func(meter.Charge)
+	// Unauthorized is called when the API answers 401, or the key cannot be read.
+	Unauthorized func(error)
+}
+
+// Endpoint is one kind of request to a Model.
+type Endpoint struct {
+	Method string
+	Path   string       // exact, without the query
+	Meter  meter.Format // empty: the request is free
+}
+
+// NewPlaceholder returns a random stand-in for a secret, for one job.
+func NewPlaceholder() string { return "sylph-placeholder-" + rand.Text() }
+
+// Key names a secret on the host: a file that holds it alone, else a variable.
+type Key struct{ File, Env string }
+
+// Read returns the secret as it is now.
+func (k Key) Read() (config.Secret, error) {
+	if k.File == "" {
+		return parseToken("$"+k.Env, os.Getenv(k.Env))
+	}
+	content, err := readSecretFile(k.File)
+	if err != nil {
+		return "", err
+	}
+	return parseToken(k.File, content)
+}
