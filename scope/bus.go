@@ -1,0 +1,125 @@
+package scope
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	systemd "github.com/coreos/go-systemd/v22/dbus"
+	"github.com/godbus/dbus/v5"
+)
+
+// ErrNoManager means that this user has no systemd manager to ask.
+var ErrNoManager = errors.New("no systemd user manager")
+
+// patience bounds each exchange with the bus, so that a hung manager is an error.
+const patience = 30 * time.Second
+
+var errSilent = errors.New("the systemd user manager does not answer")
+
+// DialBus connects to the user's D-Bus, and never starts one. The context
+// covers only the dialling. Without a bus, the error is ErrNoManager.
+func DialBus(ctx context.Context) (*dbus.Conn, error) {
+	dir := os.Getenv("XDG_RUNTIME_DIR")
+	if !filepath.IsAbs(dir) {
+		// Under cron and su the variable is unset while the manager runs.
+		dir = "/run/user/" + strconv.Itoa(os.Getuid())
+	}
+	bus, err := dbus.Dial("unix:path=" + dbus.EscapeBusAddressValue(filepath.Join(dir, "bus")))
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNoManager, err)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSilent)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { bus.Close() })()
+	if err = bus.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Getuid()))}); err == nil {
+		err = bus.Hello()
+	}
+	if ctx.Err() != nil {
+		bus.Close()
+		return nil, context.Cause(ctx)
+	}
+	if err != nil {
+		// Typically another user's bus, inherited through su.
+		bus.Close()
+		return nil, fmt.Errorf("%w: %s/bus: %w", ErrNoManager, dir, err)
+	}
+	return bus, nil
+}
+
+// DialManager is DialBus for callers that talk to the systemd user manager.
+func DialManager(ctx context.Context) (*systemd.Conn, error) {
+	_, manager, err := dial(ctx)
+	return manager, err
+}
+
+func dial(ctx context.Context) (*dbus.Conn, *systemd.Conn, error) {
+	bus, err := DialBus(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	// go-systemd asks for two connections, and works as well with the same one twice.
+	manager, err := systemd.NewConnection(func() (*dbus.Conn, error) { return bus, nil })
+	return bus, manager, err
+}
+
+// Detach moves a process into an uncapped scope of its own, outside the budget
+// and the login session, so that it outlives a logout if the user lingers.
+func Detach(ctx context.Context, pid int) error {
+	manager, err := DialManager(ctx)
+	if err != nil {
+		return err
+	}
+	defer manager.Close()
+	return startScope(ctx, manager, unitName("sylph-supervisor", pid), pid, property("Description", "sylph-sbx supervisor"))
+}
+
+// unitName adds a random part because PIDs repeat across namespaces and time.
+func unitName(prefix string, pid int) string {
+	return fmt.Sprintf("%s-%d-%08x.scope", prefix, pid, rand.Uint32())
+}
+
+func property[T string | bool | uint64](name string, value T) systemd.Property {
+	return systemd.Property{Name: name, Value: dbus.MakeVariant(value)}
+}
+
+// startScope returns once the process is inside, which is later than the reply.
+func startScope(ctx context.Context, manager *systemd.Conn, unit string, pid int, properties ...systemd.Property) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSilent)
+	defer cancel()
+	properties = append(properties,
+		systemd.PropPids(uint32(pid)),
+		// The unit stays readable while this connection lasts, and goes after
+		// it, however the unit and this process end.
+		property("AddRef", true),
+		property("CollectMode", "inactive-or-failed"))
+	done := make(chan string, 1)
+	_, err := manager.StartTransientUnitContext(ctx, unit, "fail", properties, done)
+	if name := errorName(err); name == "ServiceUnknown" || strings.HasPrefix(name, "Spawn.") {
+		return fmt.Errorf("%w: %w", ErrNoManager, err)
+	}
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("systemd refused to start %s: %w", unit, err)
+	}
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case result := <-done:
+		if result != "done" {
+			return fmt.Errorf("systemd could not start %s (%s); see journalctl --user -u %[1]s", unit, result)
+		}
+		return nil
+	}
+}
+
+// errorName returns the last part of a standard D-Bus error's name.
+func errorName(err error) string {
+	reply, _ := errors.AsType[dbus.Error](err)
+	return strings.TrimPrefix(reply.Name, "org.freedesktop.DBus.Error.")
+}

@@ -1,0 +1,134 @@
+package scope
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// cgroup is a folder of the unified hierarchy. It is only ever read.
+type cgroup string
+
+func findCgroup(pid int, unit string) (cgroup, error) {
+	list, err := readAt(unix.AT_FDCWD, fmt.Sprintf("/proc/%d/cgroup", pid))
+	if err != nil {
+		return "", fmt.Errorf("cannot find the cgroup of %s: %w", unit, err)
+	}
+	for line := range strings.Lines(string(list)) {
+		// With cgroup v1 this path has no cap files, so every cap reads as unapplied.
+		if _, path, _ := strings.Cut(strings.TrimSpace(line), ":/"); filepath.Base(path) == unit {
+			return cgroup(filepath.Join("/sys/fs/cgroup", path)), nil
+		}
+	}
+	return "", fmt.Errorf("systemd started %s, but process %d is not in it", unit, pid)
+}
+
+func (c cgroup) parent() cgroup { return cgroup(filepath.Dir(string(c))) }
+
+// file returns a control file's text, or nothing if it is absent.
+func (c cgroup) file(name string) []byte {
+	text, _ := readAt(unix.AT_FDCWD, string(c)+"/"+name)
+	return bytes.TrimSpace(text)
+}
+
+// unapplied names the caps among limits that the cgroup does not have.
+func (c cgroup) unapplied(limits Limits) []string {
+	var caps []string
+	if limits.Memory > 0 {
+		page := int64(os.Getpagesize())
+		if string(c.file("memory.max")) != strconv.FormatInt(limits.Memory/page*page, 10) {
+			caps = append(caps, "memory")
+		} else if string(c.file("memory.swap.max")) != "0" && hostHasSwap() {
+			caps = append(caps, "swap")
+		}
+	}
+	// systemd keeps a quota in whole percent when it reloads.
+	if limits.CPUs > 0 && !(math.Abs(c.cpus()-limits.CPUs) < 0.011) {
+		caps = append(caps, "cpu")
+	}
+	if limits.Tasks > 0 && number(c.file("pids.max")) != int64(limits.Tasks) {
+		caps = append(caps, "pids")
+	}
+	return caps
+}
+
+// hasCap tells whether a cap that unapplied names has any value.
+func (c cgroup) hasCap(name string) bool { return number(c.file(name+".max")) > 0 }
+
+// cpus is the quota in cpu.max, or NaN without one.
+func (c cgroup) cpus() float64 {
+	quota, period, _ := bytes.Cut(c.file("cpu.max"), []byte(" "))
+	if number(quota) == 0 {
+		return math.NaN()
+	}
+	return float64(number(quota)) / float64(number(period))
+}
+
+func hostHasSwap() bool {
+	var info unix.Sysinfo_t
+	return unix.Sysinfo(&info) != nil || info.Totalswap > 0
+}
+
+type cgroupSample struct {
+	usage                 Usage
+	ooms, kills, refusals int
+}
+
+// read reports false once the cgroup has been removed.
+func (c cgroup) read() (cgroupSample, bool) {
+	events := c.file("memory.events")
+	sample := cgroupSample{
+		usage: Usage{
+			Memory:     number(c.file("memory.current")),
+			PeakMemory: number(c.file("memory.peak")),
+			Tasks:      int(number(c.file("pids.current"))),
+		},
+		ooms:     int(field(events, "oom ")),
+		kills:    int(field(events, "oom_kill ")),
+		refusals: int(field(c.file("pids.events"), "max ")),
+	}
+	// Every cgroup has this file. Read last, it vouches for those above.
+	cpu := c.file("cpu.stat")
+	sample.usage.CPU = time.Duration(field(cpu, "usage_usec ")) * time.Microsecond
+	return sample, len(cpu) > 0
+}
+
+// oomEvents counts how often a memory cap could not be met.
+type oomEvents struct {
+	own    int // the scope's
+	budget int // the slice's
+	scopes int // that of any scope in the slice, past or present
+}
+
+func (c cgroup) sharedEvents() oomEvents {
+	all := int(field(c.file("memory.events"), "oom "))
+	budget := int(field(c.file("memory.events.local"), "oom "))
+	return oomEvents{budget: budget, scopes: all - budget}
+}
+
+// cause explains a kill by the cap that failed since before.
+func (e oomEvents) cause(before oomEvents) Cause {
+	switch {
+	case e.own > before.own:
+		return Memory
+	case e.budget > before.budget:
+		return SharedMemory
+	}
+	return HostMemory
+}
+
+// causeOfEnded is cause for a scope whose own count went with its cgroup.
+func (e oomEvents) causeOfEnded(before oomEvents) Cause {
+	cause := e.cause(before)
+	if cause == HostMemory && e.scopes > before.scopes {
+		return Memory
+	}
+	return cause
+}

@@ -1,0 +1,231 @@
+package scope
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	systemd "github.com/coreos/go-systemd/v22/dbus"
+	"github.com/godbus/dbus/v5"
+)
+
+const (
+	// sharedSlice holds every Scope and carries the budget.
+	sharedSlice = "sylph.slice"
+	// samplePause is how stale the figures can be when the cgroup vanishes.
+	samplePause = 500 * time.Millisecond
+	// jobSignals is the match rule that go-systemd adds.
+	jobSignals = "type='signal', interface='org.freedesktop.systemd1.Manager', member='JobRemoved'"
+)
+
+// UnappliedError lists caps that systemd accepted and the kernel does not hold,
+// usually because their controller is not delegated to the user's manager.
+type UnappliedError struct {
+	Caps []string // of "memory", "swap", "cpu" and "pids"
+}
+
+func (e *UnappliedError) Error() string {
+	return "systemd did not apply the cap on " + strings.Join(e.Caps, ", ")
+}
+
+// Scope is a transient scope of the systemd user manager, in sylph.slice. The
+// unit goes away by itself once its processes have ended and the Scope is
+// closed or its owner dead.
+type Scope struct {
+	config  Config
+	bus     *dbus.Conn
+	manager *systemd.Conn
+	unit    string
+	group   cgroup
+	stop    func()
+
+	mu       sync.Mutex
+	usage    Usage
+	overruns Overruns
+	// An OOM event is counted just before its kill, and a sample can fall
+	// between the two, so a kill is explained by the sample before the last.
+	older, newer oomEvents
+	final        bool
+}
+
+// New connects to the user's manager, or fails with ErrNoManager.
+func New(ctx context.Context, config Config) (*Scope, error) {
+	bus, manager, err := dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Scope{config: config, bus: bus, manager: manager, stop: func() {}}, nil
+}
+
+// Start moves a process that has not yet forked into the scope, and reads the
+// caps back from the kernel. Call it once, before any method but Close. After
+// an *UnappliedError the Scope works and the other caps hold. The error is
+// ErrNoManager if systemd is not on the bus.
+func (s *Scope) Start(ctx context.Context, pid int) error {
+	s.unit = unitName("sylph", pid)
+	if err := s.create(ctx, pid); err != nil {
+		return err
+	}
+	// Otherwise the start of every later unit would wake every owner of a Scope.
+	s.bus.BusObject().Go("org.freedesktop.DBus.RemoveMatch", dbus.FlagNoReplyExpected, nil, jobSignals)
+	var err error
+	if s.group, err = findCgroup(pid, s.unit); err != nil {
+		return err
+	}
+	unapplied, err := s.applyBudget(ctx)
+	if err != nil {
+		return err
+	}
+	s.newer = s.group.parent().sharedEvents()
+	s.older = s.newer
+	s.stop = repeat(samplePause, func() time.Duration {
+		s.sample()
+		return samplePause
+	})
+	unapplied = append(unapplied, s.group.unapplied(s.config.Limits)...)
+	if len(unapplied) > 0 {
+		slices.Sort(unapplied)
+		return &UnappliedError{Caps: slices.Compact(unapplied)}
+	}
+	return nil
+}
+
+func (s *Scope) create(ctx context.Context, pid int) error {
+	properties := append(capProperties(s.config.Limits),
+		property("Description", "sylph-sbx job"), systemd.PropSlice(sharedSlice))
+	policy := property("OOMPolicy", "kill")
+	if s.config.KillOne {
+		policy = property("OOMPolicy", "continue")
+	}
+	err := startScope(ctx, s.manager, s.unit, pid, append(properties, policy)...)
+	if errorName(err) == "PropertyReadOnly" {
+		// Before systemd 252 a scope has no OOMPolicy; sample ends the rest.
+		return startScope(ctx, s.manager, s.unit, pid, properties...)
+	}
+	return err
+}
+
+func capProperties(limits Limits) []systemd.Property {
+	var properties []systemd.Property
+	if limits.Memory > 0 {
+		properties = append(properties, property("MemoryMax", uint64(limits.Memory)), property("MemorySwapMax", uint64(0)))
+	}
+	if limits.CPUs > 0 {
+		properties = append(properties, property("CPUQuotaPerSecUSec", uint64(math.Round(limits.CPUs*1e6))))
+	}
+	if limits.Tasks > 0 {
+		properties = append(properties, property("TasksMax", uint64(limits.Tasks)))
+	}
+	return properties
+}
+
+// applyBudget asks systemd only if the slice has other caps, which is rare.
+func (s *Scope) applyBudget(ctx context.Context) (unapplied []string, err error) {
+	slice := s.group.parent()
+	if len(slice.unapplied(s.config.Budget)) == 0 {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err = s.manager.SetUnitPropertiesContext(ctx, sharedSlice, true, capProperties(s.config.Budget)...)
+	if err == nil {
+		// systemd writes the cgroup after its reply and before its next one.
+		_, err = s.manager.GetUnitPropertyContext(ctx, sharedSlice, "Id")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot set the budget on %s: %w", sharedSlice, err)
+	}
+	// A job with another budget may have set its own meanwhile. That one counts
+	// as the later, so only a cap that is absent is a fault.
+	return slices.DeleteFunc(slice.unapplied(s.config.Budget), slice.hasCap), nil
+}
+
+// Dir is the scope's cgroup folder. Runtimes size their work to the CPU cap
+// when they find this folder, read-only, at /sys/fs/cgroup.
+func (s *Scope) Dir() string { return string(s.group) }
+
+// Usage reads the kernel's figures. Memory includes the page cache.
+func (s *Scope) Usage() Usage {
+	usage, _ := s.sample()
+	return usage
+}
+
+// Overruns reads the kernel's counts. A kill is counted before its victim dies.
+func (s *Scope) Overruns() Overruns {
+	_, overruns := s.sample()
+	return overruns
+}
+
+// Close lets go of the unit. It ends no process, and the caps stay on any that live.
+func (s *Scope) Close() error {
+	s.stop()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.final = true
+	return s.bus.Close()
+}
+
+func (s *Scope) sample() (Usage, Overruns) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.final {
+		return s.usage, s.overruns
+	}
+	now, ok := s.group.read()
+	if !ok {
+		s.final = true
+		s.sampleEnded()
+		return s.usage, s.overruns
+	}
+	now.usage.PeakMemory = max(now.usage.PeakMemory, now.usage.Memory, s.usage.PeakMemory)
+	s.usage = now.usage
+	s.overruns.Refusals = now.refusals
+	events := s.group.parent().sharedEvents()
+	events.own = now.ooms
+	if kills := now.kills - s.overruns.Kills; kills > 0 {
+		s.overruns.addKills(kills, events.cause(s.older))
+		s.newer = events
+		s.endRest()
+	}
+	s.older, s.newer = s.newer, events
+	return s.usage, s.overruns
+}
+
+// endRest does what OOMPolicy=kill has done already, where systemd has it.
+func (s *Scope) endRest() {
+	if !s.config.KillOne {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		s.manager.KillUnitWithTarget(ctx, s.unit, systemd.All, int32(syscall.SIGKILL)) //nolint:errcheck // fails if none is left
+	}
+}
+
+// sampleEnded asks systemd for what it noted before it removed the cgroup.
+func (s *Scope) sampleEnded() {
+	s.usage.Memory, s.usage.Tasks = 0, 0
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	noted, err := s.manager.GetUnitTypePropertiesContext(ctx, s.unit, "Scope")
+	if err != nil {
+		return // without evidence, no cap is blamed
+	}
+	// systemd's "unknown" is the largest uint64, which is -1 here.
+	cpu, _ := noted["CPUUsageNSec"].(uint64)
+	peak, _ := noted["MemoryPeak"].(uint64)
+	s.usage.CPU = max(s.usage.CPU, time.Duration(cpu))
+	s.usage.PeakMemory = max(s.usage.PeakMemory, int64(peak))
+	if noted["Result"] != "oom-kill" || s.overruns.Kills > 0 {
+		return
+	}
+	events := s.group.parent().sharedEvents()
+	events.own = s.newer.own
+	s.overruns.addKills(1, events.causeOfEnded(s.older))
+	if s.overruns.Cause == Memory {
+		s.usage.PeakMemory = max(s.usage.PeakMemory, s.config.Limits.Memory)
+	}
+}
