@@ -1,0 +1,135 @@
+package session
+
+import (
+	"cmp"
+	"crypto/rand"
+	"slices"
+	"time"
+
+	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
+)
+
+const maxDetail = 300 // columns
+
+// Timeline returns the last events, oldest first: of the session called name,
+// which may have been removed, or of all if name is empty.
+func (m Manager) Timeline(name string, lines int) ([]store.Event, error) {
+	events := []store.Event{}
+	for event, err := range m.Dirs.Events().Backward(name) {
+		if err != nil {
+			return nil, err
+		}
+		if len(events) >= lines {
+			break
+		}
+		events = append(events, event)
+	}
+	slices.Reverse(events)
+	return events, nil
+}
+
+// Note adds an event to the timeline.
+func (m Manager) Note(name, kind, detail string) error {
+	return m.Dirs.Events().Append(store.Event{Time: now(), Session: name, Kind: kind, Detail: text.Line(detail, maxDetail)})
+}
+
+func now() time.Time { return time.Now().UTC() }
+
+// Costs is what some sessions spent, together and one by one, the dearest first.
+type Costs struct {
+	store.Cost
+	Sessions []SessionCost `json:"sessions"`
+}
+
+// SessionCost is one session's part of Costs.
+type SessionCost struct {
+	Name  string `json:"name"`
+	Agent string `json:"agent"`
+	store.Cost
+}
+
+// Costs sums up the session called name, or all if name is empty. With a
+// history it counts what was charged in that much past time, by sessions since
+// removed as well; without, it counts the whole life of those that exist.
+func (m Manager) Costs(name string, history time.Duration) (Costs, error) {
+	var parts []SessionCost
+	var err error
+	if history > 0 {
+		parts, err = m.chargedSince(name, now().Add(-history))
+	} else {
+		parts, err = m.recordedCosts(name)
+	}
+	costs := Costs{Sessions: append([]SessionCost{}, parts...)}
+	for _, part := range parts {
+		costs.Add(part.Cost)
+	}
+	slices.SortFunc(costs.Sessions, func(a, b SessionCost) int {
+		return cmp.Or(cmp.Compare(b.CostUSD, a.CostUSD), cmp.Compare(a.Name, b.Name))
+	})
+	return costs, err
+}
+
+func (m Manager) recordedCosts(name string) ([]SessionCost, error) {
+	if name != "" {
+		info, err := m.Get(name)
+		return []SessionCost{{info.Name, info.Agent, info.Cost}}, err
+	}
+	list, err := m.List()
+	var parts []SessionCost
+	for _, info := range list {
+		if info.Requests > 0 {
+			parts = append(parts, SessionCost{info.Name, info.Agent, info.Cost})
+		}
+	}
+	return parts, err
+}
+
+func (m Manager) chargedSince(name string, since time.Time) ([]SessionCost, error) {
+	var parts []SessionCost
+	places := map[string]int{}
+	for charge, err := range m.Dirs.Charges().Backward(name) {
+		if err != nil {
+			return nil, err
+		}
+		if charge.Time.Before(since) {
+			break
+		}
+		place, seen := places[charge.Session]
+		if !seen {
+			place = len(parts)
+			places[charge.Session] = place
+			parts = append(parts, SessionCost{Name: charge.Session, Agent: charge.Agent})
+		}
+		parts[place].Add(charge.Cost)
+	}
+	return parts, nil
+}
+
+// Group is one cost limit over several sessions, such as a pipeline's steps.
+type Group struct {
+	ID      string    `json:"id"`
+	Since   time.Time `json:"since"`
+	MaxCost float64   `json:"max_cost_usd"` // 0: no limit
+}
+
+// NewGroup returns a group for the sessions that are spawned from now on.
+func NewGroup(maxCost float64) *Group { return &Group{rand.Text(), now(), maxCost} }
+
+// Spent returns what the sessions of a group have spent so far.
+func (m Manager) Spent(group *Group) (float64, error) {
+	var spent float64
+	for charge, err := range m.Dirs.Charges().Backward("") {
+		if err != nil {
+			return 0, err
+		}
+		// Writers take the time before their turn, and clocks are set back.
+		if charge.Time.Before(group.Since.Add(-time.Hour)) {
+			break
+		}
+		if charge.Group == group.ID {
+			spent += charge.CostUSD
+		}
+	}
+	return spent, nil
+}

@@ -1,0 +1,158 @@
+// Package session runs agents unattended and answers questions about them.
+//
+// There is no daemon. Spawn leaves a supervisor behind, which alone writes the
+// facts of its session; the queries read those records, and return the values
+// that the commands print with --json and the RPC server replies with.
+package session
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
+)
+
+// Latest stands for the most recently started session in Find.
+const Latest = "--latest"
+
+// The causes that a session adds to those of a job.
+const (
+	causeAuth   = "needs-auth"
+	causeVerify = "verify"
+	causeError  = "error" // sylph-sbx could not go on
+)
+
+// The exit statuses of a session whose agent gave none.
+const (
+	statusFailed  = 1
+	statusError   = 125
+	statusStopped = 143
+)
+
+// ErrNotFound says that no session has the name asked for.
+var ErrNotFound = errors.New("no session")
+
+// Manager reaches the sessions of one state folder. Its methods take a
+// session's whole name, which Find gives.
+type Manager struct{ Dirs store.Dirs }
+
+// Info is a session as it is now.
+type Info struct {
+	store.Session
+	BriefChanged bool `json:"brief_changed"` // it runs on an older text of its prompt file
+}
+
+// Status is the exit status that stands for an ended session.
+func (i Info) Status() int {
+	if i.ExitCode == nil {
+		return statusError
+	}
+	return *i.ExitCode
+}
+
+// Outcome says in a few words how the session stands: "failed (memory)".
+func (i Info) Outcome() string {
+	switch {
+	case i.State == store.Running && i.Phase != store.PhaseAgent && i.Phase != "":
+		return fmt.Sprintf("%s (%s)", i.State, i.Phase)
+	case i.State == store.Failed && i.Cause == "exit":
+		return fmt.Sprintf("%s (exit %d)", i.State, i.Status())
+	case i.State == store.Failed:
+		return fmt.Sprintf("%s (%s)", i.State, i.Cause)
+	}
+	return string(i.State)
+}
+
+// Get returns the session that has exactly this name.
+func (m Manager) Get(name string) (Info, error) {
+	if checkName(name) != nil {
+		return Info{}, m.notFound(name)
+	}
+	info, err := m.read(name)
+	if err != nil {
+		return info, m.notFound(name)
+	}
+	return info, nil
+}
+
+// read fails only if there is no record. One that cannot be read shows as lost,
+// so that it spoils no list and can be removed.
+func (m Manager) read(name string) (Info, error) {
+	dir := m.Dirs.Session(name)
+	record, err := dir.Read()
+	if err == nil && !record.State.Ended() && !dir.Owned() {
+		// The supervisor may have finished between the two looks.
+		if record, err = dir.Read(); err == nil && !record.State.Ended() && !dir.Owned() {
+			record.State, record.Phase, record.PID = store.Lost, "", 0
+			record.Detail = "its supervisor was killed, or could not write to the state folder"
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return Info{}, err
+	}
+	if err != nil {
+		record = store.Session{Name: name, State: store.Lost, Detail: err.Error(), Clones: []store.Clone{}}
+	}
+	return Info{record, briefChanged(record)}, nil
+}
+
+// List returns all sessions, the most recently started first.
+func (m Manager) List() ([]Info, error) {
+	names, err := m.Dirs.SessionNames()
+	if err != nil {
+		return nil, err
+	}
+	list := make([]Info, 0, len(names))
+	for _, name := range names {
+		if info, err := m.read(name); err == nil {
+			list = append(list, info)
+		}
+	}
+	slices.SortFunc(list, func(a, b Info) int {
+		return cmp.Or(b.StartedAt.Compare(a.StartedAt), cmp.Compare(a.Name, b.Name))
+	})
+	return list, nil
+}
+
+// Find returns the session that target means: a name, a unique prefix or Latest.
+func (m Manager) Find(target string) (Info, error) {
+	if target == Latest {
+		return m.latest()
+	}
+	info, err := m.Get(target)
+	if err == nil || target == "" {
+		return info, err
+	}
+	names, _ := m.Dirs.SessionNames()
+	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, target) })
+	switch len(names) {
+	case 0:
+		return info, err
+	case 1:
+		return m.Get(names[0])
+	}
+	return info, text.Hint(fmt.Errorf("%q starts %d names: %s", target, len(names), text.Line(strings.Join(names, ", "), 200)),
+		"type more of the name")
+}
+
+func (m Manager) latest() (Info, error) {
+	list, err := m.List()
+	if err != nil {
+		return Info{}, err
+	}
+	if len(list) == 0 {
+		return Info{}, text.Hint(fmt.Errorf("there is %w yet", ErrNotFound), "start one with sylph-sbx spawn")
+	}
+	return list[0], nil
+}
+
+func (m Manager) notFound(name string) error {
+	names, _ := m.Dirs.SessionNames()
+	return text.Hint(fmt.Errorf("%w is called %q%s", ErrNotFound, text.Line(name, maxName), text.Suggest(name, names)),
+		"sylph-sbx list shows them all")
+}

@@ -1,0 +1,93 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"sylph-sbx/internal/control"
+	"sylph-sbx/internal/text"
+)
+
+// ScheduleEnv names the variable whose value a new session keeps as its
+// Schedule, so that a scheduled command can find the sessions that it started.
+const ScheduleEnv = "SYLPH_SCHEDULE"
+
+const pollInterval = 25 * time.Millisecond
+
+// Wait returns the session once it has ended, and its hooks and notifiers have run.
+func (m Manager) Wait(ctx context.Context, name string) (Info, error) {
+	for m.attended(name) {
+		if err := sleep(ctx, pollInterval); err != nil {
+			return Info{}, err
+		}
+	}
+	return m.Get(name)
+}
+
+func (m Manager) attended(name string) bool {
+	if os.Getenv("SYLPH_SESSION") == name {
+		// A notifier of this session would wait for itself.
+		return m.Dirs.Session(name).Owned()
+	}
+	return m.Dirs.Session(name).Attended()
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// Stop ends a session and waits as Wait does. One that has ended stays as it is.
+func (m Manager) Stop(ctx context.Context, name string) (Info, error) {
+	if _, err := m.ask(name, control.Request{Op: control.Stop}); err != nil && m.Dirs.Session(name).Owned() {
+		return Info{}, err
+	}
+	return m.Wait(ctx, name)
+}
+
+// Allow lets a running session reach one more host, from now on and when resumed.
+func (m Manager) Allow(name, host string) error {
+	if !m.Dirs.Session(name).Owned() {
+		return text.Hint(fmt.Errorf("%s is not running", name), "start it again with %s",
+			command("resume", "--allow-host", host, name))
+	}
+	_, err := m.ask(name, control.Request{Op: control.Allow, Text: host})
+	return err
+}
+
+// ask makes a request that has one reply.
+func (m Manager) ask(name string, request control.Request) (control.Reply, error) {
+	conn, err := m.call(name, request)
+	if err != nil {
+		return control.Reply{}, err
+	}
+	defer conn.Close()
+	reply, _, err := await(name, conn)
+	return reply, err
+}
+
+func (m Manager) call(name string, request control.Request, files ...*os.File) (control.Conn, error) {
+	conn, err := control.Call(string(m.Dirs.Session(name)), request, files...)
+	if err != nil {
+		return conn, fmt.Errorf("cannot reach the supervisor of %s: %w", name, err)
+	}
+	return conn, nil
+}
+
+func await(name string, conn control.Conn) (control.Reply, []*os.File, error) {
+	reply, files, err := conn.Await()
+	if err != nil {
+		return reply, nil, fmt.Errorf("%s ended before it answered: %w", name, err)
+	}
+	if reply.Error != "" {
+		err = errors.New(reply.Error)
+	}
+	return reply, files, err
+}

@@ -1,0 +1,211 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+)
+
+// SessionState is where a session stands in its life.
+type SessionState string
+
+// The states of a session. Lost is never stored: it is what a reader makes of
+// an unfinished record whose supervisor is gone.
+const (
+	Queued  SessionState = "queued"
+	Running SessionState = "running"
+	Done    SessionState = "done"
+	Failed  SessionState = "failed"
+	Stopped SessionState = "stopped"
+	Lost    SessionState = "lost"
+)
+
+// Ended reports whether nothing of the session runs any more.
+func (s SessionState) Ended() bool { return s != Queued && s != Running }
+
+// SessionPhase is what a running session is busy with.
+type SessionPhase string
+
+// The phases of a running session.
+const (
+	PhaseClone  SessionPhase = "clone"
+	PhaseAgent  SessionPhase = "agent"
+	PhaseVerify SessionPhase = "verify"
+	PhasePause  SessionPhase = "pause"
+	PhaseHooks  SessionPhase = "hooks"
+)
+
+// Session is the record of one session. It holds no prompt, hook or webhook.
+type Session struct {
+	Name        string       `json:"name"`
+	Agent       string       `json:"agent"`
+	State       SessionState `json:"state"`
+	Phase       SessionPhase `json:"phase,omitempty"`
+	Cause       string       `json:"cause"`
+	ExitCode    *int         `json:"exit_code"`
+	Detail      string       `json:"detail,omitempty"` // what it waits for, or why it ended
+	Interactive bool         `json:"interactive"`
+	Profile     string       `json:"profile,omitempty"`
+	Schedule    string       `json:"schedule,omitempty"`
+
+	StartedAt time.Time `json:"started_at"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+	AckedAt   time.Time `json:"acked_at,omitzero"`
+	NextAt    time.Time `json:"next_at,omitzero"` // the end of a loop's pause
+	Iteration int       `json:"iteration,omitempty"`
+	Attempt   int       `json:"attempt,omitempty"`
+	PID       int       `json:"pid,omitempty"` // of the supervisor, while it runs
+
+	Cost
+	MaxCostUSD      float64 `json:"max_cost_usd,omitempty"`
+	CPUSeconds      float64 `json:"cpu_seconds"`
+	PeakMemoryBytes int64   `json:"peak_memory_bytes"`
+
+	Workspace   Folder  `json:"workspace"`
+	AgentState  Folder  `json:"agent_state"`
+	Clones      []Clone `json:"repos"`
+	Changed     bool    `json:"changed"` // the clones differed from their bases at the end
+	PromptFile  string  `json:"prompt_file,omitempty"`
+	BriefSHA256 string  `json:"brief_sha256,omitempty"`
+
+	Verify   *Check    `json:"verify,omitempty"`
+	Refused  []Refusal `json:"refused,omitempty"`
+	Failures []Failure `json:"failures,omitempty"`
+}
+
+// Cost is what was spent on a model.
+type Cost struct {
+	CostUSD        float64 `json:"cost_usd"`
+	CostEstimated  bool    `json:"cost_estimated"`  // some model had no price
+	CostEquivalent bool    `json:"cost_equivalent"` // a subscription paid for it
+	Requests       int64   `json:"requests"`
+	InputTokens    int64   `json:"input_tokens"` // cached ones included
+	OutputTokens   int64   `json:"output_tokens"`
+}
+
+// Add counts more into c.
+func (c *Cost) Add(more Cost) {
+	c.CostUSD += more.CostUSD
+	c.CostEstimated = c.CostEstimated || more.CostEstimated
+	c.CostEquivalent = c.CostEquivalent || more.CostEquivalent
+	c.Requests += more.Requests
+	c.InputTokens += more.InputTokens
+	c.OutputTokens += more.OutputTokens
+}
+
+// Folder is a host folder that a session's sandbox writes.
+type Folder struct {
+	Path   string `json:"path"`
+	Volume string `json:"volume,omitempty"` // set if the folder outlives the session
+	Dest   string `json:"dest,omitempty"`
+}
+
+// Clone is one repository in a session's workspace.
+type Clone struct {
+	Source string `json:"source"`         // without a password
+	Dir    string `json:"dir"`            // below the workspace; "." if it is the workspace
+	Base   string `json:"base,omitempty"` // the commit that the session started from
+	Ready  bool   `json:"ready"`
+}
+
+// Check is the result of the latest --verify.
+type Check struct {
+	ExitCode int       `json:"exit_code"`
+	Time     time.Time `json:"time"`
+}
+
+// Refusal is a host that the gateway did not let a session reach.
+type Refusal struct {
+	Host string    `json:"host"`
+	Time time.Time `json:"time"`
+}
+
+// Failure is a hook or notifier that failed. It leaves the state alone.
+type Failure struct {
+	Detail string    `json:"detail"`
+	Time   time.Time `json:"time"`
+}
+
+// SessionDir is the folder of one session's records. No sandbox sees it.
+type SessionDir string
+
+// Session returns the folder of the session called name.
+func (d Dirs) Session(name string) SessionDir {
+	return SessionDir(filepath.Join(d.State, "sessions", name))
+}
+
+// SessionWork returns the folder that holds a session's own clones and agent state.
+func (d Dirs) SessionWork(name string) string { return filepath.Join(d.Data, "work", name) }
+
+// SessionNames lists the session folders, sorted.
+func (d Dirs) SessionNames() ([]string, error) {
+	entries, err := os.ReadDir(filepath.Join(d.State, "sessions"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	names := make([]string, 0, len(entries))
+	for _, entry := range entries {
+		if entry.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, nil
+}
+
+// File returns the path of a file in the folder.
+func (d SessionDir) File(name string) string { return filepath.Join(string(d), name) }
+
+// RecordFile is the path of the session's record.
+func (d SessionDir) RecordFile() string { return d.File("session.json") }
+
+// Read returns the record as stored.
+func (d SessionDir) Read() (Session, error) { return ReadRecord[Session](d.RecordFile()) }
+
+// Update applies change to the stored record, or to an empty one, and returns
+// the result. Updates from several processes take turns.
+func (d SessionDir) Update(change func(*Session)) (Session, error) {
+	turn := flock.New(string(d), flock.SetFlag(os.O_RDONLY))
+	if err := turn.Lock(); err != nil {
+		return Session{}, err
+	}
+	defer turn.Close()
+	record, err := d.Read()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return record, err
+	}
+	change(&record)
+	return record, WriteRecord(d.RecordFile(), record)
+}
+
+// ReadRecord reads a file that WriteRecord wrote.
+func ReadRecord[T any](path string) (T, error) {
+	var record T
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return record, err
+	}
+	if err := json.Unmarshal(data, &record); err != nil {
+		return record, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return record, nil
+}
+
+// WriteRecord replaces a private JSON file atomically.
+func WriteRecord[T any](path string, record T) error {
+	data, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, append(data, '\n'), 0o600, renameio.WithTempDir(dir))
+}
