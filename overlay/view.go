@@ -1,0 +1,199 @@
+package overlay
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// MaxMounts limits a view, because bubblewrap's start-up time grows with the
+// square of its mounts.
+const MaxMounts = 400
+
+// View is a set of mounts in order, with its guards in place.
+type View struct {
+	mounts    []step
+	guards    []Mount
+	untrusted []string
+}
+
+// step is a mount as bubblewrap makes it.
+type step struct {
+	Mount
+	rebinds bool // it binds a part of an earlier bind again, so it must precede what lies below
+	frozen  bool // a tmpfs that becomes read-only once it holds its mount points
+	onHost  bool // its mount point is a file of the host
+	isDir   bool // for Hide: whether it stands on a folder
+}
+
+// Compose checks mounts against the host and orders them. It changes nothing on
+// the host. The untrusted folders are those that other jobs can write; the
+// sources of Writable mounts always count among them.
+func Compose(mounts []Mount, untrusted ...string) (*View, error) {
+	v := &View{untrusted: slices.Clone(untrusted)}
+	shown, guards, err := v.resolveSources(mounts)
+	if err != nil {
+		return nil, err
+	}
+	if shown, err = guardWhole(shown, guards); err != nil {
+		return nil, err
+	}
+	if err := v.arrange(shown); err != nil {
+		return nil, err
+	}
+	for _, guard := range guards {
+		if err := v.place(guard); err != nil {
+			return nil, err
+		}
+	}
+	return v, v.makeMountPoints()
+}
+
+// Mounts returns what is mounted, in order. A guard appears once for each place
+// where it takes effect, and a mount that a later one covers does not appear.
+func (v *View) Mounts() []Mount {
+	mounts := make([]Mount, len(v.mounts))
+	for i, s := range v.mounts {
+		mounts[i] = s.Mount
+	}
+	return mounts
+}
+
+// Guards returns each guard that took effect, with Dest set to its place and
+// in the phase that it was given.
+func (v *View) Guards() []Mount {
+	return slices.DeleteFunc(slices.Clone(v.guards), func(guard Mount) bool {
+		top := v.At(guard.Dest)
+		return top.Dest != guard.Dest || !top.isGuard()
+	})
+}
+
+// At returns the mount that decides what the sandbox has at dest. Where there
+// is none, that is the empty, read-only root: a Folder at "/".
+func (v *View) At(dest string) Mount {
+	for i := len(v.mounts) - 1; i >= 0; i-- {
+		if m := &v.mounts[i].Mount; m.covers() && Within(m.Dest, dest) {
+			return *m
+		}
+	}
+	return Mount{Kind: Folder, Dest: "/"}
+}
+
+// Places returns where in the sandbox the host's path is, or would be but for a
+// guard. The path has no symlinks.
+func (v *View) Places(path string) []string {
+	var places []string
+	for _, s := range v.mounts {
+		if !Within(s.shows(), path) {
+			continue
+		}
+		dest := rebase(path, s.shows(), s.Dest)
+		top := v.At(dest)
+		same := top.isGuard() || top.shows() != "" && rebase(dest, top.Dest, top.shows()) == path
+		if same && !slices.Contains(places, dest) {
+			places = append(places, dest)
+		}
+	}
+	return places
+}
+
+// backing returns the host file that a bind shows at dest, if one does.
+func (v *View) backing(dest string) (string, bool) {
+	top := v.At(dest)
+	if !top.isBind() {
+		return "", false
+	}
+	if top.Kind == Layered {
+		if upper := rebase(dest, top.Dest, top.Upper); exists(upper) {
+			return upper, true
+		}
+	}
+	return rebase(dest, top.Dest, top.Source), true
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func inOrder(a, b Mount) int {
+	return cmp.Or(cmp.Compare(a.Phase, b.Phase), cmp.Compare(depth(a.Dest), depth(b.Dest)),
+		cmp.Compare(a.Dest, b.Dest), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Source, b.Source),
+		cmp.Compare(a.Size, b.Size), slices.Compare(a.Data, b.Data), cmp.Compare(a.Rule, b.Rule))
+}
+
+// arrange orders the mounts. A destination that led through a symlink moves,
+// which may change its rank, so the order is then found again.
+func (v *View) arrange(mounts []Mount) error {
+	for range maxLinks {
+		slices.SortFunc(mounts, inOrder)
+		v.mounts = v.mounts[:0]
+		moved := false
+		for i := range mounts {
+			dest, err := v.resolveDest(&mounts[i])
+			if err != nil {
+				return err
+			}
+			moved = moved || dest != mounts[i].Dest
+			mounts[i].Dest = dest
+			if v.needs(&mounts[i]) {
+				if err := v.insert(step{Mount: mounts[i]}); err != nil {
+					return err
+				}
+			}
+		}
+		if !moved {
+			return nil
+		}
+	}
+	return errors.New("the destinations of the mounts lead through a loop of symlinks")
+}
+
+// needs reports whether m adds anything: where the host's files show, so do
+// its links and folders.
+func (v *View) needs(m *Mount) bool {
+	if m.covers() {
+		return true
+	}
+	if file, ok := v.backing(m.Dest); ok {
+		return m.Kind == Folder && !exists(file)
+	}
+	return !slices.ContainsFunc(v.mounts, func(s step) bool { return s.Dest == m.Dest })
+}
+
+// insert puts s in its place, and drops what it covers.
+func (v *View) insert(s step) error {
+	if s.rebinds {
+		for _, other := range v.mounts {
+			if Within(s.Dest, other.Dest) {
+				s.Phase = min(s.Phase, other.Phase)
+			}
+		}
+	}
+	if s.covers() {
+		v.mounts = slices.DeleteFunc(v.mounts, func(other step) bool {
+			return Within(s.Dest, other.Dest) && (other.Phase < s.Phase || other.Dest == s.Dest)
+		})
+	}
+	if len(v.mounts) >= MaxMounts {
+		return fmt.Errorf("%s: more than %d mounts; bind or mask a folder in place of the files in it",
+			s.Rule, MaxMounts)
+	}
+	at, _ := slices.BinarySearchFunc(v.mounts, s, func(a, b step) int { return inOrder(a.Mount, b.Mount) })
+	v.mounts = slices.Insert(v.mounts, at, s)
+	return nil
+}
+
+// ancestors returns the folders above path, from the top down, without the root.
+func ancestors(path string) []string {
+	var dirs []string
+	for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
+		dirs = append(dirs, dir)
+	}
+	slices.Reverse(dirs)
+	return dirs
+}
