@@ -1,0 +1,162 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"sylph-sbx/internal/seccomp"
+	"sylph-sbx/overlay"
+)
+
+// Paths inside every sandbox.
+const (
+	// OptionsFile lists bubblewrap's options.
+	OptionsFile = "/run/sylph-sbx/bwrap-args"
+	// CgroupDir is where runtimes look for their CPU quota.
+	CgroupDir = "/sys/fs/cgroup"
+)
+
+// Bubblewrap's descriptors. The view's files follow, then Config.Hold.
+const (
+	wireFD = iota + 3
+	selfFD
+	optionsFD
+	listingFD
+	seccompFD
+	firstViewFD
+)
+
+// launch is a bubblewrap that waits for its options, and so has not forked yet.
+type launch struct {
+	pid     int
+	wire    *wire
+	options []string
+	gate    *os.File // takes the options
+	listing *os.File // becomes OptionsFile
+	output  *os.File // bubblewrap's stderr
+}
+
+// spawn starts bubblewrap in a session of its own, out of the terminal's reach.
+func spawn(c *Config) (_ *launch, err error) {
+	if at := c.View.At(OptionsFile); at.Kind != overlay.Tmpfs {
+		return nil, fmt.Errorf("%s: the sandbox needs a private /run/sylph-sbx; choose another destination than %s",
+			at.Rule, at.Dest)
+	}
+	view, err := c.View.Args(firstViewFD, c.BindFD)
+	if err != nil {
+		return nil, err
+	}
+	defer view.Close()
+
+	var theirs, ours fileSet
+	defer func() {
+		if theirs.close(); err != nil {
+			ours.close()
+		}
+	}()
+	null := theirs.add(os.OpenFile(os.DevNull, os.O_RDWR, 0))
+	self := theirs.add(os.OpenFile("/proc/self/exe", unix.O_PATH, 0))
+	filter := theirs.add(memoryFile(seccomp.Filter(c.Syscalls)))
+	l := &launch{options: append(c.isolation(), view.Options...), listing: ours.add(memoryFile(nil))}
+	var stderr, options *os.File
+	l.output, stderr = pipe(&ours, &theirs)
+	options, l.gate = pipe(&theirs, &ours)
+	if err := cmp.Or(theirs.err, ours.err); err != nil {
+		return nil, err
+	}
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	socket := theirs.add(os.NewFile(uintptr(pair[1]), "init"), nil)
+	l.wire = &wire{fd: pair[0]}
+
+	var fds []uintptr
+	files := append([]*os.File{null, null, stderr, socket, self, options, l.listing, filter}, view.Files...)
+	for _, file := range append(files, c.Hold...) {
+		fds = append(fds, file.Fd())
+	}
+	argv := []string{
+		"bwrap", "--args", strconv.Itoa(optionsFD), "--", "/proc/self/fd/" + strconv.Itoa(selfFD),
+		initWord, strconv.Itoa(c.MaxTasks),
+	}
+	// Not os.StartProcess, which forks once more to probe for pidfds.
+	l.pid, err = syscall.ForkExec(c.Bwrap, argv, &syscall.ProcAttr{
+		Dir: "/", Env: []string{initProcs}, Files: fds, Sys: &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		_ = unix.Close(pair[0])
+		return nil, fmt.Errorf("cannot run %s: %w", c.Bwrap, err)
+	}
+	return l, nil
+}
+
+// isolation returns the options that are not about files.
+func (c *Config) isolation() []string {
+	options := []string{
+		"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup",
+		"--uid", strconv.Itoa(c.UID), "--gid", strconv.Itoa(c.GID), "--cap-drop", "ALL",
+		"--as-pid-1", "--seccomp", strconv.Itoa(seccompFD),
+	}
+	if !c.Syscalls.Userns {
+		options = append(options, "--disable-userns")
+	}
+	if !c.HostNetwork {
+		options = append(options, "--unshare-net")
+	}
+	return options
+}
+
+// release hands bubblewrap its options, and with that lets it go on.
+func (l *launch) release(cgroup string) error {
+	options := l.options
+	if cgroup != "" {
+		options = append(options, "--ro-bind", cgroup, CgroupDir)
+	}
+	options = append(options, "--perms", "0444", "--file", strconv.Itoa(listingFD), OptionsFile)
+	listing := strings.ReplaceAll(strings.Join(options, " "), " --", "\n--") + "\n"
+	if _, err := l.listing.WriteAt([]byte(listing), 0); err != nil {
+		return err
+	}
+	// If bubblewrap is gone already, its own message tells more than EPIPE would.
+	_, _ = l.gate.WriteString(strings.Join(options, "\x00") + "\x00")
+	return nil
+}
+
+// fileSet collects files, and the first error in opening them.
+type fileSet struct {
+	files []*os.File
+	err   error
+}
+
+func (s *fileSet) add(file *os.File, err error) *os.File {
+	s.files, s.err = append(s.files, file), cmp.Or(s.err, err)
+	return file
+}
+
+func (s *fileSet) close() {
+	for _, file := range s.files {
+		file.Close()
+	}
+}
+
+func pipe(readers, writers *fileSet) (r, w *os.File) {
+	r, w, err := os.Pipe()
+	return readers.add(r, err), writers.add(w, err)
+}
+
+func memoryFile(data []byte) (*os.File, error) {
+	fd, err := unix.MemfdCreate("sylph-sbx", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), "memfd")
+	_, err = file.WriteAt(data, 0)
+	return file, err
+}

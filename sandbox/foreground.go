@@ -1,0 +1,119 @@
+package sandbox
+
+import (
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// foreground makes a process stand in for the caller before its shell.
+type foreground struct {
+	*Process
+	keyboard *keyboard // nil without a pty
+	signals  chan os.Signal
+}
+
+// catchSignals takes over the signals that go on to a foreground program. One
+// that we were started to ignore, as under nohup, it ignores too.
+func catchSignals() chan os.Signal {
+	signals := make(chan os.Signal, 16)
+	for _, caught := range []os.Signal{
+		syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2,
+		syscall.SIGALRM, syscall.SIGTSTP, syscall.SIGCONT, syscall.SIGWINCH,
+	} {
+		if !signal.Ignored(caught) {
+			signal.Notify(signals, caught)
+		}
+	}
+	return signals
+}
+
+func (p *Process) startInForeground(c Command) error {
+	// They stay caught after the end, so that a second Ctrl-C spares the clean-up.
+	f := &foreground{Process: p, signals: catchSignals()}
+	ended := make(chan struct{})
+	defer func() {
+		p.afterExit = append(p.afterExit, func() { close(ended); f.finish() })
+		go f.forward(ended)
+	}()
+	if !onTerminal() {
+		c.Stdin, c.Stdout, c.Stderr, c.Terminal = os.Stdin, os.Stdout, os.Stderr, false
+		return p.start(c)
+	}
+	return p.startOnTerminal(c, initSession, func() {
+		f.keyboard = newKeyboard(p.pty)
+		p.pump(os.Stdout, p.pty)
+	})
+}
+
+func (f *foreground) forward(ended <-chan struct{}) {
+	// Without a pty, a job must not stop us, and so its time limit, by stopping itself.
+	mayStop := f.keyboard != nil
+	for {
+		select {
+		case <-ended:
+			return
+		case received := <-f.signals:
+			mayStop = mayStop || received == syscall.SIGTSTP
+			f.pass(received.(syscall.Signal))
+		case <-f.stopped:
+			if mayStop {
+				f.suspend()
+				mayStop = f.keyboard != nil
+			}
+		}
+	}
+}
+
+func (f *foreground) pass(received syscall.Signal) {
+	switch {
+	case received == syscall.SIGWINCH && f.keyboard != nil:
+		f.keyboard.resize()
+	case received == syscall.SIGCONT && f.keyboard != nil:
+		f.keyboard.without(func() {}) // the shell has set its own modes meanwhile
+		f.Signal(received)
+	case received == syscall.SIGUSR1 || received == syscall.SIGUSR2 || received == syscall.SIGALRM:
+		f.signal(received, 0) // its children would die of these
+	default:
+		f.Signal(received)
+	}
+}
+
+// suspend stops us as the job has stopped, and continues the job when we are continued.
+func (f *foreground) suspend() {
+	if f.keyboard == nil {
+		stopSelf()
+	} else {
+		f.keyboard.without(func() {
+			// In raw mode the terminal told nobody else in our group, such as make.
+			caught := setAction(syscall.SIGTSTP, ignoreAction)
+			_ = unix.Kill(0, syscall.SIGTSTP)
+			setAction(syscall.SIGTSTP, caught)
+			stopSelf()
+		})
+	}
+	f.Signal(syscall.SIGCONT)
+}
+
+// stopSelf returns when we are continued.
+func stopSelf() {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	caught := setAction(syscall.SIGTSTP, defaultAction)
+	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), syscall.SIGTSTP)
+	setAction(syscall.SIGTSTP, caught)
+}
+
+func (f *foreground) finish() {
+	if f.keyboard == nil {
+		return
+	}
+	typed := f.keyboard.close()
+	if typed && (f.status.Signal() == syscall.SIGINT || f.status.ExitStatus() == 128+int(syscall.SIGINT)) {
+		// A script that called us ends at Ctrl-C only if it gets the signal too.
+		_ = unix.Kill(0, syscall.SIGINT)
+	}
+}

@@ -1,0 +1,199 @@
+package sandbox
+
+import (
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sylph-sbx/internal/seccomp"
+	"sylph-sbx/overlay"
+)
+
+// closeTimeout bounds the wait for killed processes, which a dead network file
+// system can hold for ever.
+const closeTimeout = 20 * time.Second
+
+// ErrEnded reports that the sandbox is gone.
+var ErrEnded = errors.New("the sandbox has ended")
+
+// Syscalls loosens the seccomp filter. Its zero value is the strictest.
+type Syscalls = seccomp.Options
+
+// Config describes a sandbox.
+type Config struct {
+	Bwrap  string // the path of bubblewrap 0.8 or later
+	BindFD bool   // whether it has --bind-fd
+
+	// View must have /proc, /dev and a tmpfs at /run.
+	View        *overlay.View
+	HostNetwork bool // else the sandbox has a loopback of its own and nothing more
+	UID, GID    int  // what the caller's own are called inside
+	Syscalls    Syscalls
+	MaxTasks    int // if not 0, the sandbox's RLIMIT_NPROC, which does not bind root
+
+	// Hold are files, such as locks on upper folders, that stay open while the
+	// mounts exist. If there are any, Close waits for the unmounting.
+	Hold []*os.File
+
+	// Enter, if set, is called while bubblewrap is still one waiting process, so
+	// that all it forks later shares its cgroup and CPUs. A cgroup folder that
+	// it returns is shown read-only at CgroupDir, which View must provide.
+	Enter func(pid int) (cgroup string, err error)
+}
+
+// StartError holds what bubblewrap or the init said before it gave up.
+type StartError struct{ Output string }
+
+func (e *StartError) Error() string { return "cannot start the sandbox: " + e.Output }
+
+// Totals is what a sandbox's processes used.
+type Totals struct {
+	CPU        time.Duration
+	LargestRSS int64 // of any one process, in bytes
+}
+
+// Sandbox is a running bubblewrap whose init awaits requests. It is safe for
+// concurrent use.
+type Sandbox struct {
+	pid     int
+	wire    *wire
+	held    bool
+	replies chan message
+	done    chan struct{} // closed once the init has said its last word
+	totals  Totals
+	closing sync.Once
+
+	asking sync.Mutex // one request at a time, as replies carry no name
+
+	mu        sync.Mutex
+	lastID    uint32
+	processes map[uint32]*Process
+}
+
+// Start sets up a sandbox, and returns when it is ready to run programs.
+func Start(c Config) (*Sandbox, error) {
+	l, err := spawn(&c)
+	if err != nil {
+		return nil, err
+	}
+	defer l.output.Close()
+	if err := l.enter(c.Enter); err != nil {
+		_ = unix.Kill(l.pid, unix.SIGKILL)
+		_ = unix.Close(l.wire.fd)
+		reap(l.pid)
+		return nil, err
+	}
+	if _, err := l.wire.receive(); err != nil {
+		output, _ := io.ReadAll(io.LimitReader(l.output, 4096))
+		_ = unix.Close(l.wire.fd)
+		reap(l.pid)
+		if len(output) == 0 {
+			output = []byte("it was killed while it set itself up")
+		}
+		return nil, &StartError{strings.TrimSpace(string(output))}
+	}
+	s := &Sandbox{
+		pid: l.pid, wire: l.wire, held: len(c.Hold) > 0,
+		replies: make(chan message, 1), done: make(chan struct{}), processes: map[uint32]*Process{},
+	}
+	go s.listen()
+	return s, nil
+}
+
+func (l *launch) enter(hook func(int) (string, error)) (err error) {
+	defer l.listing.Close()
+	defer l.gate.Close()
+	cgroup := ""
+	if hook != nil {
+		if cgroup, err = hook(l.pid); err != nil {
+			return err
+		}
+	}
+	return l.release(cgroup)
+}
+
+func reap(pid int) {
+	for {
+		if _, err := unix.Wait4(pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
+			return
+		}
+	}
+}
+
+// listen hands each message from the init to whoever waits for it.
+func (s *Sandbox) listen() {
+	defer close(s.done)
+	defer close(s.replies)
+	for {
+		m, err := s.wire.receive()
+		if err != nil {
+			return
+		}
+		switch m.Op {
+		case opStatus:
+			s.deliver(m.ID, syscall.WaitStatus(m.A))
+		case opEnded:
+			s.totals = Totals{CPU: time.Duration(m.A), LargestRSS: m.B}
+			return
+		default:
+			s.replies <- m
+		}
+	}
+}
+
+// initError is a request's failure inside the sandbox.
+type initError struct {
+	text  string
+	errno syscall.Errno
+}
+
+func (e *initError) Error() string { return e.text }
+func (e *initError) Unwrap() error { return e.errno }
+
+// ask sends a request and returns the descriptors of its reply.
+func (s *Sandbox) ask(request message) ([]int, error) {
+	s.asking.Lock()
+	defer s.asking.Unlock()
+	if err := s.wire.send(request); err != nil {
+		return nil, err
+	}
+	reply, ok := <-s.replies
+	switch {
+	case !ok:
+		return nil, ErrEnded
+	case len(reply.words) > 0:
+		return nil, &initError{reply.words[0], syscall.Errno(reply.A)}
+	}
+	return reply.files, nil
+}
+
+// Done is closed when the sandbox has ended, by Close or from outside.
+func (s *Sandbox) Done() <-chan struct{} { return s.done }
+
+// Close kills every process of the sandbox, and returns when they are gone.
+func (s *Sandbox) Close() Totals {
+	s.closing.Do(func() {
+		_ = unix.Shutdown(s.wire.fd, unix.SHUT_WR)
+		giveUp := time.AfterFunc(closeTimeout, func() { _ = unix.Shutdown(s.wire.fd, unix.SHUT_RD) })
+		<-s.done
+		inTime := giveUp.Stop()
+
+		s.asking.Lock()
+		_ = unix.Close(s.wire.fd)
+		s.wire.fd = -1
+		s.asking.Unlock()
+
+		if s.held && inTime {
+			reap(s.pid)
+		} else {
+			go reap(s.pid) // unmounting takes a millisecond that nobody need wait for
+		}
+	})
+	return s.totals
+}

@@ -1,0 +1,164 @@
+package sandbox
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+)
+
+// takeInterval is how often we look whether the keyboard has become ours. A
+// shell's fg sends a running job no signal.
+const takeInterval = 100 * time.Millisecond
+
+// keyboard passes what is typed on our terminal to a pty. It holds the terminal,
+// in raw mode, only while we are in the foreground and no other sylph-sbx does:
+// under make -j, a second one would take raw mode for the one to restore.
+type keyboard struct {
+	pty *os.File
+
+	mu          sync.Mutex
+	saved       *term.State // not nil while we hold the terminal
+	closed      bool
+	interrupted bool // Ctrl-C was typed
+}
+
+func onTerminal() bool { return term.IsTerminal(0) && term.IsTerminal(1) && term.IsTerminal(2) }
+
+func newKeyboard(pty *os.File) *keyboard {
+	k := &keyboard{pty: pty}
+	k.resize()
+	k.take(true)
+	go k.relay()
+	return k
+}
+
+func (k *keyboard) onPty(use func(fd int)) {
+	if raw, err := k.pty.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { use(int(fd)) })
+	}
+}
+
+func (k *keyboard) resize() {
+	if size, err := unix.IoctlGetWinsize(0, unix.TIOCGWINSZ); err == nil {
+		k.onPty(func(fd int) { _ = unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, size) })
+	}
+}
+
+func inBackground() bool {
+	group, err := unix.IoctlGetUint32(0, unix.TIOCGPGRP)
+	return err == nil && int(group) != unix.Getpgrp()
+}
+
+func lockTerminal(kind int16) error {
+	return unix.FcntlFlock(1, unix.F_SETLK, &unix.Flock_t{Type: kind})
+}
+
+// take holds the terminal if it is free. With inherit, the pty gets its modes.
+func (k *keyboard) take(inherit bool) {
+	if k.saved != nil || inBackground() || errors.Is(lockTerminal(unix.F_WRLCK), unix.EAGAIN) {
+		return
+	}
+	if modes, err := unix.IoctlGetTermios(0, unix.TCGETS); err == nil && inherit {
+		k.onPty(func(fd int) { _ = unix.IoctlSetTermios(fd, unix.TCSETS, modes) })
+	}
+	k.saved, _ = term.MakeRaw(0)
+	k.resize()
+}
+
+func (k *keyboard) release() {
+	if k.saved != nil && !inBackground() {
+		_ = term.Restore(0, k.saved)
+	}
+	k.saved = nil
+	_ = lockTerminal(unix.F_UNLCK)
+}
+
+// without gives the terminal back for the time of pause.
+func (k *keyboard) without(pause func()) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.closed {
+		return
+	}
+	k.release()
+	pause()
+	k.take(false)
+}
+
+// close gives the terminal back, and reports whether Ctrl-C was typed.
+func (k *keyboard) close() (interrupted bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.release()
+	k.closed = true
+	return k.interrupted
+}
+
+func (k *keyboard) relay() {
+	buffer := make([]byte, 4096)
+	for {
+		// Polling first keeps a pending read from taking the shell's next line.
+		ready, _ := unix.Poll([]unix.PollFd{{Fd: 0, Events: unix.POLLIN}}, int(takeInterval.Milliseconds()))
+		n, open := k.read(buffer, ready > 0)
+		if !open {
+			return
+		}
+		if ready > 0 && n == 0 {
+			time.Sleep(takeInterval) // the input is another's
+		}
+		_, _ = k.pty.Write(buffer[:n])
+	}
+}
+
+func (k *keyboard) read(buffer []byte, ready bool) (n int, open bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.closed {
+		return 0, false
+	}
+	k.take(false)
+	if waiting, _ := unix.IoctlGetUint32(0, unix.TIOCINQ); !ready || waiting == 0 || k.saved == nil {
+		return 0, true
+	}
+	n, _ = unix.Read(0, buffer)
+	n = max(n, 0)
+	k.interrupted = k.interrupted || bytes.IndexByte(buffer[:n], 'C'&0x1f) >= 0
+	return n, true
+}
+
+// Relay joins the caller's terminal to the master of a pty, until the other side
+// is closed or the caller is told to end.
+func Relay(pty *os.File) error {
+	if !onTerminal() {
+		return errors.New("stdin, stdout and stderr must be a terminal")
+	}
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT)
+	defer signal.Stop(signals)
+	k := newKeyboard(pty)
+	defer k.close()
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		_, _ = io.Copy(os.Stdout, pty) // it ends with EIO
+	}()
+	for {
+		select {
+		case <-closed:
+			return nil
+		case received := <-signals:
+			if received != syscall.SIGWINCH {
+				return nil
+			}
+			k.resize()
+		}
+	}
+}
