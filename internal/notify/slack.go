@@ -1,0 +1,86 @@
+package notify
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"sylph-sbx/internal/text"
+)
+
+const (
+	slackAttempts = 4
+	firstPause    = 500 * time.Millisecond
+)
+
+// webhook returns the address that detail gives, as URL or as @FILE.
+func webhook(detail string) (string, error) {
+	if file, ok := strings.CutPrefix(detail, "@"); ok {
+		// No shell expands a ~ in the middle of a word.
+		if rest, ok := strings.CutPrefix(file, "~/"); ok {
+			file = os.Getenv("HOME") + "/" + rest
+		}
+		data, err := text.ReadFile(file, 64<<10)
+		if err != nil {
+			return "", fmt.Errorf("cannot read the webhook: %w", err)
+		}
+		detail = strings.TrimSpace(string(data))
+	}
+	if u, err := url.Parse(detail); err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
+		return "", errors.New("the webhook is no URL; write slack:https://HOST/PATH or slack:@FILE")
+	}
+	return detail, nil
+}
+
+func toSlack(ctx context.Context, detail string, m Message) error {
+	address, err := webhook(detail)
+	if err != nil {
+		return err
+	}
+	body, err := json.Marshal(map[string]string{"text": escapeMarkup(m.Text)})
+	if err != nil {
+		return err
+	}
+	for attempt := 1; ; attempt++ {
+		reply, err := post(ctx, address, body)
+		if err != nil || reply.StatusCode < 300 {
+			return err
+		}
+		err = fmt.Errorf("the webhook answered %d %s", reply.StatusCode, http.StatusText(reply.StatusCode))
+		if attempt == slackAttempts || reply.StatusCode != http.StatusTooManyRequests && reply.StatusCode < 500 {
+			return err
+		}
+		pause := firstPause << (attempt - 1)
+		if seconds, err := strconv.ParseUint(reply.Header.Get("Retry-After"), 10, 16); err == nil {
+			pause = time.Duration(seconds) * time.Second
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+func post(ctx context.Context, address string, body []byte) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	// The transport, unlike a client, keeps the URL out of its errors and
+	// follows no redirect, which would turn the POST into a GET.
+	reply, err := http.DefaultTransport.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	return reply, reply.Body.Close()
+}
