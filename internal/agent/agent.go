@@ -1,0 +1,137 @@
+// Package agent knows how each coding agent is started, where it keeps its
+// conversations, and how to read what it prints. It starts nothing itself.
+//
+// An agent's output and its state folder are hostile input.
+package agent
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/gateway"
+	"sylph-sbx/internal/text"
+)
+
+// Agent is a built-in agent or one that the config defines.
+type Agent struct {
+	Name     string
+	config   config.Agent
+	settings *config.Settings
+	vendor   *vendor // nil for shell and for agents from the config
+}
+
+// vendor is what is particular to one maker's CLI.
+type vendor struct {
+	install     string   // the command that installs it
+	api         api      // what its key is for
+	transcripts string   // a pattern below the state folder; names end in ID.jsonl
+	login       string   // the file that an interactive login leaves
+	loginHosts  []string // what the CLI reaches with such a login
+	// connect returns the options and variables that every start needs.
+	connect func(t Turn, subscription bool) (options, env []string)
+	// arguments places those options in the command line of a session's turn.
+	arguments func(t Turn, options []string) []string
+	// seed answers the questions of a first interactive start. It may be nil.
+	seed  func(state stateFolder, t Turn) error
+	parse func(line []byte) (event, bool)
+}
+
+// Find returns the agent of that name.
+func Find(name string, settings *config.Settings) (*Agent, error) {
+	a := &Agent{Name: name, config: settings.Agents[name], settings: settings}
+	switch {
+	case name == "claude":
+		a.vendor = claude()
+	case name == "codex":
+		a.vendor = codex()
+	case name != "shell" && len(a.config.Command) == 0:
+		known := append([]string{"claude", "codex", "shell"}, slices.Sorted(maps.Keys(settings.Agents))...)
+		known = slices.DeleteFunc(known, func(other string) bool { return other == name })
+		return nil, text.Hint(fmt.Errorf("unknown agent %q%s", name, text.Suggest(name, known)),
+			"use claude, codex or shell, or set command under [agents.NAME]")
+	}
+	return a, nil
+}
+
+// Converses reports whether the agent can continue an earlier conversation.
+func (a *Agent) Converses() bool { return a.vendor != nil }
+
+// Turn is one start of an agent.
+type Turn struct {
+	State       string // the state folder on the host; it serves one turn at a time
+	Dir         string // where the agent starts, inside
+	Prompt      string
+	Model       string
+	Resume      string // the conversation to continue
+	Interactive bool
+	API         *gateway.Model // the one that the job was started with, or nil
+	URL         string         // where the job reaches API
+}
+
+// Command starts a turn inside the sandbox.
+type Command struct {
+	Argv  []string
+	Env   []string
+	Stdin io.Reader // nil for an interactive turn
+}
+
+// Prepare readies the state folder for a session's turn and returns its command.
+// The prompt is in no argument, where every user of the host could read it.
+func (a *Agent) Prepare(t Turn) (Command, error) {
+	if t.Resume != "" && !isConversation(t.Resume) {
+		return Command{}, fmt.Errorf("cannot resume %q: it names no conversation; use --fresh", t.Resume)
+	}
+	program, err := a.program()
+	if err != nil {
+		return Command{}, err
+	}
+	if err := a.seed(t); err != nil {
+		return Command{}, fmt.Errorf("cannot prepare the state of %s in %s: %w", a.Name, text.Path(t.State), err)
+	}
+	c := Command{Argv: program.argv, Env: []string{"SYLPH_PROMPT_FILE=" + promptPath}}
+	stdin := t.Prompt
+	switch {
+	case a.vendor != nil:
+		options, env := a.vendor.connect(t, a.Subscription())
+		c.Env = append(c.Env, env...)
+		if t.Model != "" {
+			options = append(options, "--model="+t.Model)
+		}
+		c.Argv = append(c.Argv, a.vendor.arguments(t, append(options, a.config.Args...))...)
+		if t.Interactive && t.Prompt != "" {
+			c.Argv = append(c.Argv, "--", "Your task is in "+promptPath+". Read it and carry it out.")
+		}
+	case a.Name == "shell":
+		// As a file, the script cannot be eaten by a command that reads stdin.
+		stdin = ""
+		c.Argv = append(c.Argv, a.config.Args...)
+		if t.Prompt != "" || !t.Interactive {
+			c.Argv = append(c.Argv, promptPath)
+		}
+	default:
+		c.Argv = append(c.Argv, a.config.Args...)
+		c.Env = append(c.Env, "SYLPH_MODEL="+t.Model, "SYLPH_AGENT_STATE="+StateDir)
+	}
+	if !t.Interactive {
+		c.Stdin = strings.NewReader(stdin)
+	}
+	return c, nil
+}
+
+func (a *Agent) seed(t Turn) error {
+	state, err := openState(t.State)
+	if err != nil {
+		return err
+	}
+	defer state.Close()
+	if a.vendor != nil && a.vendor.seed != nil && t.Interactive {
+		if err := a.vendor.seed(state, t); err != nil {
+			return err
+		}
+	}
+	return state.write(promptName, []byte(t.Prompt))
+}

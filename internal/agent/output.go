@@ -1,0 +1,172 @@
+package agent
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"sylph-sbx/internal/text"
+)
+
+const (
+	maxLine    = 64 << 20 // the rest of a longer line is dropped
+	maxMessage = 1 << 20
+	maxTail    = 64 << 10 // of plain output, kept as the final message
+
+	shownLines = 5 // of a tool's output in a readable log
+	shownWidth = 200
+)
+
+// event is what one line of a vendor's output says. Any field may be empty.
+type event struct {
+	conversation string
+	message      string // the agent's latest words
+	problem      string // why the turn failed
+	succeeded    bool
+	shown        string
+}
+
+// Result is what an agent said of its own turn.
+type Result struct {
+	Conversation string
+	Message      string // the final message; without a vendor's events, the end of stdout
+	Failed       bool   // whatever its exit status
+	Problem      string
+}
+
+// Output takes an agent's stdout and keeps the Result. Writes never fail.
+type Output struct {
+	lines  *lineWriter // nil for plain output
+	tail   []byte
+	result Result
+}
+
+// NewOutput returns an Output for one turn. It calls onConversation, if that is
+// not nil, as soon as the agent names its conversation.
+func (a *Agent) NewOutput(onConversation func(id string)) *Output {
+	o := &Output{}
+	if a.vendor == nil {
+		return o
+	}
+	o.lines = &lineWriter{each: func(line []byte) error {
+		e, _ := a.vendor.parse(line)
+		if o.result.Conversation == "" && isConversation(e.conversation) {
+			o.result.Conversation = e.conversation
+			if onConversation != nil {
+				onConversation(e.conversation)
+			}
+		}
+		if e.message != "" {
+			o.result.Message = strings.ToValidUTF8(e.message[:min(len(e.message), maxMessage)], "")
+		}
+		if e.problem != "" || e.succeeded {
+			o.result.Failed, o.result.Problem = !e.succeeded, text.Line(e.problem, shownWidth)
+		}
+		return nil
+	}}
+	return o
+}
+
+func (o *Output) Write(p []byte) (int, error) {
+	if o.lines != nil {
+		return o.lines.Write(p)
+	}
+	if o.tail = append(o.tail, p...); len(o.tail) > 2*maxTail {
+		o.tail = append(o.tail[:0], o.tail[len(o.tail)-maxTail-1:]...)
+	}
+	return len(p), nil
+}
+
+// Close takes in a last line that has no newline.
+func (o *Output) Close() error {
+	if o.lines != nil {
+		return o.lines.Close()
+	}
+	tail := o.tail
+	if len(tail) > maxTail {
+		tail = tail[len(tail)-maxTail:]
+		if _, whole, _ := bytes.Cut(tail, []byte("\n")); len(whole) > 0 {
+			tail = whole
+		}
+	}
+	o.result.Message = strings.TrimRight(strings.ToValidUTF8(string(tail), ""), "\n")
+	return nil
+}
+
+// Result is complete after Close.
+func (o *Output) Result() Result { return o.result }
+
+// NewReadable turns the raw log that is written to it into plain text on dst.
+// Lines that are no events, such as those of stderr, pass through.
+func (a *Agent) NewReadable(dst io.Writer) io.WriteCloser {
+	return &lineWriter{each: func(line []byte) error {
+		if a.vendor != nil {
+			if e, ok := a.vendor.parse(line); ok {
+				if line = []byte(strings.TrimRight(e.shown, "\n")); len(line) == 0 {
+					return nil
+				}
+			}
+		}
+		_, err := fmt.Fprintln(dst, text.Plain(string(line)))
+		return err
+	}}
+}
+
+// decode reads a JSON object, and bears with members that have changed their type.
+func decode[T any](line []byte, into *T) bool {
+	var mismatch *json.UnmarshalTypeError
+	err := json.Unmarshal(line, into)
+	return err == nil || errors.As(err, &mismatch)
+}
+
+func showCall(tool, detail string) string {
+	return text.Line("> "+tool+" "+detail, shownWidth)
+}
+
+func showOutput(output string) string {
+	var shown []string
+	output = strings.TrimRight(output, "\n")
+	for line := range strings.Lines(output) {
+		if len(shown) == shownLines {
+			shown = append(shown, fmt.Sprintf("  (%d lines in all)", strings.Count(output, "\n")+1))
+			break
+		}
+		shown = append(shown, "  "+text.Line(strings.TrimRight(line[:min(len(line), 8*shownWidth)], "\n"), shownWidth))
+	}
+	return strings.Join(shown, "\n")
+}
+
+// lineWriter calls each with every line, without its newline.
+type lineWriter struct {
+	each func(line []byte) error
+	line []byte
+}
+
+func (w *lineWriter) Write(p []byte) (int, error) {
+	for part := range bytes.Lines(p) {
+		part, ends := bytes.CutSuffix(part, []byte("\n"))
+		w.line = append(w.line, part[:min(len(part), maxLine-len(w.line))]...)
+		if ends {
+			if err := w.flush(); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return len(p), nil
+}
+
+func (w *lineWriter) Close() error {
+	if len(w.line) == 0 {
+		return nil
+	}
+	return w.flush()
+}
+
+func (w *lineWriter) flush() error {
+	line := w.line
+	w.line = nil // a supervisor must not keep the room of its longest line
+	return w.each(line)
+}

@@ -1,0 +1,122 @@
+package agent
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"sylph-sbx/overlay"
+)
+
+// StateDir is where an agent finds its state folder.
+const StateDir = "/run/sylph-sbx/agent"
+
+const (
+	promptName = "sylph-prompt"
+	promptPath = StateDir + "/" + promptName
+
+	maxStateFile = 32 << 20
+	uuidShape    = "00000000-0000-0000-0000-000000000000"
+)
+
+// StateMount shows a folder of the host as the agent's state folder.
+func StateMount(dir string) overlay.Mount {
+	return overlay.Mount{Phase: overlay.Runtime, Kind: overlay.Writable, Source: dir, Dest: StateDir, Rule: "agent state"}
+}
+
+// stateFolder may hold links, pipes and folders under any name: an agent wrote it.
+type stateFolder struct{ *os.Root }
+
+func openState(dir string) (stateFolder, error) {
+	root, err := os.OpenRoot(dir)
+	return stateFolder{root}, err
+}
+
+// read returns a regular file's content, and nothing for anything else.
+func (s stateFolder) read(name string) []byte {
+	file, err := s.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	data, _ := io.ReadAll(io.LimitReader(file, maxStateFile))
+	return data
+}
+
+// write replaces whatever has that name, and never writes through it.
+func (s stateFolder) write(name string, data []byte) error {
+	next := name + ".new"
+	if err := s.RemoveAll(next); err != nil {
+		return err
+	}
+	file, err := s.OpenFile(next, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	if info, err := s.Lstat(name); err == nil && info.IsDir() {
+		if err := s.RemoveAll(name); err != nil {
+			return err
+		}
+	}
+	return s.Rename(next, name)
+}
+
+// Conversation returns the newest conversation in a state folder and the time
+// of its last change. The id is empty if there is none.
+func (a *Agent) Conversation(stateDir string) (id string, last time.Time) {
+	for other, changed := range a.conversations(stateDir) {
+		if changed.After(last) {
+			id, last = other, changed
+		}
+	}
+	return id, last
+}
+
+// HasConversation reports whether the state folder holds that conversation.
+func (a *Agent) HasConversation(stateDir, id string) bool {
+	_, ok := a.conversations(stateDir)[id]
+	return ok
+}
+
+func (a *Agent) conversations(stateDir string) map[string]time.Time {
+	if a.vendor == nil {
+		return nil
+	}
+	state, err := openState(stateDir)
+	if err != nil {
+		return nil
+	}
+	defer state.Close()
+	found := map[string]time.Time{}
+	names, _ := fs.Glob(state.FS(), a.vendor.transcripts)
+	for _, name := range names {
+		stem := strings.TrimSuffix(name, ".jsonl")
+		id := stem[max(0, len(stem)-len(uuidShape)):]
+		if info, err := state.Lstat(name); err == nil && info.Mode().IsRegular() && isConversation(id) {
+			found[id] = info.ModTime()
+		}
+	}
+	return found
+}
+
+// isConversation admits only a UUID, since the id comes from an agent and goes
+// into a command line.
+func isConversation(id string) bool {
+	return uuidShape == strings.Map(func(r rune) rune {
+		if strings.ContainsRune("123456789abcdef", r) {
+			return '0'
+		}
+		return r
+	}, id)
+}
