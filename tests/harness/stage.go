@@ -1,0 +1,126 @@
+package harness
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	stageVariable = "SBX_TEST_STAGE"
+	// Blacklist mode leaves /tmp writable, which would hide what tests look for.
+	scratch = "/var/tmp"
+)
+
+// A Stage is a folder that any user can read and that the guest gets a copy of:
+//
+//	bin/              the product's binaries
+//	bwrap/{old,new}/  one bwrap without overlays and one with
+//	self              the running program
+//	package/          the test package's testdata
+type Stage struct {
+	Dir  string
+	repo string
+}
+
+// NewStage builds the binaries, unless they are up to date, and stages them.
+func NewStage() (*Stage, error) {
+	module, err := output("", "go", "env", "GOMOD")
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(scratch, "sbx")
+	if err != nil {
+		return nil, err
+	}
+	stage := &Stage{Dir: dir, repo: filepath.Dir(module)}
+	if err := stage.fill(); err != nil {
+		stage.Close()
+		return nil, err
+	}
+	return stage, nil
+}
+
+func (s *Stage) fill() error {
+	bwraps := filepath.Join(s.tools(), "bwrap")
+	if _, err := os.Stat(bwraps); err != nil {
+		return fmt.Errorf("%w; run make deps", err)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	// go test runs packages side by side: the first builds, the others wait.
+	lock := flock.New(filepath.Join(s.repo, "Makefile"), flock.SetFlag(os.O_RDONLY))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	const script = `make -s build && cp -RL bin config-example.toml "$1" "$3" && cp "$2" "$3/self" &&
+		mkdir "$3/package" && chmod -R a+rX "$3"`
+	_, err = output(s.repo, "sh", "-c", strings.Replace(script, " config-example.toml", " $(ls config-example.toml 2>/dev/null)", 1), "sh", bwraps, self, s.Dir)
+	return err
+}
+
+func (s *Stage) addPackage() error {
+	if _, err := os.Stat("testdata"); err != nil {
+		return nil
+	}
+	_, err := output("", "cp", "-R", "testdata", filepath.Join(s.Dir, "package"))
+	return err
+}
+
+// tools is the folder that make deps fills.
+func (s *Stage) tools() string { return resolved(filepath.Join(s.repo, ".tools")) }
+
+// Close removes the stage.
+func (s *Stage) Close() error { return removeTree(s.Dir) }
+
+// OnStage reports whether this process was started by Stage.Rerun.
+func OnStage() bool { return os.Getenv(stageVariable) != "" }
+
+// Staged returns the path of a file in the stage folder, such as
+// "bin/sylph-sbx", "config-example.toml" or what a prepare function left there.
+func Staged(name string) string {
+	if !OnStage() {
+		panic("harness: call harness.Main from TestMain")
+	}
+	return filepath.Join(resolved(os.Getenv(stageVariable)), name)
+}
+
+// Repo returns the path of a file in the checkout. The guest has no checkout.
+func Repo(name string) string { return filepath.Join(os.Getenv("SBX_TEST_REPO"), name) }
+
+func resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
+}
+
+func output(dir string, argv ...string) (string, error) {
+	var stderr strings.Builder
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir, cmd.Stderr = dir, &stderr
+	stdout, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", argv[0], err, &stderr)
+	}
+	return strings.TrimSpace(string(stdout)), nil
+}
+
+// removeTree copes with the read-only folders that Go and overlayfs leave.
+func removeTree(root string) error {
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // RemoveAll reports what matters
+		}
+		return nil
+	})
+	return os.RemoveAll(root)
+}
