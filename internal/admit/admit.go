@@ -1,0 +1,169 @@
+// Package admit decides when a job may start and on which CPUs, and keeps the
+// list of jobs that ps shows.
+//
+// There is no daemon. Whatever a job has is a lock on a file below State/run,
+// so the kernel gives it back however the job's supervisor ends. A job takes
+// its named locks and its share of the budget together or not at all: one that
+// waits holds nothing, and so no two can wait for each other.
+package admit
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
+	"sylph-sbx/scope"
+)
+
+// Request describes a job that wants to start.
+type Request struct {
+	Argv       []string // only the program and its subcommand are recorded
+	Project    string
+	Session    string
+	EnforcedBy string
+	Limits     scope.Limits
+	Budget     int64 // bytes of memory for all jobs together
+	Queue      bool  // wait until Limits.Memory fits in Budget
+	Locks      []string
+	// Waiting, if set, is told what the job waits for, such as
+	// `lock "emulator", held by make test (pid 412)`, and again when that changes.
+	Waiting func(why string)
+}
+
+// Ticket is an admitted job's locks, share of the budget and place in the list.
+type Ticket struct {
+	table *table
+	slot  int
+	locks []*os.File
+
+	mu      sync.Mutex
+	header  header
+	details details
+	timer   *time.Timer
+	closed  bool
+}
+
+// Enter waits until the job may start. One that asks for neither the queue nor
+// a lock never waits, but counts against the budget like any other.
+func Enter(ctx context.Context, dirs store.Dirs, request Request) (*Ticket, error) {
+	if request.Queue && request.Limits.Memory > request.Budget {
+		return nil, text.Hint(fmt.Errorf("a memory cap of %s can never fit in the budget of %s",
+			text.Bytes(request.Limits.Memory), text.Bytes(request.Budget)),
+			"lower --memory, or raise memory under [budget] in the config")
+	}
+	table, err := openTable(dirs)
+	if err != nil {
+		return nil, err
+	}
+	t := &Ticket{table: table, slot: -1, header: newHeader(request), details: newDetails(request)}
+	if err := t.enter(ctx, dirs, request); err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *Ticket) enter(ctx context.Context, dirs store.Dirs, request Request) (err error) {
+	if t.locks, err = openLocks(dirs, t.details.locks); err != nil {
+		return err
+	}
+	others, err := t.table.live()
+	if err != nil {
+		return err
+	}
+	if t.slot, err = t.table.claim(others); err != nil {
+		return err
+	}
+	if !request.Queue && len(t.locks) == 0 {
+		t.run(others)
+	}
+	if err := t.save(); err != nil {
+		return err
+	}
+	if err := t.table.announce(t.slot); err != nil || t.header.State == running {
+		return err
+	}
+	return t.wait(ctx, request)
+}
+
+// run marks the job as started beside others.
+func (t *Ticket) run(others []entry) {
+	t.header.State = running
+	t.header.Since = time.Now().UnixNano()
+	t.header.Affinity = leastUsed(allowedCPUs(), t.header.CPUs, others, t.slot)
+	t.details.waitingFor = ""
+}
+
+func (t *Ticket) save() error {
+	if err := t.table.writeDetails(t.slot, t.details); err != nil {
+		return err
+	}
+	return t.table.writeHeader(t.slot, t.header)
+}
+
+// CPUs returns the CPUs that were least used when the job was admitted: as
+// many as its cap, rounded up, or all that this process may use.
+func (t *Ticket) CPUs() []int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.header.Affinity.list()
+}
+
+// Publish keeps the job's use in the list fresh, to the second, until Close.
+func (t *Ticket) Publish(enforcedBy string, usage func() scope.Usage) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	last, pause := time.Now(), 100*time.Millisecond
+	t.timer = time.AfterFunc(pause, func() {
+		now := usage()
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.closed {
+			return
+		}
+		t.header.record(now, time.Since(last))
+		t.table.writeHeader(t.slot, t.header) //nolint:errcheck // stale figures are no reason to end a job
+		last, pause = time.Now(), min(2*pause, time.Second)
+		t.timer.Reset(pause)
+	})
+	if enforcedBy == t.details.enforcedBy {
+		return nil
+	}
+	t.details.enforcedBy = enforcedBy
+	return t.save()
+}
+
+// Close gives everything back.
+func (t *Ticket) Close() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.closed {
+		return nil
+	}
+	t.closed = true
+	if t.timer != nil {
+		t.timer.Stop()
+	}
+	for _, lock := range t.locks {
+		lock.Close()
+	}
+	defer t.table.close()
+	if t.slot < 0 {
+		return nil
+	}
+	// A blank header spares later jobs the test of this slot's lock.
+	return t.table.writeHeader(t.slot, header{})
+}
+
+// sinceBoot orders arrivals: all processes share this clock, and nobody sets it.
+func sinceBoot() int64 {
+	var now unix.Timespec
+	unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) //nolint:errcheck // fails only for an unknown clock
+	return now.Nano()
+}

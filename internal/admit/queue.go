@@ -1,0 +1,161 @@
+package admit
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"sylph-sbx/internal/text"
+)
+
+// pollPause is how often the job at the head of the queue looks. Each place
+// further back adds as much again, so that a long queue costs little.
+const pollPause = 20 * time.Millisecond
+
+// obstacle is what keeps a job from starting.
+type obstacle struct {
+	why   string
+	state state
+	ahead int      // jobs that will start first
+	lock  *os.File // a lock that is this job's as soon as its holder lets go
+}
+
+func (t *Ticket) wait(ctx context.Context, request Request) error {
+	var told obstacle
+	for {
+		var found *obstacle
+		err := t.table.alone(ctx, func() (err error) {
+			found, err = t.try(request)
+			return err
+		})
+		if err != nil || found == nil {
+			return err
+		}
+		// The figures in a wait for memory change with every job, and are no news.
+		news := found.state != told.state || found.state == awaitsLock && found.why != told.why
+		if news && request.Waiting != nil {
+			request.Waiting(found.why)
+		}
+		told = *found
+		if found.lock != nil {
+			err = awaitLock(ctx, found.lock)
+		} else {
+			err = sleep(ctx, min(time.Duration(1+found.ahead)*pollPause, time.Second))
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// try starts the job, or else returns what is in its way, holding no lock.
+func (t *Ticket) try(request Request) (*obstacle, error) {
+	others, err := t.table.live()
+	if err != nil {
+		return nil, err
+	}
+	found, err := t.takeLocks(others)
+	if err != nil {
+		return nil, err
+	}
+	if found == nil && request.Queue {
+		found = memoryObstacle(entry{t.slot, t.header}, others)
+	}
+	if found == nil {
+		t.run(others)
+		return nil, t.save()
+	}
+	if err := releaseLocks(t.locks); err != nil {
+		return nil, err
+	}
+	if t.header.State == found.state && t.details.waitingFor == found.why {
+		return found, nil
+	}
+	t.header.State, t.details.waitingFor = found.state, found.why
+	return found, t.save()
+}
+
+func (e entry) before(other entry) bool {
+	return e.Arrived < other.Arrived || e.Arrived == other.Arrived && e.slot < other.slot
+}
+
+func memoryObstacle(job entry, others []entry) *obstacle {
+	free, ahead := job.Budget, 0
+	for _, other := range others {
+		if other.State == running {
+			free -= other.Memory
+		} else if other.State == awaitsMemory && other.before(job) {
+			ahead++
+		}
+	}
+	if ahead == 0 && job.Memory <= max(free, 0) {
+		return nil
+	}
+	why := fmt.Sprintf("%s of memory, with %s of the %s budget free",
+		text.Bytes(job.Memory), text.Bytes(max(free, 0)), text.Bytes(job.Budget))
+	if ahead > 0 {
+		why += fmt.Sprintf(" and %d ahead in the queue", ahead)
+	}
+	return &obstacle{why: why, state: awaitsMemory, ahead: ahead}
+}
+
+// takeLocks takes the job's locks until one is held, or promised to a job that came first.
+func (t *Ticket) takeLocks(others []entry) (*obstacle, error) {
+	for i, lock := range t.locks {
+		name := t.details.locks[i]
+		holder, ahead, err := t.rivals(name, others)
+		if err != nil {
+			return nil, err
+		}
+		found := &obstacle{why: fmt.Sprintf("lock %q, held by %s", name, holder), state: awaitsLock, ahead: len(ahead)}
+		if len(ahead) > 0 {
+			if holder == "" {
+				found.why = fmt.Sprintf("lock %q, behind %s", name, ahead[0])
+			}
+			return found, nil
+		}
+		if taken, err := tryLock(lock); err != nil {
+			return nil, err
+		} else if !taken {
+			if holder == "" {
+				found.why += "a job that shares it"
+			}
+			found.lock = lock
+			return found, nil
+		}
+	}
+	return nil, nil
+}
+
+// rivals names the job that holds a lock, and those that asked for it before this one.
+func (t *Ticket) rivals(name string, others []entry) (holder string, ahead []string, err error) {
+	for _, other := range others {
+		if other.State != running && !other.before(entry{t.slot, t.header}) {
+			continue
+		}
+		details, err := t.table.readDetails(other.slot)
+		if err != nil {
+			return "", nil, err
+		}
+		if !slices.Contains(details.locks, name) {
+			continue
+		}
+		if who := newJob(other.header, details).describe(); other.State == running {
+			holder = who
+		} else {
+			ahead = append(ahead, who)
+		}
+	}
+	return holder, ahead, nil
+}
+
+func sleep(ctx context.Context, pause time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(pause):
+		return nil
+	}
+}
