@@ -50,9 +50,43 @@ type Settings struct {
 	Prices      map[string]Price
 	Actions     map[string]Action
 
-	// Files are the config files that were read, or would be if they existed.
-	Files []string
+	// Files configure this job or a later one, or would if they existed.
+	Files []File
+	// Notices are for the user, such as that a project file was ignored.
+	Notices []string
+	// Profiles are the names of all profiles, sorted.
+	Profiles []string
+
+	inForce []entry
 }
+
+// File is a config file and what became of it.
+type File struct {
+	Path  string    `json:"path"`
+	Layer Layer     `json:"layer"`
+	State FileState `json:"state"`
+}
+
+// Layer is the part that a file plays.
+type Layer string
+
+// The layers that are files, weakest first.
+const (
+	LayerConfig  Layer = "config"
+	LayerExtra   Layer = "extra-config"
+	LayerProject Layer = "project"
+)
+
+// FileState says whether a file counts, or why not.
+type FileState string
+
+// The states of a File.
+const (
+	FileLoaded    FileState = "loaded"
+	FileAbsent    FileState = "absent"
+	FileUntrusted FileState = "untrusted"
+	FileSkipped   FileState = "skipped" // by --config or --no-config
+)
 
 // Session holds the keys of spawn.
 type Session struct {

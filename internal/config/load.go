@@ -1,0 +1,143 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"sylph-sbx/internal/text"
+)
+
+// Load merges every layer. Later wins: the config, extra-config, a trusted
+// project file, the profile, variables, flags.
+func Load(request Request) (*Settings, error) {
+	l := loader{settings: new(Settings), scratch: newSchema(new(Settings))}
+	flags := make([]entry, len(request.Flags))
+	for i, flag := range request.Flags {
+		var err error
+		if flags[i], err = l.scratch.flagEntry(flag, request.Dir); err != nil {
+			return nil, err
+		}
+	}
+	if err := l.readFiles(request, flags); err != nil {
+		return nil, err
+	}
+	chosen, _ := last(slices.Concat(l.entries, flags), keyProfile)
+	profile, err := l.profile(chosen)
+	if err != nil {
+		return nil, err
+	}
+	variables := variableEntries(chosen.text)
+	if err := l.scratch.set(variables...); err != nil {
+		return nil, err
+	}
+	return l.finish(slices.Concat(l.entries, profile, variables, flags))
+}
+
+type loader struct {
+	document
+	settings *Settings
+	scratch  schema
+	dir      string // where a file's relative path starts
+}
+
+func (l *loader) finish(entries []entry) (_ *Settings, err error) {
+	s := l.settings
+	s.Profiles = slices.Sorted(maps.Keys(l.profiles))
+	if s.inForce, err = l.scratch.merge(entries); err != nil {
+		return nil, err
+	}
+	if err := newSchema(s).set(s.inForce...); err != nil {
+		return nil, err
+	}
+	return s, s.checkReferences()
+}
+
+// last finds the strongest entry of a top-level key.
+func last(entries []entry, key string) (entry, bool) {
+	for _, e := range slices.Backward(entries) {
+		if e.address == (address{key: key}) {
+			return e, true
+		}
+	}
+	return entry{}, false
+}
+
+// maxExtends bounds a chain of profiles.
+const maxExtends = 32
+
+// profile returns the entries of the profile that an entry names, after those
+// of the profiles that it extends.
+func (l *loader) profile(link entry) ([]entry, error) {
+	var entries []entry
+	var chain []string
+	for link.text != "" {
+		own, ok := l.profiles[link.text]
+		switch {
+		case !ok:
+			return nil, link.failed(missing("profile", link.text, l.profiles))
+		case slices.Contains(chain, link.text):
+			return nil, link.failed(fmt.Errorf("profiles extend each other in a circle: %s, %s",
+				strings.Join(chain, ", "), link.text))
+		case len(chain) == maxExtends:
+			return nil, link.failed(fmt.Errorf("more than %d profiles extend one another", maxExtends))
+		}
+		chain = append(chain, link.text)
+		entries = slices.Concat(own, entries)
+		link, _ = last(own, keyExtends)
+	}
+	return entries, nil
+}
+
+func missing[T any](kind, name string, defined map[string]T) error {
+	names := slices.Sorted(maps.Keys(defined))
+	advice := "; the config has " + text.Line(strings.Join(names, ", "), 200)
+	if len(names) == 0 {
+		advice = "; the config has none (sylph-sbx config path shows the files)"
+	}
+	return fmt.Errorf("no %s %q%s", kind, name, cmp.Or(text.Suggest(name, names), advice))
+}
+
+// variableEntries reads the variables that override a profile, weakest first.
+func variableEntries(profile string) []entry {
+	var entries []entry
+	read := func(name, key, unit string) {
+		value := strings.TrimSpace(os.Getenv(name))
+		if value == "" {
+			return
+		}
+		if _, err := parseNumber(value); err == nil {
+			value += unit
+		}
+		entries = append(entries, entry{address: address{key: key}, text: value, origin: origin{name: name}})
+	}
+	prefixes := []string{"SYLPH_"}
+	if profile != "" {
+		prefixes = append(prefixes, "SYLPH_"+strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(profile))+"_")
+	}
+	for _, prefix := range prefixes {
+		read(prefix+"CPUS", "cpus", "")
+		read(prefix+"MEM_GB", "memory", "G")
+	}
+	return entries
+}
+
+// checkReferences finds what only the merged layers can show to be incomplete.
+func (s *Settings) checkReferences() error {
+	for _, e := range s.inForce {
+		switch credential := s.Credentials[e.member]; {
+		case e.key == "use-credentials":
+			if _, ok := s.Credentials[strings.TrimSpace(e.text)]; !ok {
+				return e.failed(missing("credential", e.text, s.Credentials))
+			}
+		case e.section == "credentials" && (credential.URL == "" || credential.File == ""):
+			return fmt.Errorf("%s: credential %q needs both url and file", e.origin, e.member)
+		case e.section == "actions" && s.Actions[e.member].Command == "":
+			return fmt.Errorf("%s: action %q needs a command", e.origin, e.member)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"sylph-sbx/internal/text"
+)
+
+func expandHome(path string) (string, error) {
+	if strings.HasPrefix(path, "$HOME") || strings.HasPrefix(path, "${") {
+		return "", fmt.Errorf("%q: variables are not expanded in paths; write ~ for the home folder", text.Line(path, 60))
+	}
+	if !strings.HasPrefix(path, "~") {
+		return path, nil
+	}
+	if path != "~" && !strings.HasPrefix(path, "~/") {
+		return "", fmt.Errorf("%q: ~ is expanded only before a slash; write the path in full", text.Line(path, 60))
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, path[1:]), err
+}
+
+// parsePath leaves a file's relative path relative, for only policy knows the project.
+func parsePath(e entry) (Path, error) {
+	optional := false
+	if e.origin.file != "" {
+		e.text, optional = strings.CutPrefix(e.text, "-")
+	}
+	path, err := parseText(e)
+	if err != nil {
+		return Path{}, err
+	}
+	if path, err = expandHome(path); err != nil {
+		return Path{}, err
+	}
+	if e.origin.file == "" && !filepath.IsAbs(path) {
+		path = filepath.Join(e.origin.dir, path)
+	}
+	return Path{Path: filepath.Clean(path), Optional: optional, Origin: e.rule()}, nil
+}
+
+func parseRequiredPath(e entry) (string, error) {
+	path, err := parsePath(e)
+	if path.Optional {
+		return "", errors.New("this path cannot be optional; remove the leading -")
+	}
+	return path.Path, err
+}
+
+// parseFixedPath is for files that must be the same in every project.
+func parseFixedPath(e entry) (string, error) {
+	path, err := parseRequiredPath(e)
+	if err == nil && !filepath.IsAbs(path) {
+		// It may be a token, pasted where its file belongs.
+		return "", errors.New("the path must be absolute or start with ~/")
+	}
+	return path, err
+}
+
+func parseProjectPath(e entry) (string, error) {
+	path, err := parseRequiredPath(e)
+	if err != nil || filepath.IsAbs(path) {
+		return path, err
+	}
+	return filepath.Join(e.origin.dir, path), nil
+}
+
+func parseHomeText(e entry) (string, error) {
+	dir, err := parseText(e)
+	if err != nil {
+		return "", err
+	}
+	return expandHome(dir)
+}
+
+func parseDest(dest string) (string, error) {
+	path, err := parseHomeText(entry{text: dest})
+	if err != nil || !filepath.IsAbs(path) {
+		return "", notA(dest, "a place in the sandbox; write an absolute path")
+	}
+	return filepath.Clean(path), nil
+}
+
+// parseBind splits at the last colon that an absolute path follows, so a
+// source may have colons in its name.
+func parseBind(e entry) (Bind, error) {
+	if strings.HasSuffix(e.text, ":ro") || strings.HasSuffix(e.text, ":rw") {
+		return Bind{}, errors.New("leave out the :ro or :rw at the end; the choice of ro or rw says it")
+	}
+	var dest string
+	if i := max(strings.LastIndex(e.text, ":/"), strings.LastIndex(e.text, ":~")); i >= 0 {
+		var err error
+		if dest, err = parseDest(e.text[i+1:]); err != nil {
+			return Bind{}, err
+		}
+		e.text = e.text[:i]
+	}
+	source, err := parsePath(e)
+	return Bind{Source: source.Path, Dest: dest, Optional: source.Optional, Origin: source.Origin}, err
+}
+
+func parseWritableBind(e entry) (Bind, error) {
+	bind, err := parseBind(e)
+	bind.Writable = true
+	return bind, err
+}
+
+func parseWorkspace(e entry) (volume Volume, err error) {
+	name, dest, placed := strings.Cut(e.text, ":")
+	if strings.ContainsAny(name, "/~") || name == "." {
+		return Volume{}, notA(name, "a volume's name; for a host folder use rw or ro")
+	}
+	if volume.Name, err = parseName(entry{text: name}); err == nil && placed {
+		volume.Dest, err = parseDest(dest)
+	}
+	return volume, err
+}
+
+func parseVolume(e entry) (Volume, error) {
+	written := e.text
+	var readOnly bool
+	e.text, readOnly = strings.CutSuffix(strings.TrimSuffix(e.text, ":rw"), ":ro")
+	volume, err := parseWorkspace(e)
+	if err == nil && volume.Dest == "" {
+		err = notA(written, "NAME:DEST; write one such as cache:/cache")
+	}
+	volume.ReadOnly = readOnly
+	return volume, err
+}
