@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -56,13 +57,15 @@ func (t *Ticket) try(request Request) (*obstacle, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := t.takeLocks(others)
+	var memory *obstacle
+	if request.Queue {
+		memory = memoryObstacle(entry{t.slot, t.header}, others)
+	}
+	lock, err := t.takeLocks(others, memory == nil)
 	if err != nil {
 		return nil, err
 	}
-	if found == nil && request.Queue {
-		found = memoryObstacle(entry{t.slot, t.header}, others)
-	}
+	found := cmp.Or(lock, memory)
 	if found == nil {
 		t.run(others)
 		return nil, t.save()
@@ -101,8 +104,10 @@ func memoryObstacle(job entry, others []entry) *obstacle {
 	return &obstacle{why: why, state: awaitsMemory, ahead: ahead}
 }
 
-// takeLocks takes the job's locks until one is held, or promised to a job that came first.
-func (t *Ticket) takeLocks(others []entry) (*obstacle, error) {
+// takeLocks takes the job's locks until one is held, or promised to a job that
+// came first. Unless the job fits in the budget it leaves free locks alone, so
+// that they stay free for jobs that share them.
+func (t *Ticket) takeLocks(others []entry, fits bool) (*obstacle, error) {
 	for i, lock := range t.locks {
 		name := t.details.locks[i]
 		holder, ahead, err := t.rivals(name, others)
@@ -115,6 +120,9 @@ func (t *Ticket) takeLocks(others []entry) (*obstacle, error) {
 				found.why = fmt.Sprintf("lock %q, behind %s", name, ahead[0])
 			}
 			return found, nil
+		}
+		if holder == "" && !fits {
+			continue
 		}
 		if taken, err := tryLock(lock); err != nil {
 			return nil, err
