@@ -6,9 +6,6 @@
 package gateway
 
 import (
-	"crypto/rand"
-	"os"
-
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/meter"
 )
@@ -27,17 +24,22 @@ type Policy struct {
 // Isolated reports whether the job needs a network namespace of its own.
 func (p Policy) Isolated() bool { return p.Mode != "" && p.Mode != config.NetHost }
 
+// Proxied reports whether the job's connections go through the gateway.
+func (p Policy) Proxied() bool { return p.Mode == config.NetPublic || p.Mode == config.NetAllowlist }
+
+// Check finds what would fail later: a bad entry, or a credential that cannot be read.
+func (p Policy) Check() error {
+	if _, err := parseEntries(p.Hosts); err != nil {
+		return err
+	}
+	_, err := grantAll(p.Credentials)
+	return err
+}
+
 // Credential is a granted entry of [credentials].
 type Credential struct {
 	Name string
 	config.Credential
-}
-
-// Report lists where a job connected and where it was not let, each as
-// HOST:PORT, once, in the order of first use.
-type Report struct {
-	Reached []string `json:"reached"`
-	Refused []string `json:"refused"`
 }
 
 // Model is an agent's API. It works in every network mode, and its host needs
@@ -64,22 +66,4 @@ type Endpoint struct {
 	Method string
 	Path   string       // exact, without the query
 	Meter  meter.Format // empty: the request is free
-}
-
-// NewPlaceholder returns a random stand-in for a secret, for one job.
-func NewPlaceholder() string { return "sylph-placeholder-" + rand.Text() }
-
-// Key names a secret on the host: a file that holds it alone, else a variable.
-type Key struct{ File, Env string }
-
-// Read returns the secret as it is now.
-func (k Key) Read() (config.Secret, error) {
-	if k.File == "" {
-		return parseToken("$"+k.Env, os.Getenv(k.Env))
-	}
-	content, err := readSecretFile(k.File)
-	if err != nil {
-		return "", err
-	}
-	return parseToken(k.File, content)
 }

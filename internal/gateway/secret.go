@@ -1,7 +1,11 @@
 package gateway
 
 import (
+	"crypto/rand"
+	"crypto/subtle"
 	"fmt"
+	"net/http"
+	"os"
 	"strings"
 
 	"sylph-sbx/internal/config"
@@ -9,6 +13,24 @@ import (
 )
 
 const maxSecretFile = 64 << 10
+
+// NewPlaceholder returns a random stand-in for a secret, for one job.
+func NewPlaceholder() string { return "sylph-placeholder-" + rand.Text() }
+
+// Key names a secret on the host: a file that holds it alone, else a variable.
+type Key struct{ File, Env string }
+
+// Read returns the secret as it is now.
+func (k Key) Read() (config.Secret, error) {
+	if k.File == "" {
+		return parseToken("$"+k.Env, os.Getenv(k.Env))
+	}
+	content, err := readSecretFile(k.File)
+	if err != nil {
+		return "", err
+	}
+	return parseToken(k.File, content)
+}
 
 func readSecretFile(path string) (string, error) {
 	content, err := text.ReadFile(path, maxSecretFile)
@@ -26,4 +48,22 @@ func parseToken(origin, content string) (config.Secret, error) {
 		return "", fmt.Errorf("%s holds more than one word of ASCII; leave only the token there", text.Path(origin))
 	}
 	return config.Secret(token), nil
+}
+
+// takePlaceholder removes each header that carries the placeholder, alone or
+// after a scheme or as a password, and returns their names.
+func takePlaceholder(r *http.Request, placeholder string) (headers []string) {
+	is := func(word string) bool {
+		return placeholder != "" && subtle.ConstantTimeCompare([]byte(word), []byte(placeholder)) == 1
+	}
+	if user, password, ok := r.BasicAuth(); ok && (is(user) || is(password)) {
+		r.Header.Set("Authorization", placeholder)
+	}
+	for name, values := range r.Header {
+		if value := values[0]; is(value[strings.LastIndexByte(value, ' ')+1:]) {
+			headers = append(headers, name)
+			delete(r.Header, name)
+		}
+	}
+	return headers
 }

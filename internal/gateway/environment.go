@@ -1,0 +1,61 @@
+package gateway
+
+import (
+	"strings"
+)
+
+// AddressEnv names the variable that holds the gateway's HOST:PORT inside.
+const AddressEnv = "SYLPH_GATEWAY"
+
+// ownLoopback is reached without the proxy, so that a job can talk to itself.
+const ownLoopback = "localhost,127.0.0.1,::1"
+
+// Env returns the job's variables, as NAME=VALUE. They take the place of those
+// that it has. noProxy is the NO_PROXY that it would have otherwise.
+func (g *Gateway) Env(noProxy string) []string {
+	var env []string
+	bothCases := func(name, value string) { env = append(env, name+"="+value, strings.ToLower(name)+"="+value) }
+	if g.policy.Proxied() {
+		for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"} {
+			bothCases(name, g.url())
+		}
+		env = append(env, AddressEnv+"="+g.address, "NODE_USE_ENV_PROXY=1")
+		noProxy = "" // the gateway applies the host's
+	}
+	if g.address != "" && noProxy != "*" {
+		bothCases("NO_PROXY", strings.TrimPrefix(noProxy+","+ownLoopback, ","))
+	}
+	for _, c := range g.policy.Credentials {
+		granted := g.credentials[c.Name]
+		env = append(env, c.variable("URL")+"="+g.url()+granted.localPath(), c.variable("TOKEN")+"="+granted.placeholder)
+	}
+	if g.model != nil {
+		env = append(env, "SYLPH_MODEL_URL="+g.ModelURL())
+	}
+	if g.policy.SSHAgent != "" {
+		env = append(env, "SSH_AUTH_SOCK="+agentSocket)
+	}
+	return env
+}
+
+// GitConfig calls set with each of the job's git settings.
+func (g *Gateway) GitConfig(set func(key, value string)) {
+	if g.policy.Proxied() {
+		set("http.proxy", g.url()) // the user's own would win over the variables
+	}
+	for _, c := range g.policy.Credentials {
+		granted := g.credentials[c.Name]
+		local, remote := g.url()+granted.localPath(), granted.base.String()
+		// Git matches by plain prefix: only a path may go without its slash, for it may name a repository.
+		if granted.base.Path == "" {
+			local, remote = local+"/", remote+"/"
+		}
+		set("url."+local+".insteadOf", remote)
+		set("http."+g.url()+granted.mount()+".extraHeader", gitHeader+": "+granted.placeholder)
+	}
+}
+
+// ModelURL returns the base URL at which the job finds its Model.
+func (g *Gateway) ModelURL() string { return g.url() }
+
+func (g *Gateway) url() string { return "http://" + g.address }

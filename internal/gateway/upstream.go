@@ -1,0 +1,113 @@
+package gateway
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/net/proxy"
+
+	"sylph-sbx/internal/text"
+)
+
+// errBadProxy stands in for the parser's error, which quotes the password.
+var errBadProxy = errors.New("the host's HTTP_PROXY or HTTPS_PROXY is not an http, https or socks5 URL")
+
+// dialThrough connects to d by way of the host's own proxy.
+func (g *Gateway) dialThrough(ctx context.Context, via *url.URL, d destination) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	if strings.HasPrefix(via.Scheme, "socks5") {
+		dialer, err := proxy.FromURL(via, proxy.Direct)
+		if err != nil {
+			return nil, errBadProxy
+		}
+		return dialer.(proxy.ContextDialer).DialContext(ctx, "tcp", d.String())
+	}
+	if via.Scheme != "http" && via.Scheme != "https" {
+		return nil, errBadProxy
+	}
+	conn, err := g.outside.dial(ctx, "tcp", hostPort(via))
+	if err != nil {
+		return nil, fmt.Errorf("the host's proxy: %w", err)
+	}
+	if via.Scheme == "https" {
+		conn = tls.Client(conn, &tls.Config{ServerName: via.Hostname()})
+	}
+	if err := requestTunnel(conn, d, via.User); err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("the host's proxy: %w", err)
+	}
+	return conn, nil
+}
+
+// hostPort returns the address of an http or https URL.
+func hostPort(u *url.URL) string {
+	port := "80"
+	if u.Scheme == "https" {
+		port = "443"
+	}
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
+}
+
+func basicAuth(user, password string) string {
+	return base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
+}
+
+// requestTunnel asks the HTTP proxy at the other end of conn for d.
+func requestTunnel(conn net.Conn, d destination, login *url.Userinfo) error {
+	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: d.String()}, Host: d.String(), Header: http.Header{}}
+	if login != nil {
+		password, _ := login.Password()
+		request.Header.Set("Proxy-Authorization", "Basic "+basicAuth(login.Username(), password))
+	}
+	if err := errors.Join(conn.SetDeadline(time.Now().Add(2*handshakeTimeout)), request.Write(conn)); err != nil {
+		return err
+	}
+	reply, err := http.ReadResponse(bufio.NewReader(io.LimitReader(byteByByte{conn}, maxHeaderBytes)), request)
+	if err != nil {
+		return err
+	}
+	if reply.StatusCode != http.StatusOK {
+		return errors.New(text.Line(reply.Status, 0))
+	}
+	return conn.SetDeadline(time.Time{})
+}
+
+// byteByByte keeps a buffered reader from taking the tunnel's first bytes.
+type byteByByte struct{ io.Reader }
+
+func (r byteByByte) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(1, len(p))]) }
+
+// Connect joins in and out to HOST:PORT through the gateway at that address,
+// as ssh expects of a ProxyCommand. It runs inside the sandbox.
+func Connect(gateway, hostPort string, in io.Reader, out io.Writer) error {
+	d, err := parseDestination(hostPort)
+	if err != nil {
+		return err
+	}
+	conn, err := net.Dial("tcp", gateway)
+	if err != nil {
+		return fmt.Errorf("cannot reach the gateway: %w", err)
+	}
+	defer conn.Close()
+	if err := requestTunnel(conn, d, nil); err != nil {
+		return err
+	}
+	go func() {
+		_, _ = io.Copy(conn, in) // a failure shows as the end of the other direction
+		closeWrite(conn)
+	}()
+	_, err = io.Copy(out, conn)
+	return err
+}
