@@ -105,7 +105,9 @@ func (v *View) resolveSources(mounts []Mount) (shown, guards []Mount, err error)
 		}
 		for _, l := range links {
 			again := Mount{Phase: m.Phase, Kind: Symlink, Source: l.target, Dest: l.path, Rule: m.Rule}
-			crossed = append(crossed, again)
+			if m.isBind() {
+				crossed = append(crossed, again)
+			}
 			if m.Dest == "" {
 				shown = append(shown, again)
 			}
@@ -131,11 +133,11 @@ func (m *Mount) resolveSource() (links []link, err error) {
 			return nil, err
 		}
 	}
-	if !m.isBind() && !m.isGuard() {
+	if m.Source == "" || m.Kind == Symlink {
 		return nil, nil
 	}
 	named := m.Source
-	if m.Source, links, err = follow(named, hostLink); err != nil || m.isGuard() {
+	if m.Source, links, err = follow(named, hostLink); err != nil || m.isGuard() || !m.isBind() {
 		return links, err
 	}
 	if _, err := os.Lstat(m.Source); err != nil {

@@ -55,7 +55,10 @@ type Mount struct {
 	Phase  Phase
 	Kind   Kind
 	Source string // a path of the host
-	Dest   string // a path of the sandbox; if empty, the same as Source
+	// Dest is a path of the sandbox. If it is empty, the mount goes where Source
+	// is on the host, and the symlinks that lead there are made again. That
+	// holds for a Folder or a Tmpfs too.
+	Dest string
 
 	Size    int64  // of a Tmpfs
 	Data    []byte // of a File

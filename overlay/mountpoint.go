@@ -21,11 +21,13 @@ func (v *View) makeMountPoints() error {
 		earlier := View{mounts: v.mounts[:i]}
 		var file string
 		file, s.onHost = earlier.backing(s.Dest)
-		if !s.onHost || exists(file) {
+		top := earlier.At(s.Dest)
+		if s.Kind == ReadOnly && top.Kind == ReadOnly && file == s.Source {
+			v.mounts = slices.Delete(v.mounts, i, i+1) // it changes nothing, and a bind is slow
+			i--
 			continue
 		}
-		top := earlier.At(s.Dest)
-		if top.Kind != ReadOnly && top.Kind != Protect {
+		if top.Kind != ReadOnly && top.Kind != Protect || exists(file) {
 			continue
 		}
 		dir := filepath.Dir(s.Dest)

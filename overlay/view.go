@@ -140,6 +140,12 @@ func (v *View) arrange(mounts []Mount) error {
 			}
 			moved = moved || dest != mounts[i].Dest
 			mounts[i].Dest = dest
+			if mounts[i].Kind == Symlink && v.hasBelow(dest) {
+				// An earlier mount made a folder in the link's place, and must go through it.
+				if first := v.At(dest).Phase; first < mounts[i].Phase {
+					mounts[i].Phase, moved = first, true
+				}
+			}
 			if v.needs(&mounts[i]) {
 				if err := v.insert(step{Mount: mounts[i]}); err != nil {
 					return err
@@ -162,7 +168,11 @@ func (v *View) needs(m *Mount) bool {
 	if file, ok := v.backing(m.Dest); ok {
 		return m.Kind == Folder && !exists(file)
 	}
-	return !slices.ContainsFunc(v.mounts, func(s step) bool { return s.Dest == m.Dest })
+	return !v.hasBelow(m.Dest)
+}
+
+func (v *View) hasBelow(dest string) bool {
+	return slices.ContainsFunc(v.mounts, func(s step) bool { return Within(dest, s.Dest) })
 }
 
 // insert puts s in its place, and drops what it covers.
