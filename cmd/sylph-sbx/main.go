@@ -1,0 +1,15 @@
+// Command sylph-sbx runs commands and coding agents in a rootless sandbox, with
+// their memory and CPU capped.
+package main
+
+import (
+	"os"
+
+	"sylph-sbx/internal/cli"
+	"sylph-sbx/sandbox"
+)
+
+func main() {
+	sandbox.InitIfAsked()
+	os.Exit(cli.Main(os.Args[1:]))
+}

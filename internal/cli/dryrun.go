@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
+)
+
+// printPlan is --dry-run. It names variables, and never shows a value. Paths
+// are not cut to fit, since a reader checks them.
+func printPlan(spec *job.Spec, settings *config.Settings) error {
+	view, err := plannedView(spec)
+	if err != nil {
+		return err
+	}
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	row := func(name, value string) {
+		if value != "" {
+			fmt.Fprintf(out, "%s\t%s\n", name, text.Line(value, 0))
+		}
+	}
+	row("command", text.Quote(spec.Argv...))
+	row("folder", text.Path(spec.Dir))
+	row("profile", spec.Profile)
+	row("memory", text.Bytes(spec.Limits.Memory)+", no swap")
+	row("cpus", fmt.Sprint(spec.Limits.CPUs))
+	row("tasks", fmt.Sprint(spec.Limits.Tasks))
+	if spec.Timeout > 0 {
+		row("timeout", text.Duration(spec.Timeout))
+	}
+	row("enforce", string(spec.Enforce))
+	row("budget", fmt.Sprintf("%s and %g CPUs for all jobs", text.Bytes(spec.Budget.Memory), spec.Budget.CPUs))
+	row("locks", strings.Join(slices.Concat(spec.Locks, spec.ShareLocks), " "))
+	row("net", strings.Join(append([]string{string(spec.Network.Mode)}, spec.Network.Hosts...), " "))
+	row("credentials", strings.Join(settings.UseCredentials, " "))
+	if settings.Cow.Enabled {
+		row("cow", "writes to the project go to a layer")
+	}
+	for line := range slices.Chunk(variableNames(spec.Env), 4) {
+		row("env", strings.Join(line, " "))
+	}
+	fmt.Fprintln(out, "\nPHASE\tKIND\tMOUNT")
+	for _, m := range view.Mounts() {
+		fmt.Fprintf(out, "%s\t%s\t%s (%s)\n", m.Phase, m.Kind, describeMount(m), text.Line(m.Rule, 0))
+	}
+	return out.Flush()
+}
+
+// plannedView shows the caches too, whose upper folders only a run picks.
+func plannedView(spec *job.Spec) (*overlay.View, error) {
+	var caches []overlay.Mount
+	for _, c := range spec.Caches {
+		caches = append(caches, overlay.Mount{
+			Phase: overlay.Work, Kind: overlay.Layered, Source: c.Host, Dest: c.Dest,
+			Upper: spec.Dirs.Data, Scratch: spec.Dirs.Data, Optional: true, Rule: c.Name + " cache",
+		})
+	}
+	return spec.View(caches...)
+}
+
+func variableNames(env []config.EnvVar) []string {
+	var names []string
+	for _, v := range env {
+		if _, set := os.LookupEnv(v.Name); set || v.Literal || strings.HasSuffix(v.Name, "*") {
+			names = append(names, v.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func describeMount(m overlay.Mount) string {
+	dest := text.Path(m.Dest)
+	switch {
+	case m.Kind == overlay.Tmpfs:
+		return dest + ", " + text.Bytes(m.Size)
+	case m.Kind == overlay.Symlink:
+		return dest + " -> " + text.Path(m.Source)
+	case m.Source != "" && m.Source != m.Dest && m.CopyOf == "":
+		return dest + " from " + text.Path(m.Source)
+	}
+	return dest
+}

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/policy"
+	"sylph-sbx/internal/program"
+	"sylph-sbx/internal/text"
+)
+
+// runNested becomes the command, inside a sandbox that already confines it.
+func (r *commandRun) runNested(held job.Confinement, argv []string) error {
+	if r.report != "" {
+		return text.Hint(errors.New("--report cannot be given inside a sandbox"), "give it to the outer sylph-sbx")
+	}
+	// The config is not in here. What it asks for went into the outer sandbox.
+	flags := slices.DeleteFunc(r.request.Flags, func(f config.Flag) bool {
+		return f.Name == "profile" && string(f.Value) == held.Profile
+	})
+	idle, err := policy.CheckNested(flags)
+	if err != nil {
+		return err
+	}
+	r.request.Dir, _ = os.Getwd()
+	r.request.Flags = append(flags, config.Flag{Name: "no-config", Value: "true"})
+	settings, err := config.Load(r.request)
+	if err != nil {
+		return err
+	}
+	if err := policy.CheckNestedSettings(held, settings); err != nil {
+		return err
+	}
+	if len(idle) > 0 && !settings.Quiet {
+		notice("inside a sandbox, nothing more can be let in: ignoring " + strings.Join(idle, ", "))
+	}
+	if r.dryRun {
+		fmt.Printf("inside a sandbox: %s would run under its caps (%s, %g CPUs, %d tasks)\n",
+			text.Line(text.Quote(argv...), 0), text.Bytes(held.Limits.Memory), held.Limits.CPUs, held.Limits.Tasks)
+		return nil
+	}
+	return become(argv, settings)
+}
+
+func become(argv []string, settings *config.Settings) error {
+	for _, v := range settings.Env {
+		if v.Literal {
+			_ = os.Setenv(v.Name, string(v.Value)) // config has checked the name
+		}
+	}
+	if settings.Chdir != "" {
+		if err := os.Chdir(settings.Chdir); err != nil {
+			return err
+		}
+	}
+	err := program.Become(argv)
+	complain(fmt.Errorf("cannot run %s: %w", text.Quote(argv[0]), err))
+	return exitStatus(job.ShellStatus(err))
+}

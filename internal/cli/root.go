@@ -1,0 +1,108 @@
+// Package cli is the command line: a file for each command or family, which
+// parses, calls one function and prints.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/text"
+)
+
+// unusedWords are reserved, so that giving them a meaning breaks no script.
+var unusedWords = []string{"agent", "cancel", "pause", "peek", "resize", "steer", "unpause"}
+
+// cobraWords are the subcommands that cobra adds. They need the whole tree.
+var cobraWords = []string{"help", "completion", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd}
+
+var commands = map[string]func() *cobra.Command{}
+
+// register makes word a subcommand, which is built only when it is called. A
+// word that starts with "--" is for sylph-sbx's own use, and stays out of the help.
+func register(word string, build func() *cobra.Command) { commands[word] = build }
+
+// exitStatus ends sylph-sbx with that status and no message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
+// Main runs a command line and returns its exit status.
+func Main(args []string) int {
+	err := execute(args)
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	complain(err)
+	return job.ExitRefused
+}
+
+// Tree returns every command, for help, completion and the manual.
+func Tree() *cobra.Command {
+	root := rootCommand()
+	for _, word := range slices.Sorted(maps.Keys(commands)) {
+		if !strings.HasPrefix(word, "--") {
+			root.AddCommand(commands[word]())
+		}
+	}
+	return root
+}
+
+func execute(args []string) error {
+	if len(args) == 0 {
+		args = []string{"help"}
+	}
+	word, build := args[0], commands[args[0]]
+	switch {
+	case slices.Contains(unusedWords, word):
+		return asProgram(fmt.Errorf("%q is a reserved word with no meaning yet", word), word)
+	case slices.Contains(cobraWords, word):
+		return dispatch(Tree(), args)
+	case build == nil:
+		// Without subcommands, cobra cannot mistake a later word for one.
+		root := rootCommand()
+		root.CompletionOptions.DisableDefaultCmd = true
+		root.SetHelpFunc(func(*cobra.Command, []string) { _ = dispatch(Tree(), []string{"help"}) })
+		return dispatch(root, args)
+	case strings.HasPrefix(word, "--"):
+		return dispatch(build(), args[1:])
+	}
+	root := &cobra.Command{Use: "sylph-sbx"}
+	root.AddCommand(build())
+	return dispatch(root, args)
+}
+
+// dispatch runs the command that args name, and adds hints to a usage error.
+func dispatch(root *cobra.Command, args []string) error {
+	parsed := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetUsageTemplate(usageTemplate)
+	root.SetArgs(args)
+	cmd, err := root.ExecuteC()
+	if err == nil || parsed {
+		return err
+	}
+	err = text.Hint(err, "see %s --help", cmd.CommandPath())
+	if cmd.HasParent() {
+		return asProgram(err, args[0])
+	}
+	return err
+}
+
+// asProgram adds the way to run word as a program, if it is one.
+func asProgram(err error, word string) error {
+	if _, missing := exec.LookPath(word); missing != nil {
+		return err
+	}
+	return text.Hint(err, "to run the program %s in a sandbox, type: sylph-sbx -- %s", word, word)
+}

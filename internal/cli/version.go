@@ -1,0 +1,24 @@
+package cli
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/spf13/cobra"
+)
+
+// version is set by the linker in a release.
+var version = "0.1.0"
+
+func init() { register("version", versionCommand) }
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		Run: func(*cobra.Command, []string) {
+			fmt.Printf("sylph-sbx %s (%s, %s)\n", version, runtime.GOARCH, runtime.Version())
+		},
+	}
+}

@@ -1,0 +1,92 @@
+package job
+
+import (
+	"errors"
+	"io/fs"
+	"syscall"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/sandbox"
+)
+
+// Cause is why a process ended.
+type Cause string
+
+// The causes.
+const (
+	Exit         Cause = "exit"          // by itself
+	Signal       Cause = "signal"        // a signal that we did not decide on
+	Memory       Cause = "memory"        // the job's own cap
+	SharedMemory Cause = "shared-memory" // the budget of all jobs
+	Tasks        Cause = "tasks"
+	Timeout      Cause = "timeout"
+	Stopped      Cause = "stopped"
+	Budget       Cause = "budget"  // a session's --max-cost
+	Exposed      Cause = "exposed" // the host took away a mask
+)
+
+// The exit statuses that are not the program's own.
+const (
+	ExitTimeout  = 124
+	ExitRefused  = 125 // sylph-sbx itself failed or refused
+	exitCannot   = 126
+	exitNotFound = 127
+	exitSignal   = 128
+)
+
+// End is how a process ended.
+type End struct {
+	ExitCode int            `json:"exit_code"`
+	Cause    Cause          `json:"cause"`
+	Signal   syscall.Signal `json:"signal,omitempty"` // that it died of, whatever the cause
+	Detail   string         `json:"detail,omitempty"`
+	// Kills counts the job's processes that a cap ended meanwhile.
+	Kills int `json:"-"`
+}
+
+// Result is how a job's command ended and what the job used, as in --report.
+type Result struct {
+	End
+	EnforcedBy      config.Enforce `json:"enforced_by"`
+	WallSeconds     float64        `json:"wall_seconds"`
+	CPUSeconds      float64        `json:"cpu_seconds"`
+	PeakMemoryBytes int64          `json:"peak_memory_bytes"`
+	HostsReached    []string       `json:"hosts_reached"`
+	HostsRefused    []string       `json:"hosts_refused"`
+}
+
+// Refusal is the result of a job that could not be started.
+func Refusal() Result {
+	return Result{
+		End:        End{ExitCode: ExitRefused, Cause: Exit},
+		EnforcedBy: config.EnforceOff, HostsReached: []string{}, HostsRefused: []string{},
+	}
+}
+
+func (r Result) withEnd(end End) Result {
+	r.End = end
+	return r
+}
+
+func ended(status syscall.WaitStatus) End {
+	if status.Signaled() {
+		return End{ExitCode: exitSignal + int(status.Signal()), Cause: Signal, Signal: status.Signal()}
+	}
+	return End{ExitCode: status.ExitStatus(), Cause: Exit}
+}
+
+// notRun is the end of a process that could not be started.
+func notRun(err error) End {
+	if _, ofProgram := errors.AsType[*sandbox.ExecError](err); !ofProgram {
+		return Refusal().End
+	}
+	return End{ExitCode: ShellStatus(err), Cause: Exit}
+}
+
+// ShellStatus is what a shell exits with when it cannot run a program for that reason.
+func ShellStatus(err error) int {
+	if errors.Is(err, fs.ErrNotExist) {
+		return exitNotFound
+	}
+	return exitCannot
+}

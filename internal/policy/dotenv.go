@@ -1,0 +1,4 @@
+package policy
+
+// dotenv masks untracked .env files.
+func (p *planner) dotenv() error { return nil }

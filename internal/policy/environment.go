@@ -1,0 +1,42 @@
+package policy
+
+import (
+	"cmp"
+	"os"
+	"strings"
+)
+
+const defaultPath = "/usr/local/bin:/usr/bin:/bin"
+
+// harmless are the host's variables that every job gets.
+var harmless = []string{
+	"USER", "LOGNAME", "SHELL", "TZ", "LANG", "LANGUAGE", "CI",
+	// By name, since LC_* is also a well-known way to carry anything through ssh.
+	"LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME",
+	"TERM", "COLORTERM", "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "CLICOLOR_FORCE",
+}
+
+// trustStores name a file of certificates, and are passed on if the job can see it.
+var trustStores = []string{"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}
+
+// proxies are passed on unless they hold a password.
+var proxies = []string{"http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}
+
+func (p *planner) baseEnvironment() error {
+	p.path = cmp.Or(os.Getenv("PATH"), defaultPath)
+	p.passenv(harmless...)
+	p.setenv("HOME", p.home)
+	p.setenv("SYLPH_SANDBOX", "1")
+	for _, name := range trustStores {
+		file := os.Getenv(name)
+		if !p.hasImage() && (inEtcCopy(file) || strings.HasPrefix(file, "/usr/")) {
+			p.passenv(name)
+		}
+	}
+	for _, name := range proxies {
+		if value := os.Getenv(name); value != "" && !strings.Contains(value, "@") {
+			p.passenv(name)
+		}
+	}
+	return nil
+}

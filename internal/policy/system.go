@@ -1,0 +1,139 @@
+package policy
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/host"
+	"sylph-sbx/overlay"
+)
+
+const (
+	// binDir holds sylph-sbx itself inside every sandbox.
+	binDir  = "/run/sylph-sbx/bin"
+	runSize = 16 << 20
+	// rootStandIn is root's number inside. As uid 0, tools such as tar try what
+	// takes capabilities, and fail.
+	rootStandIn = 1000
+)
+
+// packageStores hold the whole system on NixOS and Guix.
+var packageStores = []string{"/nix/store", "/gnu/store"}
+
+// system is the root of whitelist mode: programs, libraries and a little of /etc.
+func (p *planner) system() error {
+	entries := filepath.SplitList(p.path)
+	dirs := []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
+	if slices.ContainsFunc(entries, func(entry string) bool { return overlay.Within("/opt", entry) }) {
+		dirs = append(dirs, "/opt")
+	}
+	for _, store := range packageStores {
+		if _, err := os.Stat(store); err == nil {
+			dirs = append(dirs, store)
+			p.linkInto(store, entries)
+		}
+	}
+	for _, dir := range dirs {
+		p.mount(overlay.Mount{Kind: overlay.ReadOnly, Source: dir, Optional: true, Rule: "the system"})
+	}
+	p.mount(overlay.Mount{Kind: overlay.Symlink, Source: "../run", Dest: "/var/run", Rule: "the system"})
+	return p.etc()
+}
+
+// linkInto makes again the links by which PATH entries lead into a package store.
+func (p *planner) linkInto(store string, entries []string) {
+	for _, entry := range entries {
+		if dir, _ := overlay.Resolve(entry); filepath.IsAbs(entry) && dir != entry && overlay.Within(store, dir) {
+			p.mount(overlay.Mount{Phase: overlay.Runtime, Kind: overlay.Folder, Source: entry, Rule: "PATH"})
+		}
+	}
+}
+
+// insideIDs returns the user and group that the job runs as.
+func insideIDs() (uid, gid int) {
+	if os.Getuid() == 0 {
+		return rootStandIn, rootStandIn
+	}
+	return os.Getuid(), os.Getgid()
+}
+
+// privateFolders adds what belongs to the job alone, whatever the root.
+func (p *planner) privateFolders() error {
+	p.Spec.UID, p.Spec.GID = insideIDs()
+	memory := p.Spec.Limits.Memory
+	shm := cmp.Or(p.Settings.Shm.Of(host.Memory()), memory/3)
+	p.mount(
+		overlay.Mount{Kind: overlay.Proc, Dest: "/proc", Rule: "private"},
+		overlay.Mount{Kind: overlay.Dev, Dest: "/dev", Rule: "private"},
+		overlay.Mount{Kind: overlay.Tmpfs, Dest: "/dev/shm", Size: shm, Rule: "private"},
+		overlay.Mount{Kind: overlay.Tmpfs, Dest: "/var/tmp", Size: memory, Rule: "private"},
+	)
+	if p.Settings.Mode != config.Blacklist || p.hasImage() {
+		p.mount(
+			overlay.Mount{Kind: overlay.Tmpfs, Dest: "/tmp", Size: memory, Rule: "private"},
+			overlay.Mount{Kind: overlay.Tmpfs, Source: p.home, Size: memory, Rule: "the private home"},
+		)
+	}
+	if os.Getuid() == 0 {
+		p.guardProcFromRoot()
+	}
+	return nil
+}
+
+// guardProcFromRoot covers the files of /proc that their owner may use with no capability.
+func (p *planner) guardProcFromRoot() {
+	const rule = "started by root"
+	p.mount(overlay.Mount{Kind: overlay.ReadOnly, Source: "/proc/sys", Rule: rule})
+	for _, file := range []string{"/proc/mtrr", "/proc/kmsg"} {
+		if _, err := os.Stat(file); err == nil {
+			p.mount(overlay.Mount{Kind: overlay.ReadOnly, Source: os.DevNull, Dest: file, Rule: rule})
+		}
+	}
+}
+
+// runtime replaces /run, where the host keeps its sockets, and lets ourselves in.
+func (p *planner) runtime() error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	p.mount(
+		overlay.Mount{Phase: overlay.Runtime, Kind: overlay.Tmpfs, Dest: "/run", Size: runSize, Rule: "private"},
+		overlay.Mount{
+			Phase: overlay.Runtime, Kind: overlay.ReadOnly, Source: self, Dest: binDir + "/sylph-sbx",
+			Exempt: true, Optional: true, Rule: "sylph-sbx",
+		},
+	)
+	p.setenv("PATH", p.path+":"+binDir)
+	return nil
+}
+
+// letIntoRun keeps the private /run from covering, say, a project on /run/media.
+func (p *planner) letIntoRun() {
+	for i := range p.Spec.Mounts {
+		m := &p.Spec.Mounts[i]
+		if m.Phase == overlay.Work && overlay.Within("/run", filepath.Dir(cmp.Or(m.Dest, m.Source))) {
+			m.Phase = overlay.Runtime
+		}
+	}
+}
+
+// seal hides our own folders and the user's bus, with which a job could lift its caps.
+func (p *planner) seal() error {
+	hide := func(path, rule string) {
+		p.mount(overlay.Mount{Phase: overlay.Sealed, Kind: overlay.Hide, Source: path, Rule: rule})
+	}
+	hide(p.Dirs.State, "sylph-sbx's state")
+	if p.Dirs.Data != p.Dirs.State {
+		hide(p.Dirs.Data, "sylph-sbx's data-dir")
+	}
+	if dir := os.Getenv("XDG_RUNTIME_DIR"); filepath.IsAbs(dir) {
+		hide(dir+"/bus", "the user's bus")
+		hide(dir+"/systemd", "the user manager's socket")
+	}
+	p.mount(overlay.Mount{Phase: overlay.Sealed, Kind: overlay.Protect, Source: "/sys/fs/cgroup", Rule: "the caps"})
+	return nil
+}
