@@ -1,6 +1,8 @@
-// Package gitdir reads a git checkout's layout without running git. It says
+// Package gitdir reads a project's git layout without running git. It says
 // which paths a job needs, which it must not change because the host's git
 // would run what they name, and what changed in the ones no mount can guard.
+//
+// An earlier job may have written any file that this package reads.
 package gitdir
 
 import (
@@ -23,11 +25,14 @@ func Root(dir string) string {
 	}
 }
 
-// isCheckout passes over a .git folder without HEAD, as git does.
+// isCheckout passes over a stray, empty .git folder, as git does.
 func isCheckout(dir string) bool {
-	info, err := os.Lstat(filepath.Join(dir, ".git"))
-	if err == nil && info.IsDir() {
-		_, err = os.Lstat(filepath.Join(dir, ".git", "HEAD"))
-	}
-	return err == nil
+	dotGit := filepath.Join(dir, ".git")
+	info, err := os.Lstat(dotGit)
+	return err == nil && (!info.IsDir() || isGitDir(dotGit))
+}
+
+// isGitDir does not rely on HEAD alone: a job can remove that, but not config.
+func isGitDir(dir string) bool {
+	return exists(dir, "HEAD") || exists(dir, "config")
 }

@@ -1,0 +1,49 @@
+package gitdir
+
+import (
+	"path/filepath"
+	"slices"
+
+	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
+)
+
+// hazard is something in a file that can make git run a program. detail tells
+// two states of it apart; it may be secret, so it is never shown.
+type hazard struct{ file, what, detail string }
+
+// Audit surveys the project again, and describes each new way in which the
+// host's git could be made to run a program. Each line starts with the file.
+func (p *Project) Audit() []string {
+	now := Survey(p.dir)
+	for _, r := range now.repos {
+		unchanged := func(old *repo) bool { return old.dir == r.dir && old.tracking == r.tracking }
+		if r.top != "" && !slices.ContainsFunc(p.repos, unchanged) {
+			now.addUnlisted(r)
+		}
+	}
+	var lines []string
+	for h := range now.hazards {
+		if !p.hazards[h] {
+			lines = append(lines, text.Path(filepath.Clean(h.file))+" "+h.what)
+		}
+	}
+	return unique(lines)
+}
+
+// addUnlisted notes the repositories that `git status` enters because they are
+// in r's index, but that no survey finds.
+func (p *Project) addUnlisted(r *repo) {
+	err := r.scanIndex(func(entry indexEntry) bool {
+		if entry.mode&0o170000 != modeGitlink {
+			return true
+		}
+		// An entry that replaces one of a shared index has no name of its own.
+		dir := resolve(filepath.Join(r.top, string(entry.name)))
+		if overlay.Within(p.dir, dir) && (len(entry.name) == 0 || !slices.Contains(p.folders, dir)) {
+			p.hazards[hazard{file: dir, what: "has a repository in the index that is not in .gitmodules"}] = true
+		}
+		return true
+	})
+	p.failed(filepath.Join(r.dir, "index"), err)
+}

@@ -1,0 +1,96 @@
+package gitdir
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
+)
+
+// maxFileSize bounds config and pointer files.
+const maxFileSize = 4 << 20
+
+func exists(dir, name string) bool {
+	return syscall.Access(filepath.Join(dir, name), syscall.F_OK) == nil
+}
+
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
+}
+
+func absent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// from makes path absolute. It does not clean it, since a ".." after a symlink
+// is for the kernel to resolve.
+func from(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return dir + "/" + path
+}
+
+// resolve returns path without symlinks, unless they form a loop.
+func resolve(path string) string {
+	if resolved, err := overlay.Resolve(path); err == nil {
+		return resolved
+	}
+	return filepath.Clean(path)
+}
+
+// openRegular does not wait on a named pipe that was left in a file's place.
+func openRegular(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		file.Close()
+		return nil, fmt.Errorf("%s is not a regular file", text.Path(path))
+	}
+	return file, nil
+}
+
+func readFile(path string) (string, error) {
+	file, err := openRegular(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if len(data) > maxFileSize {
+		return "", fmt.Errorf("%s is over the limit of %s", text.Path(path), text.Bytes(maxFileSize))
+	}
+	return string(data), err
+}
+
+// readPointer returns the resolved path that a one-line file names after prefix.
+func readPointer(file, prefix string) (string, error) {
+	line, err := readFile(file)
+	if err != nil {
+		return "", err
+	}
+	path, ok := strings.CutPrefix(strings.TrimRight(line, "\r\n"), prefix)
+	if !ok || path == "" || strings.ContainsRune(path, 0) {
+		return "", fmt.Errorf("%s does not name a git folder", text.Path(file))
+	}
+	return resolve(from(filepath.Dir(file), path)), nil
+}
+
+// stamp changes whenever the file at path does. It is empty for an absent file.
+func stamp(path string) string {
+	var stat syscall.Stat_t
+	if err := syscall.Stat(path, &stat); absent(err) {
+		return ""
+	}
+	return fmt.Sprint(stat.Ino, stat.Size, stat.Ctim.Nano())
+}

@@ -1,0 +1,150 @@
+package gitdir
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
+)
+
+// maxGuarded is how many repositories get mounts. Each takes up to six, and
+// bwrap's start-up grows with their square. Audit covers the rest.
+const maxGuarded = 16
+
+// Protected returns the paths that a job must not change: config files and
+// their includes, hooks, and the pointers that lead git to them. Some may be
+// absent, and some symlinks.
+func (p *Project) Protected() []string {
+	paths := slices.Clone(p.userConfig.guarded)
+	for _, r := range p.repos[:min(len(p.repos), maxGuarded)] {
+		if r.top == "" && r.isWorktree() {
+			continue // its tree is gone, so git may prune the record
+		}
+		paths = append(paths, r.guarded...)
+		if r == p.own && r.isWorktree() {
+			paths = append(paths, filepath.Join(r.dir, "gitdir"))
+		}
+	}
+	return unique(paths)
+}
+
+// Controls returns a test of whether a path without symlinks is one that tells
+// the host's git what to run. Unlike Protected it covers every repository that
+// was found, and files that do not exist yet.
+func (p *Project) Controls() func(path string) bool {
+	paths := map[string]bool{}
+	for _, r := range append([]*repo{&p.userConfig}, p.repos...) {
+		paths[r.dir+"/commondir"], paths[r.dir+"/gitdir"] = true, true
+		for _, path := range r.guarded {
+			paths[filepath.Clean(path)], paths[resolve(path)] = true, true
+		}
+		if r.top != "" && resolve(r.top+"/.git") != r.top+"/.git" {
+			paths[r.top+"/.git"] = true
+		}
+	}
+	return func(path string) bool {
+		for ; overlay.Within(p.dir, path) && path != p.dir; path = filepath.Dir(path) {
+			if paths[path] {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+// Plants reports whether a file would make git run a program in a repository
+// that no survey has seen. name is its place in the project, and source is
+// where its content is.
+func Plants(name, source string) bool {
+	_, inside, found := strings.Cut("/"+name, "/.git/")
+	if !found || strings.Contains("/"+inside, "/refs/") {
+		return false
+	}
+	switch dir, base := filepath.Split("/" + inside); {
+	case base == "hooks":
+		return isLink(source)
+	case strings.HasSuffix(dir, "/hooks/"):
+		return !strings.Contains(base, ".")
+	case base == "commondir":
+		content, _ := readFile(source)
+		return dir == "/" || content != "../..\n"
+	case base == "config" || base == "config.worktree":
+		content, unread := readFile(source)
+		settings, err := parseConfig(source, content)
+		return unread != nil || err != nil || isLink(source) ||
+			slices.ContainsFunc(settings, func(s setting) bool { return !s.inert() && s.key != "core.worktree" })
+	}
+	return false
+}
+
+// GitDirs returns the git folders, leaving out those that lie inside another.
+func (p *Project) GitDirs() []string {
+	var dirs []string
+	for _, r := range p.repos {
+		dirs = append(dirs, r.dir)
+	}
+	return slices.DeleteFunc(unique(dirs), func(dir string) bool {
+		return slices.ContainsFunc(p.repos, func(r *repo) bool { return strings.HasPrefix(dir, r.dir+"/") })
+	})
+}
+
+// Worktrees returns the .git files of the linked worktrees of the project's own
+// repository. Git drops the record of a worktree whose file it cannot see.
+func (p *Project) Worktrees() []string {
+	var files []string
+	for _, r := range p.repos {
+		if p.own != nil && p.own.top == p.dir && overlay.Within(p.own.common, r.common) && r.isWorktree() && r.top != "" {
+			files = append(files, filepath.Join(r.top, ".git"))
+		}
+	}
+	return files
+}
+
+// Outside returns the git folder that the project needs beside its own tree, as
+// a linked worktree or a submodule does, or "" if it needs none. A job may have
+// written the pointer to it, so the error says when the folder does not point
+// back.
+func (p *Project) Outside() (string, error) {
+	r := p.own
+	if r == nil || r.top != p.dir || overlay.Within(p.dir, r.common) && overlay.Within(p.dir, r.dir) {
+		return "", nil
+	}
+	dotGit := filepath.Join(p.dir, ".git")
+	fix := "git config core.worktree " + text.Line(text.Quote(p.dir), 0)
+	pointsBack := r.dir == r.common && configuredTree(r.dir) == p.dir
+	if r.isWorktree() {
+		back, _ := readPointer(filepath.Join(r.dir, "gitdir"), "")
+		fix, pointsBack = "git worktree repair", back == dotGit
+	}
+	if pointsBack && exists(r.common, "objects") && isGitDir(r.common) && !overlay.Within(p.dir, r.dir) {
+		return r.common, nil
+	}
+	if r.dir != r.common && !r.isWorktree() {
+		dotGit = filepath.Join(r.dir, "commondir")
+	}
+	err := fmt.Errorf("%s leads to %s, which does not name this checkout as its own", text.Path(dotGit), text.Path(r.common))
+	return r.common, text.Hint(err, "if you set it up that way, run: %s", fix)
+}
+
+// Repo describes the checkout that is or holds the project. It is zero for none.
+type Repo struct {
+	Dir     string // holds HEAD and the index
+	Exclude string // the file of its own ignore rules, which may be absent
+	SHA256  bool
+}
+
+// Repo returns the checkout that is or holds the project.
+func (p *Project) Repo() Repo {
+	if p.own == nil {
+		return Repo{}
+	}
+	return Repo{p.own.dir, filepath.Join(p.own.common, "info", "exclude"), p.own.isSHA256()}
+}
+
+func unique(paths []string) []string {
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}

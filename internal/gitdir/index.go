@@ -1,0 +1,125 @@
+package gitdir
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"sylph-sbx/internal/text"
+)
+
+// The index format is described in gitformat-index(5).
+const (
+	statSize      = 40 // ten 32-bit fields
+	modeOffset    = 24
+	modeGitlink   = 0o160000
+	flagExtended  = 0x4000
+	maxEntryBytes = 64 << 10
+)
+
+var errIndexFormat = errors.New("not a git index of version 2 to 4")
+
+// indexEntry is valid until the next one is read.
+type indexEntry struct {
+	name, hash []byte
+	mode       uint32
+}
+
+// scanIndex calls visit for the entries of r's index, in order of name, until
+// it returns false. The shared parts of a split index follow in the same way.
+func (r *repo) scanIndex(visit func(indexEntry) bool) error {
+	files, err := os.ReadDir(r.dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range files {
+		if entry.Name() != "index" && !strings.HasPrefix(entry.Name(), "sharedindex.") {
+			continue
+		}
+		file, err := openRegular(filepath.Join(r.dir, entry.Name()))
+		if err != nil {
+			return err
+		}
+		err = scanEntries(file, r.hash().Size(), visit)
+		file.Close()
+		if err != nil {
+			return fmt.Errorf("%s: %w", text.Path(file.Name()), err)
+		}
+	}
+	return nil
+}
+
+// scanEntries stands in for go-git's decoder, which is too slow for the start
+// of a run, cannot stop early and does not read SHA-256 repositories.
+func scanEntries(index io.Reader, hashSize int, visit func(indexEntry) bool) error {
+	in := bufio.NewReaderSize(index, maxEntryBytes)
+	var header struct {
+		Magic          [4]byte
+		Version, Count uint32
+	}
+	err := binary.Read(in, binary.BigEndian, &header)
+	if err != nil || string(header.Magic[:]) != "DIRC" || header.Version < 2 || header.Version > 4 {
+		return errIndexFormat
+	}
+	fixed := make([]byte, statSize+hashSize+2)
+	entry := indexEntry{hash: fixed[statSize : statSize+hashSize]}
+	for range header.Count {
+		if _, err := io.ReadFull(in, fixed); err != nil {
+			return errIndexFormat
+		}
+		entry.mode = binary.BigEndian.Uint32(fixed[modeOffset:])
+		size := len(fixed)
+		if binary.BigEndian.Uint16(fixed[size-2:])&flagExtended != 0 {
+			skipped, _ := in.Discard(2) // a short file fails at the name
+			size += skipped
+		}
+		if header.Version == 4 {
+			entry.name, err = readCompressedName(in, entry.name)
+		} else {
+			entry.name, err = readPaddedName(in, entry.name, size)
+		}
+		if err != nil || len(entry.name) > maxEntryBytes {
+			return errIndexFormat
+		}
+		if !visit(entry) {
+			break
+		}
+	}
+	return nil
+}
+
+// readPaddedName reads a name that NULs fill up to a multiple of eight bytes.
+func readPaddedName(in *bufio.Reader, buffer []byte, entrySize int) ([]byte, error) {
+	name, err := appendName(in, buffer[:0])
+	if err == nil {
+		_, err = in.Discard(7 - (entrySize+len(name))%8)
+	}
+	return name, err
+}
+
+// readCompressedName reads how many bytes to drop from the previous name, and
+// what follows the rest.
+func readCompressedName(in *bufio.Reader, previous []byte) ([]byte, error) {
+	for drop := 0; drop <= len(previous); drop = (drop + 1) << 7 {
+		digit, err := in.ReadByte()
+		if err != nil {
+			return nil, err
+		}
+		drop |= int(digit & 0x7f)
+		if digit&0x80 == 0 && drop <= len(previous) {
+			return appendName(in, previous[:len(previous)-drop])
+		}
+	}
+	return nil, errIndexFormat
+}
+
+func appendName(in *bufio.Reader, prefix []byte) ([]byte, error) {
+	rest, err := in.ReadSlice(0)
+	return append(prefix, bytes.TrimSuffix(rest, []byte{0})...), err
+}

@@ -1,0 +1,141 @@
+package gitdir
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
+)
+
+const (
+	// maxListed bounds the time spent on a data folder. In a longer one, only
+	// the usual names are tried.
+	maxListed = 1024
+	// maxRepos bounds the time spent on a project full of git folders.
+	maxRepos = 2000
+)
+
+// Project is what a project's folder held when it was surveyed. The survey
+// covers that folder, its direct subfolders and the submodules of every
+// repository that it finds, never the whole tree.
+type Project struct {
+	dir        string
+	own        *repo // the checkout that is or holds dir, if any
+	repos      []*repo
+	visited    map[string]bool // folders, and git folders
+	folders    []string        // the visited folders that lie in dir
+	userConfig repo            // the files and settings that all repositories share
+	hazards    map[hazard]bool
+	problems   []error
+}
+
+// Survey looks at the project in dir, which is absolute and has no symlinks.
+func Survey(dir string) *Project {
+	p := &Project{dir: dir, visited: map[string]bool{}, hazards: map[hazard]bool{}}
+	for _, file := range userConfigFiles() {
+		p.addConfig(&p.userConfig, file, 0)
+	}
+	if top := Root(dir); top != "" {
+		p.own = p.addCheckout(top)
+	}
+	p.addFolder(dir)
+	for _, entry := range p.list(dir) {
+		if entry.IsDir() && entry.Name() != ".git" {
+			p.addFolder(filepath.Join(dir, entry.Name()))
+		}
+	}
+	// The list grows as the loop runs, so nearer repositories come first.
+	for i := 0; i < len(p.repos); i++ {
+		p.addRelatives(p.repos[i])
+	}
+	return p
+}
+
+// Err returns the first thing that the survey could not read. With one, the
+// protected paths may be incomplete.
+func (p *Project) Err() error {
+	return cmp.Or(p.problems...)
+}
+
+// Sets reports whether the user's or the checkout's git config has a key, given
+// in lower case.
+func (p *Project) Sets(key string) bool {
+	return values(p.userConfig.settings, key) != nil || p.own != nil && values(p.own.settings, key) != nil
+}
+
+// HasRepo reports whether the survey found a repository.
+func (p *Project) HasRepo() bool { return len(p.repos) > 0 }
+
+// addFolder looks for a checkout or a bare repository in dir.
+func (p *Project) addFolder(dir string) {
+	if !overlay.Within(p.dir, dir) || slices.Contains(p.folders, dir) {
+		return
+	}
+	p.folders = append(p.folders, dir)
+	p.addCheckout(dir)
+	if exists(dir, "HEAD") && (exists(dir, "objects") || exists(dir, "commondir")) {
+		p.addRepo(dir, "")
+	}
+}
+
+// list returns the entries of a folder, or none if it is absent.
+func (p *Project) list(dir string) []fs.DirEntry {
+	entries, err := os.ReadDir(dir)
+	p.failed(dir, err)
+	return entries
+}
+
+// failed records why path could not be read, and reports whether it could not.
+// What belongs to another user is closed to a job as well, but a job can reopen
+// a folder of this user's that an earlier job has closed.
+func (p *Project) failed(path string, err error) bool {
+	if err == nil {
+		return false
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		err = closedByOwner(path, err)
+	}
+	if err != nil && !absent(err) {
+		p.problems = append(p.problems, err)
+		p.hazards[hazard{file: path, what: "cannot be checked", detail: err.Error()}] = true
+	}
+	return true
+}
+
+// closedByOwner finds the file or folder that denies access to path. It drops
+// the error if that is another user's.
+func closedByOwner(path string, err error) error {
+	var stat syscall.Stat_t
+	for path = resolve(path); path != "/" && syscall.Stat(path, &stat) != nil; {
+		path = filepath.Dir(path)
+	}
+	if int(stat.Uid) != os.Getuid() {
+		return nil
+	}
+	return text.Hint(err, "open it with: chmod u+rX %s", text.Line(text.Quote(path), 0))
+}
+
+// envNames returns the names in dir that start with .env.
+func envNames(dir string) ([]string, error) {
+	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	names, err := folder.Readdirnames(maxListed)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if len(names) == maxListed {
+		names = append(names, ".env", ".envrc", ".env.local", ".env.development", ".env.production", ".env.test")
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, ".env") }), nil
+}

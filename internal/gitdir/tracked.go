@@ -1,0 +1,53 @@
+package gitdir
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"sylph-sbx/overlay"
+)
+
+// Untracked returns those of the absolute paths that are in no index.
+func (p *Project) Untracked(files []string) []string {
+	staged := p.staged(files)
+	return slices.DeleteFunc(slices.Clone(files), func(file string) bool { return staged[file] != nil })
+}
+
+// staged returns the hash of each file that its checkout has in the index.
+func (p *Project) staged(files []string) map[string][]byte {
+	wanted, last := map[*repo]map[string]bool{}, map[*repo]string{}
+	for _, file := range files {
+		if r := p.checkoutOf(file); r != nil {
+			name := strings.TrimPrefix(file, r.top+"/")
+			if wanted[r] == nil {
+				wanted[r] = map[string]bool{}
+			}
+			wanted[r][name], last[r] = true, max(last[r], name)
+		}
+	}
+	hashes := map[string][]byte{}
+	for r, names := range wanted {
+		last := last[r]
+		// What a broken index does not list counts as untracked.
+		_ = r.scanIndex(func(entry indexEntry) bool {
+			if names[string(entry.name)] {
+				delete(names, string(entry.name))
+				hashes[r.top+"/"+string(entry.name)] = bytes.Clone(entry.hash)
+			}
+			return string(entry.name) < last
+		})
+	}
+	return hashes
+}
+
+// checkoutOf returns the innermost checkout that holds file, or nil.
+func (p *Project) checkoutOf(file string) *repo {
+	var found *repo
+	for _, r := range p.repos {
+		if overlay.Within(r.top, file) && (found == nil || len(r.top) > len(found.top)) {
+			found = r
+		}
+	}
+	return found
+}
