@@ -16,7 +16,7 @@ import (
 // printPlan is --dry-run. It names variables, and never shows a value. Paths
 // are not cut to fit, since a reader checks them.
 func printPlan(spec *job.Spec, settings *config.Settings) error {
-	view, err := plannedView(spec)
+	view, err := spec.Preview()
 	if err != nil {
 		return err
 	}
@@ -51,18 +51,6 @@ func printPlan(spec *job.Spec, settings *config.Settings) error {
 		fmt.Fprintf(out, "%s\t%s\t%s (%s)\n", m.Phase, m.Kind, describeMount(m), text.Line(m.Rule, 0))
 	}
 	return out.Flush()
-}
-
-// plannedView shows the caches too, whose upper folders only a run picks.
-func plannedView(spec *job.Spec) (*overlay.View, error) {
-	var caches []overlay.Mount
-	for _, c := range spec.Caches {
-		caches = append(caches, overlay.Mount{
-			Phase: overlay.Work, Kind: overlay.Layered, Source: c.Host, Dest: c.Dest,
-			Upper: spec.Dirs.Data, Scratch: spec.Dirs.Data, Optional: true, Rule: c.Name + " cache",
-		})
-	}
-	return spec.View(caches...)
 }
 
 func variableNames(env []config.EnvVar) []string {

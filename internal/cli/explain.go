@@ -35,7 +35,7 @@ answer depends on its toolchain.`,
 			if err != nil {
 				return err
 			}
-			view, err := plannedView(&plan.Spec)
+			view, err := plan.Spec.Preview()
 			if err != nil {
 				return err
 			}

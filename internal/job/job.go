@@ -135,7 +135,7 @@ func (j *Job) takeCaches(context.Context) error {
 func (j *Job) launch(context.Context) (err error) {
 	j.began = time.Now()
 	j.env = environment(j.spec.Env)
-	if j.config.View, err = j.spec.View(append(j.mounts, j.confinementFile())...); err != nil {
+	if j.config.View, err = j.spec.view(append(j.mounts, j.confinementFile())...); err != nil {
 		return err
 	}
 	j.sandbox, err = sandbox.Start(j.config)

@@ -70,7 +70,12 @@ func (s *Spec) Untrusted() []string {
 	return dirs
 }
 
-// View composes the spec's mounts with those that are known only at the start.
-func (s *Spec) View(more ...overlay.Mount) (*overlay.View, error) {
+// Preview returns what the job would see, and makes nothing.
+func (s *Spec) Preview() (*overlay.View, error) {
+	return s.view(cache.Preview(s.Dirs, s.Project, s.Caches, s.Bwrap.CanLayer(s.Dirs.Data))...)
+}
+
+// view composes the spec's mounts with those that are known only at the start.
+func (s *Spec) view(more ...overlay.Mount) (*overlay.View, error) {
 	return overlay.Compose(slices.Concat(s.Mounts, more), s.Untrusted()...)
 }

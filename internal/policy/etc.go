@@ -22,7 +22,7 @@ var etcEntries = []string{
 	"ssl/certs", "ssl/cert.pem", "ssl/ca-bundle.pem", "ssl/openssl.cnf", "ca-certificates/extracted",
 	"pki/ca-trust/extracted", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf", "crypto-policies",
 	"gitconfig", "profile", "bash.bashrc", "bashrc", "inputrc", "shells", "terminfo", "fonts/fonts.conf",
-	"java", "java-*", "maven/m2.conf", "maven/logging", "python3*",
+	"java", "java-*", "maven/m2.conf", "maven/logging", "python3*", "pip.conf", "npmrc",
 }
 
 func inEtcCopy(path string) bool {
