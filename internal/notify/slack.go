@@ -40,6 +40,17 @@ func webhook(detail string) (string, error) {
 	return detail, nil
 }
 
+// Redact hides the webhooks in a value of --notify.
+func Redact(value string) string {
+	parts := strings.Split(value, ",")
+	for i, part := range parts {
+		if before, after, ok := strings.Cut(part, "slack:"); ok && strings.Contains(after, "://") {
+			parts[i] = before + "slack:[redacted]"
+		}
+	}
+	return strings.Join(parts, ",")
+}
+
 func toSlack(ctx context.Context, detail string, m Message) error {
 	address, err := webhook(detail)
 	if err != nil {

@@ -1,0 +1,215 @@
+package schedule
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/coreos/go-systemd/v22/unit"
+
+	"sylph-sbx/scope"
+)
+
+func unitName(name, kind string) string { return "sylph-sbx-cron-" + name + "." + kind }
+
+// writeUnits writes the service and the timer beside the record. They hold the
+// schedule's name and no word of its command, since others can read units.
+func (b Book) writeUnits(e Entry) (service, timer string, err error) {
+	w, err := e.when()
+	if err != nil {
+		return "", "", err
+	}
+	program, err := lastingPath()
+	if err != nil {
+		return "", "", err
+	}
+	description := unit.NewUnitOption("Unit", "Description", "sylph-sbx schedule "+e.Name)
+	timerOptions := []*unit.UnitOption{description}
+	for _, calendar := range w.calendar() {
+		timerOptions = append(timerOptions, unit.NewUnitOption("Timer", "OnCalendar", calendar))
+	}
+	stateHome := "XDG_STATE_HOME=" + filepath.Dir(b.Dirs.State)
+	service, timer = b.file(e.Name, unitName(e.Name, "service")), b.file(e.Name, unitName(e.Name, "timer"))
+	return service, timer, errors.Join(
+		writeUnit(service, description,
+			unit.NewUnitOption("Unit", "CollectMode", "inactive-or-failed"),
+			unit.NewUnitOption("Service", "Type", "exec"),
+			unit.NewUnitOption("Service", "Environment", quote(stateHome)),
+			unit.NewUnitOption("Service", "ExecStart", ":"+quote(program)+" "+FireWord+" "+e.Name)),
+		writeUnit(timer, append(timerOptions,
+			unit.NewUnitOption("Timer", "Persistent", "true"),
+			unit.NewUnitOption("Timer", "AccuracySec", "1s"),
+			unit.NewUnitOption("Install", "WantedBy", "timers.target"))...))
+}
+
+func writeUnit(path string, options ...*unit.UnitOption) error {
+	content, _ := io.ReadAll(unit.Serialize(options))
+	return os.WriteFile(path, content, 0o644) // systemd complains of a stricter mode
+}
+
+// quote makes one word of a unit file, which reads the escapes of C.
+func quote(word string) string { return strings.ReplaceAll(strconv.Quote(word), "%", "%%") }
+
+// lastingPath prefers this program's place on PATH to the file behind it, which
+// an upgrade may move.
+func lastingPath() (string, error) {
+	self, err := os.Executable()
+	if onPath, missing := exec.LookPath("sylph-sbx"); missing == nil {
+		if target, _ := filepath.EvalSymlinks(onPath); target == self {
+			return onPath, nil
+		}
+	}
+	return self, err
+}
+
+// installTimer does nothing without a user manager.
+func (b Book) installTimer(ctx context.Context, e *Entry) error {
+	manager, err := scope.DialManager(ctx)
+	if errors.Is(err, scope.ErrNoManager) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer manager.Close()
+	service, timer, err := b.writeUnits(*e)
+	if err != nil {
+		return err
+	}
+	// Without force, units of this name from another state folder are left alone.
+	if _, err := manager.LinkUnitFilesContext(ctx, []string{service}, false, false); err != nil {
+		return fmt.Errorf("cannot install the timer: %w", err)
+	}
+	e.Timer = true
+	err = b.save(*e)
+	if err == nil {
+		_, _, err = manager.EnableUnitFilesContext(ctx, []string{timer}, false, false)
+	}
+	if err == nil {
+		err = manager.ReloadContext(ctx)
+	}
+	if err == nil {
+		err = await(ctx, manager.RestartUnitContext, filepath.Base(timer))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot start the timer: %w", err)
+	}
+	return nil
+}
+
+// removeTimer leaves the timer if its manager is out of reach. It then wakes a
+// schedule that is disabled or gone, and nothing runs.
+func (b Book) removeTimer(ctx context.Context, e Entry) error {
+	if !e.Timer {
+		return nil
+	}
+	manager, err := scope.DialManager(ctx)
+	if errors.Is(err, scope.ErrNoManager) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer manager.Close()
+	// Each of these fails for a unit that was removed by hand, which is as good.
+	_ = await(ctx, manager.StopUnitContext, unitName(e.Name, "timer"))
+	for _, kind := range []string{"timer", "service"} {
+		_, _ = manager.DisableUnitFilesContext(ctx, []string{unitName(e.Name, kind)}, false)
+	}
+	e.Timer = false
+	return errors.Join(manager.ReloadContext(ctx), b.save(e))
+}
+
+func await(ctx context.Context, act func(context.Context, string, string, chan<- string) (int, error), name string) error {
+	done := make(chan string, 1)
+	if _, err := act(ctx, name, "replace", done); err != nil {
+		return err
+	}
+	select {
+	case result := <-done:
+		if result != "done" {
+			return fmt.Errorf("%s: %s; see journalctl --user -u %[1]s", name, result)
+		}
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// timerActive reports whether systemd will wake the schedule.
+func timerActive(ctx context.Context, e Entry) bool {
+	if !e.Timer {
+		return false
+	}
+	manager, err := scope.DialManager(ctx)
+	if err != nil {
+		return false
+	}
+	defer manager.Close()
+	state, err := manager.GetUnitPropertyContext(ctx, unitName(e.Name, "timer"), "ActiveState")
+	return err == nil && state.Value.Value() == "active"
+}
+
+// Warnings says why an enabled schedule may not fire, or may fail for want of
+// the variables that its command needs.
+func (b Book) Warnings(ctx context.Context, e Entry, needs []string) []string {
+	var warnings []string
+	starter, environ := "the daemon", b.daemonVariables()
+	switch {
+	case e.Timer:
+		starter, environ = "a timer", managerVariables(ctx)
+		if !lingers() && !b.daemonRuns() {
+			warnings = append(warnings, "it fires only while you are logged in; to change that: loginctl enable-linger")
+		}
+	case !b.daemonRuns():
+		warnings = append(warnings, "nothing will fire it, as there is no systemd user manager; keep this running: sylph-sbx cron daemon")
+	}
+	for _, name := range needs {
+		if os.Getenv(name) != "" && !slices.Contains(environ, name) {
+			remedy := "keep it in a file (credential-file, --env-file)"
+			if name == "SSH_AUTH_SOCK" && e.Timer {
+				remedy = "pass it on with: systemctl --user import-environment " + name
+			} else if name == "SSH_AUTH_SOCK" {
+				remedy = "start the daemon from a shell that has it"
+			}
+			warnings = append(warnings, fmt.Sprintf("it needs $%s, which is set in this shell and not for %s; %s", name, starter, remedy))
+		}
+	}
+	return warnings
+}
+
+func lingers() bool {
+	me, err := user.Current()
+	if err == nil {
+		_, err = os.Stat("/var/lib/systemd/linger/" + me.Username)
+	}
+	return err == nil
+}
+
+func managerVariables(ctx context.Context) []string {
+	bus, err := scope.DialBus(ctx)
+	if err != nil {
+		return nil
+	}
+	defer bus.Close()
+	var environ []string
+	_ = bus.Object("org.freedesktop.systemd1", "/org/freedesktop/systemd1").
+		StoreProperty("org.freedesktop.systemd1.Manager.Environment", &environ)
+	return variableNames(environ)
+}
+
+func variableNames(environ []string) []string {
+	var names []string
+	for _, variable := range environ {
+		if name, value, _ := strings.Cut(variable, "="); value != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,203 @@
+package schedule
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+
+	"sylph-sbx/internal/text"
+)
+
+const (
+	day         = 24 * time.Hour
+	maxInterval = 366 * day
+	maxWhen     = 1024 // bytes
+)
+
+// when is a parsed schedule. It fires on whole minutes.
+type when interface {
+	// next returns the first firing after a time.
+	next(after time.Time) time.Time
+	// calendar returns OnCalendar values that elapse at every firing.
+	calendar() []string
+}
+
+// parseWhen reads a schedule. An interval counts from start; the others follow
+// the clock of zone.
+func parseWhen(schedule string, start time.Time, zone *time.Location) (w when, err error) {
+	words := strings.Fields(strings.ToLower(schedule))
+	switch {
+	case len(words) == 0 || len(schedule) > maxWhen:
+		err = fmt.Errorf("it is empty, or longer than %d bytes", maxWhen)
+	case words[0] == "every" || words[0] == "@every":
+		w, err = parseInterval(strings.Join(words[1:], ""), start)
+	case words[0] == "daily":
+		w, err = parseDaily(strings.Join(words[1:], " "), zone)
+	default:
+		w, err = parseClock(words, zone)
+	}
+	if err != nil {
+		return nil, text.Hint(fmt.Errorf("schedule %q: %w", text.Line(schedule, 60), err),
+			`write "every 30m", "daily 06:00" or "0 6 * * mon-fri", in quotes`)
+	}
+	return w, nil
+}
+
+// interval fires at start and every period from there, whatever the clock shows.
+type interval struct {
+	start  time.Time
+	period time.Duration
+}
+
+func parseInterval(length string, start time.Time) (when, error) {
+	number := strings.TrimRight(length, "abcdefghijklmnopqrstuvwxyz")
+	unit, scale := length[len(number):], time.Duration(1)
+	switch strings.TrimSuffix(unit, "s") {
+	case "min", "minute":
+		unit = "m"
+	case "hr", "hour":
+		unit = "h"
+	case "d", "day":
+		unit, scale = "h", 24
+	case "w", "week":
+		unit, scale = "h", 7*24
+	}
+	if number == "" {
+		number = "1" // "every hour"
+	}
+	period, err := time.ParseDuration(number + unit)
+	switch {
+	case err != nil || scale > 1 && strings.ContainsAny(number, "hms"):
+		return nil, fmt.Errorf("%q is no length of time", length)
+	case period > maxInterval/scale:
+		return nil, errors.New("the longest interval is 366d")
+	case period <= 0 || period*scale < time.Minute:
+		return nil, errors.New("the shortest interval is 1m")
+	case period*scale%time.Minute != 0:
+		return nil, errors.New("an interval is a whole number of minutes")
+	}
+	return interval{start.Truncate(time.Minute), period * scale}, nil
+}
+
+func (i interval) next(after time.Time) time.Time {
+	return i.start.Add((max(after.Sub(i.start), 0)/i.period + 1) * i.period)
+}
+
+// calendar covers each time of day on which a firing can fall, since only a
+// calendar timer catches up after a shutdown. For a period such as 7m it also
+// elapses in between, and nothing is due then.
+func (i interval) calendar() []string {
+	var hours, minutes uint64
+	at := i.start.UTC()
+	for range day / time.Minute {
+		hours, minutes = hours|1<<at.Hour(), minutes|1<<at.Minute()
+		at = at.Add(i.period % day)
+	}
+	return []string{fmt.Sprintf("*-*-* %s:%s:00 UTC", list(hours, 0, 23), list(minutes, 0, 59))}
+}
+
+// clock fires when the local clock shows a matching time.
+type clock struct{ *cron.SpecSchedule }
+
+func parseDaily(timeOfDay string, zone *time.Location) (when, error) {
+	at, err := time.Parse("15:04", strings.TrimPrefix(timeOfDay, "at "))
+	if err != nil {
+		return nil, errors.New("daily needs a time from 00:00 to 23:59")
+	}
+	return parseClock([]string{strconv.Itoa(at.Minute()), strconv.Itoa(at.Hour()), "*", "*", "*"}, zone)
+}
+
+func parseClock(fields []string, zone *time.Location) (when, error) {
+	if len(fields) == 5 {
+		fields[4] = sundayAsZero(fields[4])
+	} else if len(fields) != 1 || fields[0][0] != '@' {
+		return nil, fmt.Errorf("a cron expression has 5 fields, not %d", len(fields))
+	}
+	parsed, err := cron.ParseStandard(strings.Join(fields, " "))
+	if err != nil {
+		return nil, err
+	}
+	c := clock{parsed.(*cron.SpecSchedule)} // only @every gives another type
+	c.Location = zone
+	if c.Dom == 0 || c.Dow == 0 || c.Next(time.Now()).IsZero() {
+		return nil, errors.New("no such time ever comes")
+	}
+	return c, nil
+}
+
+// sundayAsZero rewrites day 7, which crontabs allow and the library does not.
+func sundayAsZero(weekdays string) string {
+	parts := strings.Split(weekdays, ",")
+	for i, part := range parts {
+		days, step, _ := strings.Cut(part+"/1", "/")
+		every, _ := strconv.Atoi(strings.TrimSuffix(step, "/1"))
+		first, err := strconv.Atoi(strings.TrimSuffix(days, "-7"))
+		if err != nil || every < 1 || first < 0 || first > 7 || days != "7" && !strings.HasSuffix(days, "-7") {
+			continue
+		}
+		var each []string
+		for weekday := first; weekday <= 7; weekday += min(every, 8) {
+			each = append(each, strconv.Itoa(weekday%7))
+		}
+		parts[i] = strings.Join(each, ",")
+	}
+	return strings.Join(parts, ",")
+}
+
+// next passes over a time that the clock shows for the second time, as systemd
+// does and the library does not.
+func (c clock) next(after time.Time) time.Time {
+	for {
+		after = c.Next(after.In(c.Location))
+		change, _ := after.ZoneBounds()
+		_, offset := after.Zone()
+		_, before := change.Add(-time.Second).In(c.Location).Zone()
+		if change.IsZero() || after.Sub(change) >= time.Duration(before-offset)*time.Second {
+			return after
+		}
+	}
+}
+
+func (c clock) calendar() []string {
+	const star = 1 << 63 // the library's mark on a field written as *
+	var weekdays []string
+	for weekday := time.Sunday; weekday <= time.Saturday; weekday++ {
+		if c.Dow&(1<<weekday) != 0 {
+			weekdays = append(weekdays, weekday.String()[:3])
+		}
+	}
+	line := func(days string) string {
+		at := fmt.Sprintf("*-%s-%s %s:%s:00", list(c.Month, 1, 12), days, list(c.Hour, 0, 23), list(c.Minute, 0, 59))
+		if c.Location != time.Local {
+			at += " " + c.Location.String()
+		}
+		return at
+	}
+	byDate, byWeekday := line(list(c.Dom, 1, 31)), strings.Join(weekdays, ",")+" "+line("*")
+	switch {
+	case c.Dow&star != 0:
+		return []string{byDate}
+	case c.Dom&star != 0:
+		return []string{byWeekday}
+	}
+	// With both set, cron fires on either; one OnCalendar line would need both.
+	return []string{byDate, byWeekday}
+}
+
+// list writes the set bits from low to high as a field of OnCalendar.
+func list(bits uint64, low, high int) string {
+	var values []string
+	for value := low; value <= high; value++ {
+		if bits&(1<<value) != 0 {
+			values = append(values, fmt.Sprintf("%02d", value))
+		}
+	}
+	if len(values) > high-low {
+		return "*"
+	}
+	return strings.Join(values, ",")
+}
