@@ -1,4 +1,70 @@
 package policy
 
-// toolchains lets in the tools and caches that the project calls for.
-func (p *planner) toolchains() error { return nil }
+import (
+	"fmt"
+	"os"
+	"slices"
+
+	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/toolchain"
+	"sylph-sbx/overlay"
+)
+
+// toolchains lets in the tools, settings and caches that the job calls for.
+func (p *planner) toolchains() error {
+	query := toolchain.Query{
+		Argv: p.Argv, Project: p.project, Dir: p.Dir, Home: p.home, Getenv: os.Getenv,
+		AnyCommand: p.Session != "", Shown: p.systemShows, Untrusted: p.Spec.Untrusted(),
+	}
+	for _, variable := range p.Settings.Env {
+		query.UserEnv = append(query.UserEnv, variable.Name)
+	}
+	p.addNeeds(toolchain.Git(query))
+	if p.Dir == "" && p.Session == "" { // one of our own helper jobs, which builds nothing
+		return nil
+	}
+	p.addNeeds(toolchain.Detect(query))
+	return nil
+}
+
+func (p *planner) addNeeds(needs toolchain.Needs) {
+	p.mount(needs.Mounts...)
+	p.Spec.Caches = append(p.Spec.Caches, needs.Caches...)
+	p.Notices = append(p.Notices, needs.Notices...)
+	for _, variable := range needs.Env {
+		p.setenv(variable.Name, variable.Value)
+	}
+	for _, install := range needs.Installs {
+		p.afterRun(func(job.Result) []string { return p.remarkOn(install) })
+	}
+}
+
+// systemShows reports whether the root has a host path at its own place, and
+// also what that leads to.
+func (p *planner) systemShows(path string) bool {
+	shows := func(path string) bool {
+		return !p.hasImage() && inEtcCopy(path) || slices.ContainsFunc(p.Spec.Mounts, func(m overlay.Mount) bool {
+			inPlace := m.Dest == "" || m.Dest == m.Source
+			return m.Phase == overlay.Base && m.Kind == overlay.ReadOnly && inPlace && overlay.Within(m.Source, path)
+		})
+	}
+	if !shows(path) {
+		return false
+	}
+	resolved, err := overlay.Resolve(path)
+	return err == nil && shows(resolved)
+}
+
+// remarkOn tells of an install that cannot have reached the host.
+func (p *planner) remarkOn(install toolchain.Install) []string {
+	view, err := p.Spec.Preview()
+	if err != nil || view.At(install.Into).Kind == overlay.Writable {
+		return nil
+	}
+	into := text.Path(install.Into)
+	return []string{
+		fmt.Sprintf("%s left nothing on the host: the job cannot write the real %s", install.Command, into),
+		"hint: to install there, add --rw " + into,
+	}
+}
