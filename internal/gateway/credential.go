@@ -76,8 +76,6 @@ func (g *Gateway) serveCredential(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case len(carriers) == 0:
 		answer(w, http.StatusUnauthorized, "send $"+c.variable("TOKEN")+" in place of the token")
-	case strings.EqualFold(r.Method, http.MethodTrace):
-		answer(w, http.StatusForbidden, "TRACE would show the token")
 	case climbs(target.Path):
 		answer(w, http.StatusForbidden, fmt.Sprintf("credential %s is only for %s, and the path has a .. in it", name, &c.base))
 	case !c.covers(target.EscapedPath()):

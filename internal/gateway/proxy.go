@@ -18,6 +18,8 @@ import (
 func (g *Gateway) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	own := r.Method != http.MethodConnect && (r.URL.Host == "" || r.URL.Host == g.address)
 	switch {
+	case strings.EqualFold(r.Method, http.MethodTrace):
+		answer(w, http.StatusForbidden, "TRACE would show the secrets that the gateway adds")
 	case own && strings.HasPrefix(r.URL.Path, credentialsPath):
 		g.serveCredential(w, r)
 	case own && g.model != nil:

@@ -54,7 +54,7 @@ func (r *refusal) Error() string {
 // decide is the one check for HTTP, CONNECT and SOCKS. The scheme only picks
 // between the host's HTTP_PROXY and HTTPS_PROXY.
 func (g *Gateway) decide(ctx context.Context, scheme string, d destination) (route, error) {
-	allowed := g.grantFor(d)
+	allowed := g.allowanceFor(d)
 	if allowed == noAddress {
 		// Not even looked up: a DNS query carries data out too.
 		return route{}, g.refuse(d, "is not on the allowlist")
@@ -76,7 +76,7 @@ func (g *Gateway) decide(ctx context.Context, scheme string, d destination) (rou
 	return r, nil
 }
 
-func (g *Gateway) grantFor(d destination) grant {
+func (g *Gateway) allowanceFor(d destination) allowance {
 	allowed := noAddress
 	if g.policy.Mode == config.NetPublic {
 		allowed = publicAddress
@@ -85,14 +85,14 @@ func (g *Gateway) grantFor(d destination) grant {
 	defer g.mu.Unlock()
 	for _, r := range g.rules {
 		if r.matches(d, g.policy.SSHAgent != "") {
-			allowed = max(allowed, r.grant)
+			allowed = max(allowed, r.allowance)
 		}
 	}
 	return allowed
 }
 
 // find returns a route that is yet to be judged.
-func (g *Gateway) find(ctx context.Context, scheme string, d destination, allowed grant) (route, error) {
+func (g *Gateway) find(ctx context.Context, scheme string, d destination, allowed allowance) (route, error) {
 	proxy, err := g.outside.proxy(&http.Request{URL: &url.URL{Scheme: scheme, Host: d.String()}})
 	if err != nil {
 		return route{}, errBadProxy

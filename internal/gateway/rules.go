@@ -23,11 +23,11 @@ func groups() map[string][]string {
 	}
 }
 
-// grant is how far a job may go for one destination.
-type grant int
+// allowance is how far a job may go for one destination.
+type allowance int
 
 const (
-	noAddress grant = iota
+	noAddress allowance = iota
 	publicAddress
 	anyAddress
 )
@@ -38,7 +38,7 @@ type rule struct {
 	subdomains bool   // the names below host, and not host itself
 	port       uint16 // 0: the default ports
 	anyPort    bool
-	grant      grant
+	allowance  allowance
 }
 
 // parseEntry reads HOST[:PORT], *.DOMAIN[:PORT] or @GROUP. PORT may be *.
@@ -60,7 +60,7 @@ func parseEntry(entry string) ([]rule, error) {
 	var rules []rule
 	for _, host := range hosts {
 		domain, subdomains := strings.CutPrefix(host, "*.")
-		rules = append(rules, rule{host: domain, subdomains: subdomains, grant: publicAddress})
+		rules = append(rules, rule{host: domain, subdomains: subdomains, allowance: publicAddress})
 	}
 	return rules, nil
 }
@@ -87,13 +87,13 @@ func parseRule(entry string) (r rule, err error) {
 	if r.host, err = normalizeHost(host); err != nil {
 		return r, err
 	}
-	r.grant = anyAddress
+	r.allowance = anyAddress
 	if r.subdomains {
 		if _, err := netip.ParseAddr(r.host); err == nil {
 			return r, errors.New("an address has no subdomains")
 		}
 		// Anyone who can add a name below the domain can point it at the LAN.
-		r.grant = publicAddress
+		r.allowance = publicAddress
 	}
 	return r, nil
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"unicode"
 )
 
 const (
@@ -50,7 +49,7 @@ func (t Table) NewReply(format Format, request []byte) (*Reply, error) {
 func (r *Reply) Write(p []byte) (int, error) {
 	rest := p
 	if !r.started {
-		rest = bytes.TrimLeftFunc(rest, func(c rune) bool { return unicode.IsSpace(c) || c == '\uFEFF' })
+		rest = bytes.TrimLeft(rest, " \t\r\n")
 		r.started = len(rest) > 0
 		r.streamed = r.started && rest[0] != '{'
 	}

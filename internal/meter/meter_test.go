@@ -1,0 +1,135 @@
+package meter
+
+import (
+	"math"
+	"strings"
+	"testing"
+)
+
+const (
+	anthropicStream = `event: message_start
+data: {"type":"message_start","message":{"model":"claude-opus-5-6","usage":{"input_tokens":1000,"cache_creation_input_tokens":200,"cache_read_input_tokens":3000,"output_tokens":1}}}
+
+data: {"type":"content_block_delta","delta":{"text":"TEXT \"usage\":{\"output_tokens\":9}"}}
+
+data: {"type":"message_delta","usage":{"input_tokens":null,"output_tokens":50}}
+
+data: {"type":"message_stop"}
+
+`
+	openAIStream = `data: {"type":"response.created","response":{"usage":null}}
+
+data: {"type":"response.completed","response":{"output":[{"type":"message","text":"TEXT"}],"usage":{"input_tokens":4000,"input_tokens_details":{"cached_tokens":3000},"output_tokens":50}}}
+
+`
+	chatUsage = `"usage":{"prompt_tokens":4000,"prompt_tokens_details":{"cached_tokens":3000},"completion_tokens":50}`
+)
+
+func meter(t testing.TB, table Table, format Format, model, reply string, chunk int) Charge {
+	t.Helper()
+	r, err := table.NewReply(format, []byte(`{"model":"`+model+`"}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for rest := []byte(reply); len(rest) > 0; rest = rest[min(chunk, len(rest)):] {
+		_, _ = r.Write(rest[:min(chunk, len(rest))])
+	}
+	return r.Charge()
+}
+
+func expect(t *testing.T, name string, got, want Charge) {
+	t.Helper()
+	if math.Abs(got.USD-want.USD) < 1e-9 {
+		got.USD = want.USD
+	}
+	if got != want {
+		t.Errorf("%s: got %+v, want %+v", name, got, want)
+	}
+}
+
+func TestReplies(t *testing.T) {
+	// Claude Code itself reports 0.0132 USD for two such replies.
+	claude := Charge{Model: "claude-opus-5-6", Tokens: Tokens{1000, 50, 3000, 200}, USD: 0.0066}
+	gpt := Charge{Model: "gpt-6.3-astra", Tokens: Tokens{1000, 50, 3000, 0}, USD: 0.0112}
+	for name, c := range map[string]struct {
+		format Format
+		reply  string
+		want   Charge
+	}{
+		"messages, streamed": {Anthropic, anthropicStream, claude},
+		"messages, CRLF":     {Anthropic, strings.ReplaceAll(anthropicStream, "\n", "\r\n"), claude},
+		"messages": {Anthropic, "\n{\n" + `"type":"message","model":"claude-opus-5-6","content":[{"text":"TEXT"}],
+			"usage":{"input_tokens":1000,"cache_creation_input_tokens":200,"cache_read_input_tokens":3000,"output_tokens":50}}`, claude},
+		"responses, streamed": {OpenAI, openAIStream, gpt},
+		"responses":           {OpenAI, `{"x":"TEXT","usage":{"input_tokens":4000,"input_tokens_details":{"cached_tokens":3000},"output_tokens":50}}`, gpt},
+		"chat, streamed":      {OpenAI, "data:{\"usage\":null}\n\ndata:{" + chatUsage + "}\n\ndata: [DONE]\n\n", gpt},
+		"chat":                {OpenAI, "{" + chatUsage + "}", gpt},
+	} {
+		for _, chunk := range []int{1, 7, 1 << 20} {
+			expect(t, name, meter(t, NewTable(), c.format, "gpt-6.3-astra", c.reply, chunk), c.want)
+		}
+		long := strings.Replace(c.reply, "TEXT", strings.Repeat("x", 5<<20), 1)
+		expect(t, name+", a line of 5 MiB", meter(t, NewTable(), c.format, "gpt-6.3-astra", long, 32<<10), c.want)
+	}
+}
+
+func TestPrices(t *testing.T) {
+	table := NewTable()
+	table.Set("mine", Price{Input: 1, Output: 1000})
+	thousand := Tokens{1000, 1000, 1000, 1000}
+	for name, c := range map[string]struct {
+		usage    usage
+		usd      float64
+		estimate bool
+	}{
+		"dated":           {usage{model: "claude-haiku-4-5-20251001", Tokens: thousand}, 0.00735, false},
+		"dated with dash": {usage{model: "gpt-5-2025-08-07", Tokens: Tokens{Output: 1000}}, 0.01, false},
+		"from config":     {usage{model: "mine", Tokens: thousand}, 1.003, false},
+		"a later version": {usage{model: "claude-haiku-4-5-1", Tokens: thousand}, 1.063, true},
+		"no name":         {usage{Tokens: thousand}, 1.063, true},
+		"hour of cache":   {usage{model: "claude-opus-5-6", Tokens: Tokens{CacheWrite: 2000}, hourCacheWrite: 1000}, 0.013, false},
+		"long prompt":     {usage{model: "gpt-6-astra", Tokens: Tokens{Input: 300_000, Output: 1000}}, 6.075, false},
+		"fast":            {usage{model: "claude-opus-5-6", Tokens: Tokens{Output: 1000}, fast: true}, 0.04, true},
+		"searches":        {usage{model: "claude-opus-5-6", webSearches: 3}, 0.03, false},
+	} {
+		c.usage.final = true
+		expect(t, name, table.charge(c.usage), Charge{c.usage.model, c.usage.Tokens, c.usd, c.estimate})
+	}
+}
+
+func TestReplyWithoutCountsIsEstimated(t *testing.T) {
+	for _, reply := range []string{
+		`data: {"type":"response.output_text.delta","delta":"` + strings.Repeat("word ", 1000) + "\"}\n\n",
+		`{"output":"` + strings.Repeat("word ", 1000),
+	} {
+		got := meter(t, NewTable(), OpenAI, "gpt-5", reply, 100)
+		if !got.Estimate || got.Tokens.Input == 0 || got.Tokens.Output < 1000 || got.USD < 0.01 {
+			t.Errorf("%.20s: got %+v", reply, got)
+		}
+	}
+}
+
+func TestRequestsThatCannotBeMetered(t *testing.T) {
+	for request, accepted := range map[string]bool{
+		`{"background":false}`: true, `{"background": true}`: false, `{"background":true,"Background":false}`: false, "\x28\xb5\x2f\xfd": false,
+	} {
+		if _, err := NewTable().NewReply(OpenAI, []byte(request)); (err == nil) != accepted {
+			t.Errorf("%q: %v", request, err)
+		}
+	}
+}
+
+func FuzzReply(f *testing.F) {
+	f.Add(anthropicStream, uint8(3))
+	f.Add(openAIStream, uint8(40))
+	f.Add("{"+chatUsage+"}", uint8(0))
+	table := NewTable()
+	f.Fuzz(func(t *testing.T, reply string, chunk uint8) {
+		for _, format := range []Format{Anthropic, OpenAI} {
+			whole, split := meter(t, table, format, "m", reply, len(reply)), meter(t, table, format, "m", reply, int(chunk)+1)
+			if whole != split || !(whole.USD >= 0) {
+				t.Fatalf("whole %+v, in pieces %+v", whole, split)
+			}
+		}
+	})
+}
