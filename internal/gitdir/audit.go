@@ -1,6 +1,7 @@
 package gitdir
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -8,13 +9,16 @@ import (
 	"sylph-sbx/overlay"
 )
 
+// maxWarnings keeps a flood of findings from pushing the run off the screen.
+const maxWarnings = 20
+
 // hazard is something in a file that can make git run a program. detail tells
 // two states of it apart; it may be secret, so it is never shown.
 type hazard struct{ file, what, detail string }
 
-// Audit surveys the project again, and describes each new way in which the
+// audit surveys the project again, and describes each new way in which the
 // host's git could be made to run a program. Each line starts with the file.
-func (p *Project) Audit() []string {
+func (p *Project) audit() []string {
 	now := Survey(p.dir)
 	for _, r := range now.repos {
 		unchanged := func(old *repo) bool { return old.dir == r.dir && old.tracking == r.tracking }
@@ -46,4 +50,19 @@ func (p *Project) addUnlisted(r *repo) {
 		return true
 	})
 	p.failed(filepath.Join(r.dir, "index"), err)
+}
+
+// Warnings returns the audit as lines for the user.
+func (p *Project) Warnings() []string {
+	lines := p.audit()
+	if len(lines) == 0 {
+		return nil
+	}
+	if more := len(lines) - maxWarnings; more > 1 {
+		lines = append(lines[:maxWarnings], fmt.Sprintf("and %d more of the kind", more))
+	}
+	for i, line := range lines {
+		lines[i] = "warning: " + line
+	}
+	return append(lines, "warning: that is new, and git on the host may run code from it; look before you use git there")
 }

@@ -167,7 +167,7 @@ func TestAudit(t *testing.T) {
 			mkdir -p .husky/_; touch .husky/_/pre-commit`)
 		before := Survey(dir)
 		sh(t, dir, test.job)
-		got := strings.Join(before.Audit(), "\n")
+		got := strings.Join(before.audit(), "\n")
 		if !strings.Contains(got, test.want) || test.want == "" && got != "" {
 			t.Errorf("after %s\ngot %q, want %q", test.job, got, test.want)
 		}
@@ -182,7 +182,7 @@ func TestAuditCoversRepositoriesWithoutMounts(t *testing.T) {
 		t.Fatalf("protected: %q", got)
 	}
 	sh(t, dir, "git config -f r29/.git/config core.fsmonitor x")
-	if got := before.Audit(); len(got) != 1 || !strings.Contains(got[0], "r29/.git/config") {
+	if got := before.audit(); len(got) != 1 || !strings.Contains(got[0], "r29/.git/config") {
 		t.Errorf("Audit = %q", got)
 	}
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // maxGuarded is how many repositories get mounts. Each takes up to six, and
-// bwrap's start-up grows with their square. Audit covers the rest.
+// bwrap's start-up grows with their square. The audit covers the rest.
 const maxGuarded = 16
 
 // Protected returns the paths that a job must not change: config files and

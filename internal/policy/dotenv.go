@@ -1,4 +1,63 @@
 package policy
 
-// dotenv masks untracked .env files.
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"sylph-sbx/internal/gitdir"
+	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
+)
+
 func (p *planner) dotenv() error { return nil }
+
+// maskEnvFiles masks untracked .env files, and says so if the job fails.
+func (p *planner) maskEnvFiles(survey *gitdir.Project) error {
+	before, err := p.Dirs.MaskedFiles()
+	if err != nil {
+		return err
+	}
+	files, err := survey.EnvFiles(before)
+	if err != nil {
+		return fmt.Errorf("cannot look for .env files: %w", err)
+	}
+	released := slices.DeleteFunc(slices.Clone(before), func(file string) bool {
+		return !overlay.Within(p.project, file) || slices.Contains(files, file)
+	})
+	added := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return slices.Contains(before, file) })
+	if len(added)+len(released) > 0 {
+		if err := p.Dirs.UpdateMaskedFiles(added, released); err != nil {
+			return fmt.Errorf("cannot record which .env files are masked: %w", err)
+		}
+	}
+	for _, file := range files {
+		p.mount(overlay.Mount{Phase: overlay.Masks, Kind: overlay.Hide, Source: file, Rule: "an untracked .env file"})
+	}
+	p.afterRun(func(result job.Result) []string {
+		if result.ExitCode == 0 || result.Cause != job.Exit {
+			return nil
+		}
+		return p.dotenvHint(files)
+	})
+	return nil
+}
+
+func (p *planner) dotenvHint(files []string) []string {
+	files = slices.DeleteFunc(slices.Clone(files), func(file string) bool {
+		return !overlay.Within(p.project, file) || slices.ContainsFunc(p.Spec.Mounts, func(m overlay.Mount) bool {
+			source, _ := overlay.Resolve(m.Source)
+			return m.Phase >= overlay.User && source == file // the user has decided about it
+		})
+	})
+	if len(files) == 0 {
+		return nil
+	}
+	name := text.Path(strings.TrimPrefix(files[0], p.Dir+"/"))
+	what := name + " was masked"
+	if len(files) > 1 {
+		what = fmt.Sprintf("%s and %d more like it were masked", name, len(files)-1)
+	}
+	return []string{fmt.Sprintf("hint: %s; if the job needs it, add --ro %s", what, name)}
+}

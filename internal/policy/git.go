@@ -1,4 +1,128 @@
 package policy
 
-// git protects the checkout's config and hooks.
-func (p *planner) git() error { return nil }
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/gitdir"
+	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
+)
+
+// gitCommandsThatConfigure are the everyday commands that write git's config.
+var gitCommandsThatConfigure = []string{
+	"config", "remote", "branch", "submodule", "worktree", "sparse-checkout", "lfs", "maintenance", "--track",
+}
+
+// git makes git work in the project, keeps the job from changing what the host's
+// git would run, and masks the .env files that git does not track.
+func (p *planner) git() error {
+	mode := cmp.Or(p.Settings.Git, config.GitProtected)
+	if p.Dir == "" { // the host's git never runs in a folder of our own
+		if p.project == "" || p.Settings.Git == "" || mode == config.GitWritable {
+			return nil
+		}
+		p.guardGit(gitdir.Survey(p.project), mode)
+		return nil
+	}
+	survey := gitdir.Survey(p.project)
+	if err := p.showGitDirs(survey, mode); err != nil {
+		return err
+	}
+	if err := p.maskEnvFiles(survey); err != nil || mode == config.GitWritable {
+		return err
+	}
+	if err := survey.Err(); err != nil && survey.HasRepo() {
+		return text.Hint(err, "git's config and hooks cannot be protected until that is mended; --git writable runs without")
+	}
+	p.guardGit(survey, mode)
+	p.afterRun(func(job.Result) []string { return survey.Warnings() })
+	return nil
+}
+
+// showGitDirs lets in what git needs from outside the project.
+func (p *planner) showGitDirs(survey *gitdir.Project, mode config.GitMode) error {
+	for _, dotGit := range survey.Worktrees() {
+		if p.projectDest != p.project || !overlay.Within(p.project, dotGit) {
+			p.mount(overlay.Mount{
+				Phase: overlay.Work, Kind: overlay.ReadOnly, Source: dotGit, Optional: true, Rule: "a linked worktree",
+			})
+		}
+	}
+	outside, err := survey.Outside()
+	if err != nil && !p.userBinds(outside) {
+		return err
+	}
+	if err != nil || outside == "" {
+		return nil
+	}
+	kind := overlay.Writable
+	if mode == config.GitReadOnly || p.Settings.Cow.Enabled {
+		kind = overlay.ReadOnly
+	}
+	p.mount(overlay.Mount{Phase: overlay.Work, Kind: kind, Source: outside, Rule: "the project's git folder"})
+	if p.projectDest == p.project {
+		return nil
+	}
+	// The paths between a tree and its git folder may be relative.
+	const rule = "git in a moved project"
+	dir := survey.Repo().Dir
+	p.mount(overlay.Mount{
+		Phase: overlay.Masks, Kind: overlay.File, Dest: p.projectDest + "/.git", Data: []byte("gitdir: " + dir + "\n"), Rule: rule,
+	})
+	if dir == outside {
+		p.mount(overlay.Mount{Phase: overlay.Work, Kind: overlay.Symlink, Source: p.projectDest, Dest: p.project, Rule: rule})
+	}
+	return nil
+}
+
+// userBinds reports whether a bind that the user asked for shows path.
+func (p *planner) userBinds(path string) bool {
+	return slices.ContainsFunc(p.Settings.Binds, func(bind config.Bind) bool {
+		if !filepath.IsAbs(bind.Source) {
+			bind.Source = filepath.Join(p.project, bind.Source)
+		}
+		source, _ := overlay.Resolve(bind.Source)
+		return source == path || overlay.Within(source, path) && !overlay.Within(source, p.project)
+	})
+}
+
+func (p *planner) guardGit(survey *gitdir.Project, mode config.GitMode) {
+	if !survey.HasRepo() {
+		return
+	}
+	paths := survey.Protected()
+	if mode == config.GitReadOnly {
+		paths = append(paths, survey.GitDirs()...)
+	}
+	for _, path := range paths {
+		p.mount(overlay.Mount{Phase: overlay.Masks, Kind: overlay.Protect, Source: path, Rule: "--git " + string(mode)})
+	}
+	// Git cannot record a branch's upstream, so it should neither need nor try to.
+	for _, setting := range []job.GitSetting{{Key: "push.default", Value: "current"}, {Key: "branch.autosetupmerge", Value: "false"}} {
+		if !survey.Sets(setting.Key) {
+			p.Spec.GitConfig = append(p.Spec.GitConfig, setting)
+		}
+	}
+	p.afterRun(func(result job.Result) []string { return gitHint(p.Argv, mode, result.ExitCode != 0) })
+}
+
+// gitHint names the way out when the command is git and may have met a guard.
+func gitHint(argv []string, mode config.GitMode, failed bool) []string {
+	if len(argv) == 0 || filepath.Base(argv[0]) != "git" {
+		return nil
+	}
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(argv, func(word string) bool { return slices.Contains(words, word) })
+	}
+	switch {
+	case failed && mode == config.GitReadOnly:
+		return []string{"hint: git's folder was read-only; --git protected allows commits"}
+	case failed && has(gitCommandsThatConfigure...), has("push") && has("-u", "--set-upstream"):
+		return []string{"hint: git's config was read-only; --git writable lets git change it"}
+	}
+	return nil
+}
