@@ -1,0 +1,94 @@
+// Package workspace clones repositories for agents and gets their work back out.
+//
+// An agent may rewrite anything in its clone, so git reads one only inside a
+// job, and commits leave that job as a bundle.
+package workspace
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/policy"
+	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
+)
+
+const (
+	// cloneDest is where the scripts find the clone.
+	cloneDest = "/clone"
+	// maxMessage bounds what is kept of a job's errors, maxAnswer of its lists.
+	maxMessage = 4 << 10
+	maxAnswer  = 1 << 20
+)
+
+//go:embed scripts
+var scripts embed.FS
+
+// Checkout is an agent's clone.
+type Checkout struct {
+	Dir       string   // its folder on the host
+	Base      string   // the commit that the session started from; empty if there was none
+	HandedOff []string // the commits that Handoff has brought to the host
+}
+
+// inspect runs a script on a snapshot of the clone, which it cannot change. No
+// config applies, so that work can be saved even when that no longer loads.
+func (c Checkout) inspect(ctx context.Context, dirs store.Dirs, stdout io.Writer, script string, args ...string) error {
+	settings := &config.Settings{Net: config.NetNone, Env: []config.EnvVar{
+		{Name: "BASE", Value: config.Secret(c.Base), Literal: true},
+		{Name: "HANDED_OFF", Value: config.Secret(strings.Join(c.HandedOff, " ")), Literal: true},
+	}}
+	clone := overlay.Mount{Kind: overlay.ReadOnly, Source: c.Dir}
+	return run(ctx, dirs, settings, clone, stdout, append(shell("snapshot.sh", script), args...))
+}
+
+// shell returns a command that runs the named scripts as one.
+func shell(names ...string) []string {
+	var source []byte
+	for _, name := range names {
+		script, _ := scripts.ReadFile("scripts/" + name) // embedded, so it is there
+		source = append(source, script...)
+	}
+	return []string{"sh", "-euc", string(source), "git"}
+}
+
+func run(ctx context.Context, dirs store.Dirs, settings *config.Settings, clone overlay.Mount, stdout io.Writer, argv []string) error {
+	clone.Phase, clone.Dest, clone.Rule = overlay.Work, cloneDest, "the session's clone"
+	plan, err := policy.Resolve(policy.Request{Settings: settings, Dirs: dirs, Argv: argv, Own: []overlay.Mount{clone}})
+	if err != nil {
+		return err
+	}
+	stderr := head{limit: maxMessage}
+	result, err := job.Run(ctx, plan.Spec, job.Options{}, job.Command{Stdout: stdout, Stderr: &stderr})
+	if err != nil || result.ExitCode == 0 {
+		return err
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if message := text.Line(stderr.String(), 0); message != "" {
+		return errors.New(message)
+	}
+	return fmt.Errorf("git ended with status %d (%s)", result.ExitCode, result.Cause)
+}
+
+// head keeps the start of what is written to it.
+type head struct {
+	kept  bytes.Buffer
+	limit int
+}
+
+func (h *head) Write(p []byte) (int, error) {
+	h.kept.Write(p[:min(len(p), h.limit-h.kept.Len())])
+	return len(p), nil
+}
+
+func (h *head) String() string { return strings.TrimSpace(h.kept.String()) }
