@@ -101,7 +101,7 @@ func placeOf(test string) Place {
 	return User
 }
 
-// listTests returns every test of the package, and those that -run and -bench choose.
+// listTests returns every test of the package, and those that the flags choose.
 func listTests() (all, chosen []string, err error) {
 	list, err := exec.Command(os.Args[0], "-test.list=.").Output()
 	if err != nil {
@@ -112,6 +112,11 @@ func listTests() (all, chosen []string, err error) {
 		pattern := flagValue("test.run")
 		if strings.HasPrefix(test, "Benchmark") {
 			if pattern = flagValue("test.bench"); pattern == "" {
+				continue
+			}
+		}
+		if skip := flagValue("test.skip"); skip != "" && !strings.Contains(skip, "/") {
+			if skipped, _ := regexp.MatchString(skip, test); skipped {
 				continue
 			}
 		}

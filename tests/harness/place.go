@@ -51,12 +51,12 @@ func (s *Stage) Rerun(place Place, args ...string) error {
 }
 
 func (s *Stage) commandLine(place Place, args []string) ([]string, error) {
-	bwrap := "SBX_TEST_BWRAP=" + cmp.Or(os.Getenv("SBX_TEST_BWRAP"), string(NewBwrap))
+	bwrap := cmp.Or(os.Getenv("SBX_TEST_BWRAP"), string(NewBwrap))
 	if place == Guest {
-		const script = `export SBX_TEST_STAGE=$PWD PATH=$PWD/bin:$PWD/bwrap/$SBX_TEST_BWRAP:$PATH
+		const script = `export SBX_TEST_STAGE=$PWD PATH=$PWD/bin:$PWD/bwrap/$0:$PATH
 			cd package && exec "$SBX_TEST_STAGE/self" "$@"`
 		guest := filepath.Join(s.repo, "tests/guest/guest")
-		return append([]string{guest, "run", s.Dir, "env", bwrap, "sh", "-c", script, "sh"}, args...), nil
+		return append([]string{guest, "run", s.Dir, "sh", "-c", script, bwrap}, args...), nil
 	}
 	host, err := findToolchains()
 	if err != nil {
@@ -66,56 +66,56 @@ func (s *Stage) commandLine(place Place, args []string) ([]string, error) {
 	if place != Manager {
 		argv = append(argv, "-u", "XDG_RUNTIME_DIR", "-u", "DBUS_SESSION_BUS_ADDRESS")
 	}
-	path := append([]string{s.Dir + "/bin", s.Dir + "/bwrap/" + strings.TrimPrefix(bwrap, "SBX_TEST_BWRAP="),
+	path := append([]string{s.Dir + "/bin", s.Dir + "/bwrap/" + bwrap,
 		s.tools() + "/bin", s.tools() + "/agents/node_modules/.bin"}, host.path...)
-	argv = append(argv, bwrap, stageVariable+"="+s.Dir, "SBX_TEST_REPO="+s.repo, "PATH="+strings.Join(path, ":"),
+	argv = append(argv, stageVariable+"="+s.Dir, "SBX_TEST_REPO="+s.repo, "PATH="+strings.Join(path, ":"),
 		"SBX_TEST_CARGO="+host.cargo, "SBX_TEST_RUSTUP="+host.rustup, "SBX_TEST_GOMODCACHE="+host.goModules, s.Dir+"/self")
 	argv = append(argv, args...)
 	switch isRoot := os.Getuid() == 0; {
 	case place == User && isRoot:
-		wrapper, err := s.dropPrivileges(host)
-		return append(wrapper, argv...), err
+		return append(s.dropPrivileges(host), argv...), nil
 	case place == Root && !isRoot:
 		return append([]string{"unshare", "--map-root-user"}, argv...), nil
 	}
 	return argv, nil
 }
 
-// dropPrivileges returns a wrapper that runs a command as an ordinary user.
-// That user exists only in a private mount namespace, where the checkout and
-// the toolchains can be reached even if they lie below a closed folder: /root.
-func (s *Stage) dropPrivileges(host toolchains) ([]string, error) {
-	const id = "54321"
-	argv := []string{"bwrap", "--dev-bind", "/", "/"}
-	for name, entry := range map[string]string{
-		"passwd": "tester:*:" + id + ":" + id + "::" + s.Dir + "/home:/bin/sh\n",
-		"group":  "tester:*:" + id + ":\n",
-	} {
-		known, err := os.ReadFile("/etc/" + name)
-		if err == nil {
-			err = os.WriteFile(filepath.Join(s.Dir, name), append(known, entry...), 0o644)
-		}
-		if err != nil {
-			return nil, err
-		}
-		argv = append(argv, "--ro-bind", filepath.Join(s.Dir, name), "/etc/"+name)
-	}
-	if _, err := output("", "install", "-d", "-o", id, "-g", id, s.Dir+"/home"); err != nil {
-		return nil, err
-	}
-	var opened []string
+// asTester runs a command as an ordinary user, who exists only in this mount
+// namespace. Each folder before -- that lies below a closed one, as a rule
+// /root, is shown through an open stand-in for that folder.
+const asTester = `
+stage=$1 id=54321; shift
+install -d -o $id -g $id "$stage/home"
+{ cat /etc/passwd; echo "tester:*:$id:$id::$stage/home:/bin/sh"; } >"$stage/passwd"
+{ cat /etc/group; echo "tester:*:$id:"; } >"$stage/group"
+mount --bind "$stage/passwd" /etc/passwd
+mount --bind "$stage/group" /etc/group
+mkdir -p "$stage/open"
+mount -t tmpfs -o mode=755 open "$stage/open"
+declare -A closed
+while [ "$1" != -- ]; do
+	closed[$1]=
+	mkdir -p "$stage/open$2"
+	mount --bind "$2" "$stage/open$2"
+	shift 2
+done
+shift
+for dir in "${!closed[@]}"; do mount --rbind "$stage/open$dir" "$dir"; done
+umount --lazy "$stage/open"
+cd "$PWD"
+HOME=$stage/home USER=tester LOGNAME=tester exec setpriv --reuid $id --regid $id --clear-groups --pdeathsig keep "$@"
+`
+
+// dropPrivileges returns the wrapper through which root runs a command as a
+// user who can reach the checkout and the toolchains.
+func (s *Stage) dropPrivileges(host toolchains) []string {
+	argv := []string{"unshare", "--mount", "bash", "-ec", asTester, "harness", s.Dir}
 	for _, dir := range append([]string{s.repo, s.tools()}, host.folders()...) {
-		closed := closedAncestor(dir)
-		if closed == "" {
-			continue
+		if _, err := os.Stat(dir); err == nil && closedAncestor(dir) != "" {
+			argv = append(argv, closedAncestor(dir), dir)
 		}
-		if !slices.Contains(opened, closed) {
-			argv, opened = append(argv, "--tmpfs", closed), append(opened, closed)
-		}
-		argv = append(argv, "--dir", dir, "--ro-bind-try", dir, dir)
 	}
-	return append(argv, "setpriv", "--reuid", id, "--regid", id, "--clear-groups", "--inh-caps=-all",
-		"env", "HOME="+s.Dir+"/home", "USER=tester", "LOGNAME=tester"), nil
+	return append(argv, "--")
 }
 
 // closedAncestor returns the topmost folder above path that others cannot enter.
