@@ -1,6 +1,96 @@
-export CGO_ENABLED ?= 0
+# make demo        build, and see a sandboxed build and a memory hog being stopped
+# make test        install what the tests need, and run them all
+# make install     into ~/.local, or /usr/local for root; PREFIX=DIR chooses
+# make lint        golangci-lint, go vet and actionlint
+# make race        the tests, with the race detector
+# make bench       whole commands against their rivals; BENCH=-list names the parts
+# make microbench  the go test benchmarks; BENCH=REGEXP and PKG=./DIR choose
+# make stress      2,000 runs with signals, kills, hogs and a full disk
+# make fuzz        each fuzz target for FUZZTIME; FUZZ=REGEXP chooses
+# make transparent real test suites inside and outside, compared test by test
+# make dist        archives, .deb and .rpm for amd64 and arm64, in dist/
 
-.PHONY: build
+export CGO_ENABLED := 0
+
+PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+VERSION ?= $(shell scripts/version)
+BIN = bin
+DIST = dist
+SHARE = $(DIST)/share
+TRIMPATH = -trimpath
+FUZZTIME = 10m
+
+.PHONY: build demo deps test lint race bench microbench stress fuzz transparent
+.PHONY: share install link-config uninstall dist clean
+
 build:
-	mkdir -p bin
-	$(if $(wildcard cmd/*),go build -ldflags='-s -w' -o bin/ ./cmd/...)
+	CGO_ENABLED=0 go build $(BUILDFLAGS) -o '$(BIN)/' \
+		-ldflags='-s -w -X sylph-sbx/internal/cli.version=$(VERSION)' ./cmd/...
+
+demo: build
+	@scripts/deps run
+	@scripts/demo
+
+deps:
+	@scripts/deps packages tools dist guest
+
+test: deps
+	go test -timeout 20m $(TESTFLAGS) ./...
+
+lint:
+	@scripts/deps lint
+	.tools/bin/golangci-lint run --timeout 10m ./...
+	go vet ./...
+	.tools/bin/actionlint .github/workflows/*.yml
+
+race: deps
+	CGO_ENABLED=1 go test -race -timeout 60m $(TESTFLAGS) ./...
+
+bench: deps
+	go run ./tests/bench $(BENCH)
+
+microbench: deps
+	go test -p 1 -timeout 60m -run '^$$' -bench '$(or $(BENCH),.)' $(or $(PKG),./...)
+
+stress: deps
+	go test -v -timeout 40m ./tests/stress -runs 2000 -guest-runs 200 $(STRESS)
+
+fuzz:
+	@scripts/fuzz '$(FUZZTIME)' '$(FUZZ)'
+
+transparent: deps
+	nice go run ./tests/transparent $(PKG)
+
+# What goes in PREFIX/share: man pages, completions, the manual, the AppArmor profile.
+share:
+	rm -rf '$(SHARE)'
+	go run ./packaging/manual '$(SHARE)' '$(VERSION)'
+	install -D -m 644 -t '$(SHARE)/doc/sylph-sbx' README.md config-example.toml
+	cp -R docs '$(SHARE)/doc/sylph-sbx'
+	install -D -m 644 -t '$(SHARE)/sylph-sbx/apparmor' packaging/apparmor/sylph-sbx
+
+install: build share
+	install -D -t '$(DESTDIR)$(PREFIX)/bin' $(addprefix '$(BIN)'/,$(notdir $(wildcard cmd/*)))
+	find '$(SHARE)' -type f -printf '%P\n' | xargs -I{} install -D -m 644 '$(SHARE)/{}' '$(DESTDIR)$(PREFIX)/share/{}'
+ifndef DESTDIR
+	@SYLPH_SBX='$(PREFIX)/bin/sylph-sbx' scripts/deps run
+	@scripts/link-config
+	@case ":$$PATH:" in *':$(PREFIX)/bin:'*) ;; *) echo 'Add $(PREFIX)/bin to your PATH.' ;; esac
+endif
+
+link-config:
+	@LINK_CONFIG=yes scripts/link-config
+
+# Config, volumes and sessions stay.
+uninstall:
+	cd '$(DESTDIR)$(PREFIX)' && rm -rf $(addprefix bin/,$(notdir $(wildcard cmd/*))) \
+		share/sylph-sbx share/doc/sylph-sbx share/man/man1/sylph-sbx*.1 \
+		share/bash-completion/completions/sylph-sbx share/zsh/site-functions/_sylph-sbx \
+		share/fish/vendor_completions.d/sylph-sbx.fish
+
+dist: share
+	@scripts/deps dist
+	VERSION='$(VERSION)' BUILDFLAGS='$(TRIMPATH)' scripts/dist '$(DIST)' '$(SHARE)' amd64 arm64
+
+clean:
+	rm -rf bin dist
