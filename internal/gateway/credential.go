@@ -114,7 +114,7 @@ func (g *Gateway) relayCredential(w http.ResponseWriter, r *http.Request, c *gra
 		if fromGit && reply.StatusCode == http.StatusUnauthorized {
 			// On a 401 git would ask for a password. It shows the text of a 403.
 			reply.StatusCode, reply.Header = http.StatusForbidden, http.Header{"Content-Type": {"text/plain"}}
-			setPage(reply, fmt.Sprintf("sylph-sbx: %s rejected credential %s; renew it on the host\n", c.at.host, c.Name))
+			setPage(reply, fmt.Sprintf(signature+"%s rejected credential %s; renew it on the host\n", c.at.host, c.Name))
 		}
 	})
 }

@@ -202,6 +202,6 @@ func apiErrorHeader() http.Header {
 }
 
 func apiError(kind, message string) string {
-	quoted, _ := json.Marshal("sylph-sbx: " + message) // a string always encodes
+	quoted, _ := json.Marshal(signature + message) // a string always encodes
 	return fmt.Sprintf(`{"type":"error","error":{"type":%q,"message":%s}}`, kind, quoted)
 }

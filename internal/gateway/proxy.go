@@ -36,8 +36,11 @@ func (g *Gateway) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// signature tells our answers from a server's.
+const signature = "sylph-sbx: "
+
 func answer(w http.ResponseWriter, status int, message string) {
-	http.Error(w, "sylph-sbx: "+message, status)
+	http.Error(w, signature+message, status)
 }
 
 // failure words the reason why d was not reached.
@@ -68,7 +71,7 @@ func (g *Gateway) serveConnect(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		// Most clients show nothing of a failed CONNECT but its status line.
 		status, message := failure(d, err)
-		message = "sylph-sbx: " + message
+		message = signature + message
 		fmt.Fprintf(client, "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%[2]s\n",
 			status, message, len(message)+1)
 		return

@@ -84,7 +84,7 @@ func readPage(reply *http.Response) (page []byte, err error) {
 		}
 	}
 	if page, err = io.ReadAll(io.LimitReader(body, maxErrorPage+1)); len(page) > maxErrorPage {
-		return []byte("sylph-sbx: the server's error page is over 1 MiB\n"), nil
+		return []byte(signature + "the server's error page is over 1 MiB\n"), nil
 	}
 	return page, err
 }

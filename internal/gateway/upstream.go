@@ -79,7 +79,8 @@ func requestTunnel(conn net.Conn, d destination, login *url.Userinfo) error {
 		return err
 	}
 	if reply.StatusCode != http.StatusOK {
-		return errors.New(text.Line(reply.Status, 0))
+		// The gateway signs its status lines, and the caller's message is signed too.
+		return errors.New(text.Line(strings.Replace(reply.Status, signature, "", 1), 0))
 	}
 	return conn.SetDeadline(time.Time{})
 }

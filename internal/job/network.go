@@ -1,22 +1,36 @@
 package job
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"slices"
 
-	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gateway"
 )
 
-// network is a job's gateway.
-type network struct{}
+// network is a job's gateway, once it has one.
+type network struct{ gateway *gateway.Gateway }
 
-// connect runs once the sandbox is up. It may add to j.env and j.spec.GitConfig.
+// Gateway returns the job's gateway. Every running job has one.
+func (j *Job) Gateway() *gateway.Gateway { return j.network.gateway }
+
+// connect runs once the sandbox is up, since the gateway's port is chosen in it.
 func (j *Job) connect(context.Context) error {
-	if mode := j.spec.Network.Mode; mode == config.NetPublic || mode == config.NetAllowlist {
-		return errors.New("this build has no gateway")
+	g, err := gateway.Start(j.spec.Network, j.sandbox, gateway.Options{Model: j.options.Model, Refused: j.options.Refused})
+	if err != nil {
+		return err
 	}
+	j.network.gateway = g
+	j.afterEnd = append(j.afterEnd, g.Close)
+	j.env = append(j.env, g.Env(cmp.Or(j.getenv("no_proxy"), j.getenv("NO_PROXY")))...)
+	j.spec.GitConfig = slices.Clip(j.spec.GitConfig) // the caller may start the spec again
+	g.GitConfig(func(key, value string) { j.spec.GitConfig = append(j.spec.GitConfig, GitSetting{key, value}) })
 	return nil
 }
 
-func (network) report() gateway.Report { return gateway.Report{} }
+func (n network) report() gateway.Report {
+	if n.gateway == nil {
+		return gateway.Report{}
+	}
+	return n.gateway.Report()
+}

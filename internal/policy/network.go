@@ -1,13 +1,119 @@
 package policy
 
 import (
-	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/gateway"
+	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/sshfiles"
+	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
 )
 
 // network says what the job may reach.
 func (p *planner) network() error {
-	p.Spec.Network.Mode = cmp.Or(p.Settings.Net, config.NetHost)
+	s := p.Settings
+	p.Spec.Network = gateway.Policy{Mode: p.netMode(), Hosts: s.AllowHosts, Publish: s.Publish, HostPorts: s.HostPorts}
+	if len(s.AllowHosts) > 0 && !p.Spec.Network.Proxied() {
+		p.Notices = append(p.Notices, "--allow-host has no effect under --net "+string(s.Net))
+	}
+	p.afterRun(func(result job.Result) []string {
+		if line := (gateway.Report{Refused: result.HostsRefused}).Refusals(); line != "" {
+			return []string{line}
+		}
+		return nil
+	})
+	if err := p.credentials(); err != nil {
+		return err
+	}
+	if err := p.ssh(); err != nil {
+		return err
+	}
+	return p.Spec.Network.Check()
+}
+
+func (p *planner) netMode() config.NetMode {
+	switch {
+	case p.Settings.Net != "":
+		return p.Settings.Net
+	case p.Session != "":
+		return config.NetPublic
+	case len(p.Settings.AllowHosts) > 0:
+		return config.NetAllowlist
+	}
+	return config.NetHost
+}
+
+// credentials grants those that were asked for, and hides the file of each.
+func (p *planner) credentials() error {
+	s := p.Settings
+	defined := slices.Sorted(maps.Keys(s.Credentials))
+	for _, name := range s.UseCredentials {
+		if !slices.Contains(defined, name) {
+			return text.Hint(fmt.Errorf("there is no credential %q%s", name, text.Suggest(name, defined)),
+				"define it in the config: [credentials.%s] with url and file", name)
+		}
+	}
+	for _, name := range defined {
+		c := s.Credentials[name]
+		hide := overlay.Mount{Phase: overlay.Masks, Kind: overlay.Hide, Source: c.File, Rule: "credential " + name}
+		if slices.Contains(s.UseCredentials, name) {
+			p.Spec.Network.Credentials = append(p.Spec.Network.Credentials, gateway.Credential{Name: name, Credential: c})
+			// In this phase a lost mask ends the job, but it would also cancel a --secret.
+			if !slices.ContainsFunc(s.Secrets, func(secret config.Bind) bool { return secret.Source == c.File }) {
+				hide.Phase = overlay.User
+			}
+		}
+		p.mount(hide)
+	}
 	return nil
+}
+
+// ssh gives the job a ~/.ssh of its own: the way through the gateway and, with
+// --ssh, what the host knows of its servers.
+func (p *planner) ssh() (err error) {
+	network := &p.Spec.Network
+	if !p.Settings.SSH && !network.Proxied() {
+		return nil
+	}
+	dir := p.home + "/.ssh"
+	files := sshfiles.Files{}
+	if p.Settings.SSH {
+		if network.SSHAgent, err = sshAgent(); err != nil {
+			return err
+		}
+		if files, err = sshfiles.FromHost(p.home, "/etc/ssh", p.Spec.Untrusted()); err != nil {
+			return fmt.Errorf("--ssh: %w", err)
+		}
+	}
+	if network.Proxied() {
+		files.SetProxyCommand(binDir + "/sylph-sbx --connect %h %p")
+	}
+	const rule = "ssh"
+	if p.Settings.Mode == config.Blacklist && !p.hasImage() {
+		p.mount(overlay.Mount{Phase: overlay.Runtime, Kind: overlay.Tmpfs, Source: dir, Size: runSize, Rule: rule})
+		// Root's files look like nobody's inside, and ssh gives up on an Include of one.
+		p.mount(overlay.Mount{Phase: overlay.Masks, Kind: overlay.Hide, Source: "/etc/ssh/ssh_config", Rule: rule})
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		p.mount(overlay.Mount{Phase: overlay.Runtime, Kind: overlay.File, Source: dir + "/" + name, Data: files[name], Rule: rule})
+	}
+	return nil
+}
+
+func sshAgent() (string, error) {
+	const hint = `start one and add a key: eval "$(ssh-agent)" && ssh-add`
+	socket := os.Getenv("SSH_AUTH_SOCK")
+	if socket == "" {
+		return "", text.Hint(errors.New("--ssh needs an ssh agent, and SSH_AUTH_SOCK is not set"), hint)
+	}
+	if _, err := os.Stat(socket); err != nil {
+		return "", text.Hint(fmt.Errorf("--ssh needs an ssh agent, and SSH_AUTH_SOCK leads to none: %w", err), hint)
+	}
+	return socket, nil
 }

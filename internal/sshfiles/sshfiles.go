@@ -1,0 +1,184 @@
+// Package sshfiles makes a sandbox's ~/.ssh from the host's: its aliases, its
+// known hosts and the public halves of its keys. It never reads a private key.
+package sshfiles
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
+)
+
+const (
+	maxFile     = 8 << 20
+	maxIncludes = 256
+	maxKeys     = 32
+)
+
+// kept are the keywords that say where to connect and whom to expect there.
+// The rest run programs, name files of the host, or may hold a secret.
+var kept = []string{
+	"hostname", "user", "port", "hostkeyalias", "proxyjump", "stricthostkeychecking",
+	"hostkeyalgorithms", "pubkeyacceptedalgorithms", "pubkeyacceptedkeytypes", "kexalgorithms", "ciphers", "macs",
+	"connecttimeout", "serveraliveinterval", "serveralivecountmax",
+}
+
+// Files are the contents of a ~/.ssh, by name.
+type Files map[string][]byte
+
+// SetProxyCommand sends each connection that has no ProxyJump through a
+// command, but for those to the sandbox's own loopback.
+func (f Files) SetProxyCommand(command string) {
+	f.add("config", "Match !host localhost,127.0.0.1,::1\nProxyCommand "+command)
+}
+
+func (f Files) add(name, lines string) { f[name] = append(f[name], lines+"\n"...) }
+
+// reader flattens the host's config files into one.
+type reader struct {
+	home      string
+	untrusted []string
+	files     Files
+	includes  int
+	keys      []string
+	hostLists []string // files of known hosts
+}
+
+// FromHost reads the user's files and the system's, which lie in etc. It
+// follows no link in an untrusted folder.
+func FromHost(home, etc string, untrusted []string) (Files, error) {
+	own := filepath.Join(home, ".ssh")
+	r := &reader{home: home, untrusted: untrusted, files: Files{}, hostLists: []string{own + "/known_hosts", etc + "/ssh_known_hosts"}}
+	for _, file := range []string{own + "/config", etc + "/ssh_config"} {
+		if err := r.include(file, filepath.Dir(file), everyHost); err != nil {
+			return nil, err
+		}
+	}
+	for _, file := range r.hostLists {
+		hosts, err := r.read(file)
+		if err != nil {
+			return nil, err
+		}
+		r.files.add("known_hosts", hosts)
+	}
+	return r.files, nil
+}
+
+// read takes a file that ssh could not open either for an empty one.
+func (r *reader) read(file string) (string, error) {
+	var content []byte
+	file, err := overlay.Resolve(file, r.untrusted...)
+	if err == nil {
+		content, err = text.ReadFile(file, maxFile)
+	}
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return "", nil
+	}
+	return string(content), err
+}
+
+const (
+	everyHost = "Host *"
+	noHost    = "Host !*"
+)
+
+// include copies a config file, whose first lines belong to the block that
+// included it. Relative includes start at dir.
+func (r *reader) include(file, dir, outer string) error {
+	if r.includes++; r.includes > maxIncludes {
+		return fmt.Errorf("%s: more than %d files are included; does one include itself?", text.Path(file), maxIncludes)
+	}
+	content, err := r.read(file)
+	if err != nil {
+		return err
+	}
+	block := outer
+	r.files.add("config", block)
+	for line := range strings.Lines(content) {
+		keyword, arguments := split(line)
+		switch {
+		case keyword == "host", keyword == "match":
+			block = heading(keyword, arguments, outer)
+			r.files.add("config", block)
+		case block == noHost:
+		case keyword == "include":
+			if err := r.includeAll(arguments, dir, block); err != nil {
+				return err
+			}
+		case keyword == "identityfile" && len(arguments) == 1:
+			r.prefer(r.expand(arguments[0], r.home))
+		case keyword == "userknownhostsfile":
+			r.trust(arguments)
+		case slices.Contains(kept, keyword):
+			r.files.add("config", keyword+quote(arguments))
+		}
+	}
+	return nil
+}
+
+// heading switches off a block whose condition would run a program.
+func heading(keyword string, arguments []string, outer string) string {
+	runs := func(word string) bool {
+		return strings.HasPrefix(strings.ToLower(strings.TrimPrefix(word, "!")), "exec")
+	}
+	if outer == noHost || keyword == "match" && slices.ContainsFunc(arguments, runs) {
+		return noHost
+	}
+	return keyword + quote(arguments)
+}
+
+func (r *reader) includeAll(patterns []string, dir, block string) error {
+	for _, pattern := range patterns {
+		files, _ := filepath.Glob(r.expand(pattern, dir)) // like ssh, take a bad pattern to match nothing
+		for _, file := range files {
+			if err := r.include(file, dir, block); err != nil {
+				return err
+			}
+		}
+	}
+	r.files.add("config", block)
+	return nil
+}
+
+// prefer makes ssh offer that key of the agent's first, which is how an alias
+// picks one of two accounts on a server.
+func (r *reader) prefer(identity string) {
+	public, err := r.read(strings.TrimSuffix(identity, ".pub") + ".pub")
+	public = strings.TrimSpace(public)
+	if err != nil || public == "" || strings.Contains(public, "\n") {
+		return
+	}
+	if !slices.Contains(r.keys, public) && len(r.keys) < maxKeys {
+		r.keys = append(r.keys, public)
+	}
+	if number := slices.Index(r.keys, public); number >= 0 {
+		name := fmt.Sprintf("agent-%d.pub", number+1)
+		r.files[name] = []byte(public + "\n")
+		r.files.add("config", "IdentityFile ~/.ssh/"+name)
+	}
+}
+
+func (r *reader) trust(hostLists []string) {
+	for _, file := range hostLists {
+		if file = r.expand(file, r.home); !slices.Contains(r.hostLists, file) {
+			r.hostLists = append(r.hostLists, file)
+		}
+	}
+}
+
+func (r *reader) expand(path, dir string) string {
+	for _, home := range []string{"~/", "%d/", "${HOME}/"} {
+		if rest, ok := strings.CutPrefix(path, home); ok {
+			return filepath.Join(r.home, rest)
+		}
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
