@@ -132,6 +132,9 @@ func (d *decoder) locate(path []string) (address, error) {
 	if k := d.scratch.key(a); k == nil || k.flagOnly {
 		return a, d.errorf("%w", d.scratch.unknown(a))
 	}
+	if len(path) > 1 && (a.key == keyProfile || a.key == "agent") {
+		return a, d.errorf("%s is not a table; did you mean [%[1]ss.%s]?", a, text.Line(path[1], 40))
+	}
 	if len(path) > 1 {
 		return a, d.notTable(a)
 	}

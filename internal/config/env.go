@@ -72,10 +72,7 @@ func parseEnvFile(data string) (vars []EnvVar, line int, err error) {
 
 func cutAssignment(input string) (v EnvVar, rest string, err error) {
 	line, rest, _ := strings.Cut(input, "\n")
-	left, _, literal := strings.Cut(line, "=")
-	if !literal {
-		left = withoutComment(left)
-	}
+	left, _, literal := strings.Cut(withoutComment(line), "=")
 	names := strings.Fields(left)
 	if len(names) == 2 && names[0] == "export" {
 		names = names[1:]

@@ -30,8 +30,14 @@ func Dir() (string, error) {
 	return filepath.Join(base, "sylph-sbx"), nil
 }
 
-func (l *loader) readFiles(request Request, flags []entry) error {
+// MainFile returns the path of the user's config.
+func MainFile() (string, error) {
 	dir, err := Dir()
+	return filepath.Join(dir, "config.toml"), err
+}
+
+func (l *loader) readFiles(request Request, flags []entry) error {
+	path, err := MainFile()
 	if err != nil {
 		return err
 	}
@@ -46,7 +52,6 @@ func (l *loader) readFiles(request Request, flags []entry) error {
 	noConfig, _ := parseBool(off)
 	named, isNamed := last(flags, keyConfig)
 
-	path := filepath.Join(dir, "config.toml")
 	if noConfig || isNamed {
 		l.noteSkipped(path)
 	}

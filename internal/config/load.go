@@ -47,6 +47,10 @@ type loader struct {
 func (l *loader) finish(entries []entry) (_ *Settings, err error) {
 	s := l.settings
 	s.Profiles = slices.Sorted(maps.Keys(l.profiles))
+	s.Named.add(l.entries)
+	for _, name := range s.Profiles {
+		s.Named.add(l.profiles[name])
+	}
 	if s.inForce, err = l.scratch.merge(entries); err != nil {
 		return nil, err
 	}
@@ -96,7 +100,7 @@ func missing[T any](kind, name string, defined map[string]T) error {
 	names := slices.Sorted(maps.Keys(defined))
 	advice := "; the config has " + text.Line(strings.Join(names, ", "), 200)
 	if len(names) == 0 {
-		advice = "; the config has none (sylph-sbx config path shows the files)"
+		advice = "; the config has none (sylph-sbx config check shows the files)"
 	}
 	return fmt.Errorf("no %s %q%s", kind, name, cmp.Or(text.Suggest(name, names), advice))
 }

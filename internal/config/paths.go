@@ -11,7 +11,7 @@ import (
 )
 
 func expandHome(path string) (string, error) {
-	if strings.HasPrefix(path, "$HOME") || strings.HasPrefix(path, "${") {
+	if strings.HasPrefix(path, "$") {
 		return "", fmt.Errorf("%q: variables are not expanded in paths; write ~ for the home folder", text.Line(path, 60))
 	}
 	if !strings.HasPrefix(path, "~") {
@@ -33,6 +33,10 @@ func parsePath(e entry) (Path, error) {
 	path, err := parseText(e)
 	if err != nil {
 		return Path{}, err
+	}
+	// A mask with a stray blank would hide nothing, and say nothing.
+	if e.origin.file != "" && path != strings.TrimSpace(path) {
+		return Path{}, errors.New("the path starts or ends with a blank; remove it, or add a / at the end if it is meant")
 	}
 	if path, err = expandHome(path); err != nil {
 		return Path{}, err
@@ -100,7 +104,9 @@ func parseBind(e entry) (Bind, error) {
 		e.text = e.text[:i]
 	}
 	source, err := parsePath(e)
-	return Bind{Source: source.Path, Dest: dest, Optional: source.Optional, Origin: source.Origin}, err
+	return Bind{
+		Source: source.Path, Dest: dest, Optional: source.Optional, Origin: source.Origin, Flag: e.origin.file == "",
+	}, err
 }
 
 func parseWritableBind(e entry) (Bind, error) {

@@ -56,6 +56,7 @@ type Settings struct {
 	Notices []string
 	// Profiles are the names of all profiles, sorted.
 	Profiles []string
+	Named    Named
 
 	inForce []entry
 }
@@ -134,6 +135,7 @@ type Bind struct {
 	Writable bool
 	Optional bool
 	Origin   string
+	Flag     bool // it was typed on the command line
 }
 
 // Volume is a named, persistent folder and its place in the sandbox.

@@ -109,7 +109,7 @@ func command(place *[]string) field {
 	}}
 }
 
-// maxNumber keeps every product of a number and a unit of time within int64.
+// maxNumber is above every real count, price and number of CPUs.
 const maxNumber = 1e9
 
 func parseNumber(value string) (float64, error) {
@@ -175,8 +175,17 @@ func parseSize(e entry) (Size, error) {
 	return Size{Bytes: bytes}, nil
 }
 
-func parseDuration(e entry) (time.Duration, error) {
-	value := strings.ToLower(strings.Join(strings.Fields(e.text), ""))
+func parseDuration(e entry) (time.Duration, error) { return ParseDuration(e.text) }
+
+// ParseDuration is time.ParseDuration with blanks, capitals and days: "30d".
+func ParseDuration(written string) (time.Duration, error) {
+	const day, maxDays = 24 * time.Hour, 100_000
+	value := strings.ToLower(strings.Join(strings.Fields(written), ""))
+	if number, ok := strings.CutSuffix(value, "d"); ok {
+		if days, err := parseNumber(number); err == nil && days <= maxDays {
+			return time.Duration(days * float64(day)), nil
+		}
+	}
 	d, err := time.ParseDuration(value)
 	if err == nil && d >= 0 {
 		return d, nil
@@ -184,7 +193,7 @@ func parseDuration(e entry) (time.Duration, error) {
 	if _, err := parseNumber(value); err == nil {
 		return 0, fmt.Errorf("%[1]s has no unit; write %[1]ss, %[1]sm or %[1]sh", value)
 	}
-	return 0, notA(e.text, "a length of time; write one such as 90s, 30m or 1h30m")
+	return 0, notA(written, "a length of time; write one such as 90s, 1h30m or 7d")
 }
 
 func parsePort(e entry) (uint16, error) {

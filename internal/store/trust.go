@@ -30,11 +30,7 @@ func (d Dirs) trustFile(record trustRecord) string {
 // Trust records that the file at path may count while it has this content.
 func (d Dirs) Trust(path string, content []byte) error {
 	record := newTrustRecord(path, content)
-	file := d.trustFile(record)
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
-		return err
-	}
-	return WriteRecord(file, record)
+	return WriteRecord(d.trustFile(record), record)
 }
 
 var errNotTrusted = errors.New("it is not trusted")
