@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/gateway"
+	"sylph-sbx/internal/notify"
+	"sylph-sbx/internal/text"
+)
+
+func init() { register("config", configCommand) }
+
+func configCommand() *cobra.Command {
+	return family("config", "Show and check the config", configShowCommand(), configPathCommand(), configCheckCommand())
+}
+
+func configShowCommand() *cobra.Command {
+	var request config.Request
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "show",
+		Short: "Show each value in force, and where it comes from",
+		Long: `Shows each value that a job started here would get, and where it comes from. It
+takes the flags of a run and of a session. What may be secret is left out.`,
+		Example: "  sylph-sbx config show --profile ci",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			settings, _, err := loadSettings(&request)
+			if err != nil {
+				return err
+			}
+			return printValues(settings.Values(), asJSON)
+		},
+	}
+	config.AddRunFlags(cmd.Flags(), &request)
+	config.AddSessionFlags(cmd.Flags(), &request)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+// printValues cuts nothing to fit, since a reader checks every word.
+func printValues(values []config.Value, asJSON bool) error {
+	if asJSON {
+		return printJSON(values)
+	}
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(out, "KEY\tVALUE\tORIGIN")
+	for _, v := range values {
+		if v.Profile != "" {
+			v.Origin += " (" + v.Profile + ")"
+		}
+		fmt.Fprintf(out, "%s\t%s\t%s\n", text.Line(v.Key, 0), text.Line(v.Value, 0), v.Origin)
+	}
+	return out.Flush()
+}
+
+func configPathCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "path",
+		Short:   "Print the path of the config file",
+		Long:    "Prints the path of the config file, even if it is absent or has a fault.",
+		Example: `  $EDITOR "$(sylph-sbx config path)"`,
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			path, err := config.MainFile()
+			if err != nil {
+				return err
+			}
+			return printPath(path, asJSON)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func printPath(path string, asJSON bool) error {
+	if asJSON {
+		return printJSON(map[string]string{"path": path})
+	}
+	_, err := fmt.Println(path)
+	return err
+}
+
+func configCheckCommand() *cobra.Command {
+	var request config.Request
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Check the config files and every profile in them",
+		Long: `Checks the config files and every profile in them, and lists the files. For the
+paths and hosts that one profile names, use: sylph-sbx --profile NAME --dry-run`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			settings, _, err := loadSettings(&request)
+			if err == nil {
+				err = checkProfiles(request, settings)
+			}
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(struct {
+					Files    []config.File `json:"files"`
+					Profiles []string      `json:"profiles"`
+				}{settings.Files, append([]string{}, settings.Profiles...)})
+			}
+			for _, file := range settings.Files {
+				fmt.Printf("%-12s  %-9s  %s\n", file.Layer, file.State, text.Path(file.Path))
+			}
+			fmt.Println("no faults found")
+			return nil
+		},
+	}
+	config.AddFileFlags(cmd.Flags(), &request)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func checkProfiles(request config.Request, settings *config.Settings) error {
+	if err := checkTargets(settings); err != nil {
+		return err
+	}
+	flags := request.Flags
+	for _, name := range settings.Profiles {
+		request.Flags = append(slices.Clip(flags), config.Flag{Name: "profile", Value: config.Secret(name)})
+		settings, err := config.Load(request)
+		if err == nil {
+			err = checkTargets(settings)
+		}
+		if err != nil {
+			return text.Hint(err, "that was with --profile %s", name)
+		}
+	}
+	return nil
+}
+
+// checkTargets judges the values whose form only their own package knows.
+func checkTargets(settings *config.Settings) error {
+	if err := (gateway.Policy{Hosts: settings.AllowHosts}).Check(); err != nil {
+		return err
+	}
+	_, err := notify.Parse(settings.Session.Notify)
+	return err
+}
+
+// family returns a command that only holds others. Left to cobra, a mistyped
+// one would print the help and succeed.
+func family(word, short string, members ...*cobra.Command) *cobra.Command {
+	var names []string
+	for _, member := range members {
+		names = append(names, member.Name())
+	}
+	cmd := &cobra.Command{
+		Use:   word,
+		Short: short,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("%s has no subcommand %q%s", word, args[0], text.Suggest(args[0], names))
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(members...)
+	return cmd
+}
