@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"iter"
+	"math"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -69,10 +70,14 @@ func (l Lines) IsNewer(opened fs.FileInfo) bool {
 
 // Backward yields the lines, newest first and without their newlines, reading
 // no more of the files than is asked for.
-func (l Lines) Backward() iter.Seq2[[]byte, error] {
+func (l Lines) Backward() iter.Seq2[[]byte, error] { return l.BackwardFrom(math.MaxInt64) }
+
+// BackwardFrom is Backward without the newer half's bytes from offset end on.
+func (l Lines) BackwardFrom(end int64) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		for _, path := range []string{l.Path, l.Older()} {
-			more, err := readBackward(path, func(line []byte) bool { return yield(line, nil) })
+		ends := []int64{end, math.MaxInt64}
+		for i, path := range []string{l.Path, l.Older()} {
+			more, err := readBackward(path, ends[i], func(line []byte) bool { return yield(line, nil) })
 			if errors.Is(err, fs.ErrNotExist) {
 				continue
 			}
@@ -86,7 +91,7 @@ func (l Lines) Backward() iter.Seq2[[]byte, error] {
 	}
 }
 
-func readBackward(path string, yield func([]byte) bool) (more bool, err error) {
+func readBackward(path string, end int64, yield func([]byte) bool) (more bool, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return false, err
@@ -97,7 +102,7 @@ func readBackward(path string, yield func([]byte) bool) (more bool, err error) {
 		return false, err
 	}
 	var rest []byte // the end of a line whose start is not yet read
-	for end := info.Size(); end > 0; {
+	for end = min(end, info.Size()); end > 0; {
 		size := min(end, max(64<<10, int64(len(rest))))
 		end -= size
 		block := make([]byte, size, int(size)+len(rest))

@@ -113,6 +113,8 @@ type Clone struct {
 	Dir    string `json:"dir"`            // below the workspace; "." if it is the workspace
 	Base   string `json:"base,omitempty"` // the commit that the session started from
 	Ready  bool   `json:"ready"`
+
+	HandedOff []string `json:"handed_off,omitempty"` // what handoff has brought to the host
 }
 
 // Check is the result of the latest --verify.
