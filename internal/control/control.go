@@ -133,7 +133,10 @@ func (c Conn) Reply(reply Reply, files ...*os.File) error { return send(c, reply
 // Await returns the supervisor's next reply.
 func (c Conn) Await() (Reply, []*os.File, error) { return receive[Reply](c) }
 
-// AwaitHangup returns when either end has closed the connection.
+// HangUp tells the supervisor to give up the request. It still replies.
+func (c Conn) HangUp() { _ = c.conn.CloseWrite() }
+
+// AwaitHangup returns when the client has hung up, or either end has closed.
 func (c Conn) AwaitHangup() { _, _ = io.Copy(io.Discard, c.conn) }
 
 // Close ends the request.

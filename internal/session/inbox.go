@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
@@ -81,8 +82,12 @@ func (m Manager) items(info Info) []Item {
 		if last := m.lastOutput(info); time.Since(last) > stuckAfter {
 			add(Stuck, last.Add(stuckAfter), "it has printed nothing for "+text.Duration(time.Since(last)), "logs", info.Name)
 		}
-		if info.Phase == store.PhasePause && info.Verify != nil && info.Verify.ExitCode != 0 {
-			add(FailedTests, info.Verify.Time, "--verify is red; the next iteration starts from it", "logs", info.Name)
+		if info.Phase == store.PhasePause && info.Status() != 0 {
+			kind := Failed
+			if job.Cause(info.Cause) == causeVerify {
+				kind = FailedTests
+			}
+			add(kind, m.lastRecorded(info), info.Detail+"; the loop goes on", "logs", info.Name)
 		}
 	case store.Done:
 		if info.Changed {
@@ -104,14 +109,14 @@ func (m Manager) items(info Info) []Item {
 
 // remedy gives the kind of a failed session, and the way on from it.
 func remedy(info Info) (Kind, []string) {
-	switch {
-	case info.Cause == causeAuth:
+	switch cause := job.Cause(info.Cause); {
+	case cause == causeAuth:
 		return NeedsAuth, []string{"resume", info.Name}
-	case info.Cause == causeVerify:
+	case cause == causeVerify:
 		return FailedTests, []string{"logs", info.Name}
-	case info.Cause == "budget" && info.MaxCostUSD > 0:
+	case cause == job.Budget && info.MaxCostUSD > 0:
 		return Failed, []string{"resume", "--max-cost", fmt.Sprintf("%.2f", info.CostUSD+max(info.MaxCostUSD, 0.01)), info.Name}
-	case info.Cause == "exit" && len(info.Refused) > 0:
+	case cause == job.Exit && len(info.Refused) > 0:
 		return Blocked, []string{"resume", "--allow-host", info.Refused[len(info.Refused)-1].Host, info.Name}
 	}
 	return Failed, []string{"logs", info.Name}
@@ -136,8 +141,7 @@ func (m Manager) lastOutput(info Info) time.Time {
 	return log.ModTime().UTC()
 }
 
-// lastRecorded dates the loss of a session by the last thing that it printed,
-// which no later acknowledgement changes.
+// lastRecorded dates what has no date in the record by the log's last line.
 func (m Manager) lastRecorded(info Info) time.Time {
 	log, err := os.Stat(logLines(m.Dirs.Session(info.Name)).Path)
 	if err != nil || log.ModTime().Before(info.StartedAt) {

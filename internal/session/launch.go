@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -21,7 +20,6 @@ type launch struct {
 	Dir     string       `json:"dir"`
 	Project string       `json:"project"`
 	Flags   []storedFlag `json:"flags"`
-	Repos   []string     `json:"repos,omitempty"` // one for each of the record's clones
 	Shares  []Share      `json:"shares,omitempty"`
 	Group   *Group       `json:"group,omitempty"`
 
@@ -58,10 +56,12 @@ func (l *launch) drop(name string) {
 }
 
 // settings reads every layer of config as it is now.
-func (l launch) settings() (*config.Settings, error) {
-	request := config.Request{Dir: l.Dir, Project: cmp.Or(l.Project, l.Dir)}
+func (l launch) settings() (*config.Settings, error) { return config.Load(l.request()) }
+
+func (l launch) request() config.Request {
+	request := config.Request{Dir: l.Dir, Project: l.Project}
 	for _, flag := range l.Flags {
 		request.Flags = append(request.Flags, config.Flag{Name: flag.Name, Value: config.Secret(flag.Value)})
 	}
-	return config.Load(request)
+	return request
 }

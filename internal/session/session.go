@@ -13,26 +13,13 @@ import (
 	"slices"
 	"strings"
 
+	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
 
 // Latest stands for the most recently started session in Find.
 const Latest = "--latest"
-
-// The causes that a session adds to those of a job.
-const (
-	causeAuth   = "needs-auth"
-	causeVerify = "verify"
-	causeError  = "error" // sylph-sbx could not go on
-)
-
-// The exit statuses of a session whose agent gave none.
-const (
-	statusFailed  = 1
-	statusError   = 125
-	statusStopped = 143
-)
 
 // ErrNotFound says that no session has the name asked for.
 var ErrNotFound = errors.New("no session")
@@ -50,7 +37,7 @@ type Info struct {
 // Status is the exit status that stands for an ended session.
 func (i Info) Status() int {
 	if i.ExitCode == nil {
-		return statusError
+		return job.ExitRefused
 	}
 	return *i.ExitCode
 }
@@ -60,7 +47,7 @@ func (i Info) Outcome() string {
 	switch {
 	case i.State == store.Running && i.Phase != store.PhaseAgent && i.Phase != "":
 		return fmt.Sprintf("%s (%s)", i.State, i.Phase)
-	case i.State == store.Failed && i.Cause == "exit":
+	case i.State == store.Failed && job.Cause(i.Cause) == job.Exit:
 		return fmt.Sprintf("%s (exit %d)", i.State, i.Status())
 	case i.State == store.Failed:
 		return fmt.Sprintf("%s (%s)", i.State, i.Cause)
@@ -70,7 +57,7 @@ func (i Info) Outcome() string {
 
 // Get returns the session that has exactly this name.
 func (m Manager) Get(name string) (Info, error) {
-	if checkName(name) != nil {
+	if store.CheckName(name) != nil {
 		return Info{}, m.notFound(name)
 	}
 	info, err := m.read(name)

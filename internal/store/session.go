@@ -109,7 +109,7 @@ type Folder struct {
 
 // Clone is one repository in a session's workspace.
 type Clone struct {
-	Source string `json:"source"`         // without a password
+	Source string `json:"source"`
 	Dir    string `json:"dir"`            // below the workspace; "." if it is the workspace
 	Base   string `json:"base,omitempty"` // the commit that the session started from
 	Ready  bool   `json:"ready"`

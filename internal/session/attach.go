@@ -1,0 +1,64 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"sylph-sbx/internal/control"
+	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
+	"sylph-sbx/sandbox"
+)
+
+// Attach joins the caller's terminal to a session until the user detaches or
+// the session ends, and reports whether it showed anything. For a headless
+// session that is a shell beside the agent. Notice is told what it waits for.
+func (m Manager) Attach(ctx context.Context, name string, notice func(string)) (shown bool, err error) {
+	for waitsFor := ""; ; {
+		info, err := m.Get(name)
+		if err != nil || info.State.Ended() {
+			return shown, err
+		}
+		if info.Phase == store.PhasePause {
+			return shown, text.Hint(fmt.Errorf("%s is between two iterations, and has no sandbox", name),
+				"follow it with %s", command("logs", "-f", name))
+		}
+		if info.Detail != waitsFor && info.Detail != "" {
+			notice(info.Detail)
+		}
+		waitsFor = info.Detail
+		if info.State == store.Running {
+			reply, err := m.relay(name)
+			if err != nil && m.Dirs.Session(name).Owned() {
+				return shown, err
+			}
+			if shown = shown || err == nil && !reply.Idle; reply.Detached {
+				return shown, nil
+			}
+		}
+		if err := sleep(ctx, pollInterval); err != nil {
+			return shown, err
+		}
+	}
+}
+
+func (m Manager) relay(name string) (control.Reply, error) {
+	conn, err := m.call(name, control.Request{Op: control.Attach, Text: os.Getenv("TERM")})
+	if err != nil {
+		return control.Reply{}, err
+	}
+	defer conn.Close()
+	reply, files, err := await(name, conn)
+	if err != nil || len(files) == 0 {
+		return reply, err
+	}
+	err = sandbox.Relay(files[0])
+	if err != nil {
+		return reply, err
+	}
+	// If a signal ended the relay, the client inside is still there.
+	conn.HangUp()
+	reply, _, _ = conn.Await() // no answer: the session has ended
+	return reply, files[0].Close()
+}

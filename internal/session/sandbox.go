@@ -1,0 +1,141 @@
+package session
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/workspace"
+)
+
+// clone makes the clones that an earlier start has not.
+func (s *supervisor) clone(ctx context.Context, settings *config.Settings) error {
+	record := s.current()
+	for i, clone := range record.Clones {
+		if clone.Ready {
+			continue
+		}
+		s.update(func(record *store.Session) { record.Phase, record.Detail = store.PhaseClone, "cloning "+clone.Source })
+		checkout, err := workspace.Clone(ctx, settings, clone.Source, cloneDir(record, clone))
+		if err != nil {
+			return err
+		}
+		s.update(func(record *store.Session) { record.Clones[i].Base, record.Clones[i].Ready = checkout.Base, true })
+	}
+	return nil
+}
+
+// openJob waits for the session's turn and starts its sandbox.
+func (s *supervisor) openJob(ctx context.Context, spec job.Spec, options job.Options) (*job.Job, error) {
+	options.Notice, options.Refused = s.say, s.refusalNoter()
+	options.Waiting = func(why string) {
+		s.update(func(record *store.Session) { record.State, record.Phase, record.Detail = store.Queued, "", why })
+		s.note(string(store.Queued), why)
+	}
+	started, err := job.Start(ctx, spec, options)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.job = started
+	return started, err
+}
+
+// refusalNoter records a job's first refusals. An agent that tries host after
+// host must not push all else out of the timeline.
+func (s *supervisor) refusalNoter() func(string) {
+	var count atomic.Int64
+	return func(host string) {
+		if count.Add(1) > maxListed {
+			return
+		}
+		s.note(string(Blocked), host)
+		s.update(func(record *store.Session) {
+			if !slices.ContainsFunc(record.Refused, func(old store.Refusal) bool { return old.Host == host }) {
+				record.Refused = appendBounded(record.Refused, store.Refusal{Host: host, Time: now()})
+			}
+		})
+	}
+}
+
+// closeJob ends the sandbox, if there is one, once its actions are done or ctx is.
+func (s *supervisor) closeJob(ctx context.Context) {
+	s.mu.Lock()
+	open := s.job
+	s.job = nil
+	s.mu.Unlock()
+	if open == nil {
+		return
+	}
+	defer context.AfterFunc(ctx, func() { open.Close() })()
+	s.actions.Wait()
+	used := open.Close()
+	s.update(func(record *store.Session) {
+		record.CPUSeconds += used.CPUSeconds
+		record.PeakMemoryBytes = max(record.PeakMemoryBytes, used.PeakMemoryBytes)
+	})
+}
+
+// liveJob returns the sandbox, or nil if there is none or it has died.
+func (s *supervisor) liveJob() *job.Job {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.job == nil {
+		return nil
+	}
+	select {
+	case <-s.job.Done():
+		return nil
+	default:
+		return s.job
+	}
+}
+
+// interruptible returns a context that the gateway's callbacks can cancel.
+func (s *supervisor) interruptible(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.interrupt = cancel
+	return ctx, cancel
+}
+
+func (s *supervisor) interruptWith(why outcome) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.interrupt(why)
+}
+
+// run runs a process, called who in messages, until it ends or ctx does.
+func (s *supervisor) run(ctx context.Context, in *job.Job, who string, command job.Command) outcome {
+	end, err := execute(ctx, in, command)
+	if err != nil || ctx.Err() != nil {
+		return failure(ctx, err)
+	}
+	if end.Kills > 0 && end.Cause == job.Exit {
+		s.note("killed", "a cap ended a process that "+who+" had started")
+	}
+	return ended(who, end, &s.setup.plan.Spec)
+}
+
+func execute(ctx context.Context, in *job.Job, command job.Command) (job.End, error) {
+	if ctx.Err() != nil {
+		return job.End{}, context.Cause(ctx)
+	}
+	process, err := in.Exec(command)
+	if err != nil {
+		return job.End{}, err
+	}
+	defer context.AfterFunc(ctx, func() { process.Stop(job.Stopped) })()
+	return process.Wait(), nil
+}
+
+// script runs source with sh. It travels in the environment, since any user of
+// the host can read a command line.
+func script(source string, env ...string) job.Command {
+	return job.Command{
+		Argv: []string{"sh", "-c", `eval "unset SYLPH_SCRIPT; $SYLPH_SCRIPT"`},
+		Env:  append(env, "SYLPH_SCRIPT="+source),
+	}
+}

@@ -1,0 +1,181 @@
+package session
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/policy"
+	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/workspace"
+)
+
+const (
+	defaultAgent  = "claude"
+	workspaceDest = "/workspace"
+)
+
+// Request asks for a new session.
+type Request struct {
+	Config      config.Request // the name, prompt and repos are among its flags
+	Agent       string         // empty: the config's default
+	Interactive bool           // run it on a terminal that can be attached to
+	Shares      []Share
+	Group       *Group       // may be nil
+	Notice      func(string) // may be nil
+}
+
+// Spawn starts a session and returns once its supervisor is on its way.
+//
+// A long-lived agent, one with a prompt file or a workspace volume, may be
+// spawned under the name of its ended session, and then carries that on.
+func (m Manager) Spawn(request Request) (Info, error) {
+	l, settings, record, err := m.draft(request)
+	if err != nil {
+		return Info{}, err
+	}
+	dir := m.Dirs.Session(record.Name)
+	if err := os.MkdirAll(string(dir), 0o700); err != nil {
+		return Info{}, fmt.Errorf("cannot make the session's folder: %w", err)
+	}
+	lock, err := m.lock(record.Name)
+	if err != nil {
+		return Info{}, err
+	}
+	defer lock.File.Close()
+	old, err := dir.Read()
+	if errors.Is(err, fs.ErrNotExist) {
+		info, err := m.start(lock, l, settings, record, request.Notice)
+		if err != nil {
+			_ = m.erase(record) // it holds nothing yet
+		}
+		return info, err
+	}
+	if err != nil || !carriesOn(old, record, settings) {
+		return Info{}, text.Hint(fmt.Errorf("a session called %s exists", record.Name),
+			"pick another --name, go on with %s, or remove it with %s", command("resume", record.Name), command("rm", record.Name))
+	}
+	old.Interactive = record.Interactive
+	return m.start(lock, l, settings, old, request.Notice)
+}
+
+// Plan returns the sandbox that Spawn would start, for --dry-run.
+func (m Manager) Plan(request Request) (*policy.Plan, error) {
+	l, settings, record, err := m.draft(request)
+	if err != nil {
+		return nil, err
+	}
+	s, err := newSetup(l, settings, record)
+	if err != nil {
+		return nil, err
+	}
+	return s.plan, nil
+}
+
+func carriesOn(old, next store.Session, settings *config.Settings) bool {
+	sameRepo := func(a, b store.Clone) bool { return a.Source == b.Source }
+	return (settings.Session.PromptFile != "" || next.Workspace.Volume != "") &&
+		old.Agent == next.Agent && old.Workspace == next.Workspace && old.AgentState == next.AgentState &&
+		slices.EqualFunc(old.Clones, next.Clones, sameRepo)
+}
+
+func (m Manager) lock(name string) (store.SessionLock, error) {
+	lock, err := m.Dirs.Session(name).Lock()
+	if errors.Is(err, store.ErrSessionBusy) {
+		err = errRunning(name)
+	}
+	return lock, err
+}
+
+func errRunning(name string) error {
+	return text.Hint(fmt.Errorf("%s is running", name), "end it with %s", command("stop", name))
+}
+
+// draft works out what stays fixed for the whole life of a session.
+func (m Manager) draft(request Request) (launch, *config.Settings, store.Session, error) {
+	l := launch{Dir: request.Config.Dir, Project: request.Config.Project, Shares: request.Shares, Group: request.Group}
+	l.add(request.Config.Flags...)
+	settings, err := l.settings()
+	if err != nil {
+		return l, nil, store.Session{}, err
+	}
+	asked := settings.Session
+	record := store.Session{
+		Name:        asked.Name,
+		Agent:       cmp.Or(request.Agent, asked.Agent, defaultAgent),
+		Interactive: request.Interactive && asked.Loop == 0,
+	}
+	if record.Clones, err = planClones(asked, l.Dir); err != nil {
+		return l, nil, record, err
+	}
+	if record.Name == "" {
+		record.Name = m.unusedName(record, settings.Profile)
+	}
+	if err := store.CheckName(record.Name); err != nil {
+		return l, nil, record, fmt.Errorf("--name: %w", err)
+	}
+	dirs, err := store.Open(settings.DataDir)
+	if err != nil {
+		return l, nil, record, err
+	}
+	folder := func(volume, own, dest string) store.Folder {
+		if volume != "" {
+			return store.Folder{Path: dirs.VolumePath(volume), Volume: volume, Dest: dest}
+		}
+		return store.Folder{Path: filepath.Join(dirs.SessionWork(record.Name), own), Dest: dest}
+	}
+	record.Workspace = folder(asked.Workspace.Name, "workspace", cmp.Or(asked.Workspace.Dest, workspaceDest))
+	record.AgentState = folder(asked.AgentState, "agent", "")
+	return l, settings, record, nil
+}
+
+func planClones(asked config.Session, dir string) ([]store.Clone, error) {
+	if asked.Workspace.Dest != "" && len(asked.Repos) > 1 {
+		return nil, text.Hint(fmt.Errorf("--workspace %s:%s holds one clone, and there are %d repos",
+			asked.Workspace.Name, asked.Workspace.Dest, len(asked.Repos)), "leave out :%s", asked.Workspace.Dest)
+	}
+	if asked.Branch != "" && len(asked.Repos) == 0 {
+		return nil, errors.New("--branch needs a --repo")
+	}
+	clones := []store.Clone{}
+	for _, repo := range asked.Repos {
+		source, err := workspace.Source(repo, dir)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(clones, func(other store.Clone) bool { return other.Source == source }) {
+			continue // named by the profile and by a flag
+		}
+		clone := store.Clone{Source: source, Dir: "."}
+		if asked.Workspace.Dest == "" {
+			if clone.Dir, err = workspace.Name(source); err != nil {
+				return nil, err
+			}
+		}
+		if slices.ContainsFunc(clones, func(other store.Clone) bool { return other.Dir == clone.Dir }) {
+			return nil, text.Hint(fmt.Errorf("two repos would be cloned to %s/%s", workspaceDest, clone.Dir),
+				"give each a session of its own")
+		}
+		clones = append(clones, clone)
+	}
+	return clones, nil
+}
+
+func (m Manager) unusedName(record store.Session, profile string) string {
+	words := []string{cmp.Or(profile, record.Agent)}
+	if len(record.Clones) > 0 {
+		words = append(words, record.Clones[0].Dir)
+	}
+	for {
+		name := newName(words...)
+		if _, err := os.Lstat(string(m.Dirs.Session(name))); err != nil {
+			return name
+		}
+	}
+}

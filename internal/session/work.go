@@ -1,0 +1,235 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"sylph-sbx/internal/gitdir"
+	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/workspace"
+)
+
+// maxDiff bounds a patch that is held in memory.
+const maxDiff = 16 << 20
+
+// inspectLimit keeps a clone that makes git hang from holding up a session's end.
+const inspectLimit = time.Minute
+
+// ErrUnsaved says that a session holds work that exists nowhere else.
+var ErrUnsaved = errors.New("work that was neither pushed nor handed off")
+
+// Diff is a session's work as a patch. It may hold escape sequences.
+type Diff struct {
+	Name      string `json:"name"`
+	Patch     string `json:"patch"`
+	Truncated bool   `json:"truncated"`
+}
+
+func checkout(record store.Session, clone store.Clone) workspace.Checkout {
+	return workspace.Checkout{Dir: cloneDir(record, clone), Base: clone.Base, HandedOff: clone.HandedOff}
+}
+
+func checkouts(record store.Session) (ready []workspace.Checkout) {
+	for _, clone := range record.Clones {
+		if clone.Ready {
+			ready = append(ready, checkout(record, clone))
+		}
+	}
+	return ready
+}
+
+// WriteDiff writes all that a session has changed in its clones, or with stat
+// how much in which files.
+func (m Manager) WriteDiff(ctx context.Context, name string, stat bool, w io.Writer) error {
+	info, err := m.Get(name)
+	if err != nil {
+		return err
+	}
+	return workspace.Diff(ctx, m.Dirs, checkouts(info.Session), stat, w)
+}
+
+// Diff returns what WriteDiff writes, up to 16 MiB.
+func (m Manager) Diff(ctx context.Context, name string, stat bool) (Diff, error) {
+	var patch head
+	err := m.WriteDiff(ctx, name, stat, &patch)
+	return Diff{name, patch.kept.String(), patch.cut}, err
+}
+
+// head keeps the first maxDiff bytes that are written to it.
+type head struct {
+	kept strings.Builder
+	cut  bool
+}
+
+func (h *head) Write(p []byte) (int, error) {
+	room := maxDiff - h.kept.Len()
+	h.cut = h.cut || len(p) > room
+	h.kept.Write(p[:min(len(p), room)])
+	return len(p), nil
+}
+
+// hasChanges counts a clone that cannot be read: someone should look at it.
+func (m Manager) hasChanges(record store.Session) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), inspectLimit)
+	defer cancel()
+	var stat head
+	return workspace.Diff(ctx, m.Dirs, checkouts(record), true, &stat) != nil || stat.kept.Len() > 0
+}
+
+// Handover is what Handoff did.
+type Handover struct {
+	Branches []string // none if the checkout had it all
+	Left     []string // work that is still only in the clone
+}
+
+// Handoff brings a session's work into the checkout that holds dir, as the
+// branch sylph/NAME. Of several clones it takes the one named like the checkout,
+// or like repo if that is not empty.
+func (m Manager) Handoff(ctx context.Context, name, dir, repo string) (Handover, error) {
+	info, err := m.Get(name)
+	if err != nil {
+		return Handover{}, err
+	}
+	index, err := pickClone(info.Session, dir, repo)
+	if err != nil {
+		return Handover{}, err
+	}
+	clone := checkout(info.Session, info.Clones[index])
+	var done Handover
+	if done.Branches, err = workspace.Handoff(ctx, m.Dirs, &clone, dir, "sylph/"+name); err != nil {
+		return done, err
+	}
+	// On a full disk these fail, and the work is safe all the same: rm will only be cautious.
+	_, _ = m.Dirs.Session(name).Update(func(record *store.Session) {
+		record.Clones[index].HandedOff = clone.HandedOff
+		if record.State == store.Done && len(record.Clones) == 1 {
+			record.AckedAt = now()
+		}
+	})
+	_ = m.Note(name, "handed-off", "to "+text.Path(gitdir.Root(dir)))
+	done.Left, err = workspace.Unsaved(ctx, m.Dirs, clone)
+	return done, err
+}
+
+func pickClone(record store.Session, dir, repo string) (int, error) {
+	if len(checkouts(record)) == 0 {
+		return 0, text.Hint(fmt.Errorf("%s has no clone to hand off", record.Name),
+			"its files are in %s", text.Path(record.Workspace.Path))
+	}
+	if len(record.Clones) == 1 && repo == "" {
+		return 0, nil
+	}
+	root := gitdir.Root(dir)
+	var names []string
+	for i, clone := range record.Clones {
+		if clone.Ready && (clone.Dir == repo || repo == "" && (clone.Source == root || clone.Dir == filepath.Base(root))) {
+			return i, nil
+		}
+		names = append(names, clone.Dir)
+	}
+	return 0, text.Hint(fmt.Errorf("cannot tell which clone of %s belongs in %s", record.Name, text.Path(dir)),
+		"pass --repo with one of: %s", strings.Join(names, ", "))
+}
+
+// Removable returns the error with which Remove would refuse, if any.
+func (m Manager) Removable(ctx context.Context, name string) error {
+	info, err := m.Get(name)
+	if err != nil {
+		return err
+	}
+	if !info.State.Ended() {
+		return errRunning(name)
+	}
+	return m.checkSaved(ctx, name)
+}
+
+func (m Manager) checkSaved(ctx context.Context, name string) error {
+	record, err := m.Dirs.Session(name).Read()
+	if err == nil && record.Workspace.Volume != "" {
+		return nil // the volume stays
+	}
+	var work []string
+	if err == nil {
+		work, err = m.unsaved(ctx, record)
+	}
+	force := command("rm", "--force", name)
+	if err != nil {
+		return text.Hint(fmt.Errorf("%s may hold %w: %w", name, ErrUnsaved, err), "remove it anyway with %s", force)
+	}
+	if len(work) == 0 {
+		return nil
+	}
+	keep := "keep it with " + command("handoff", name)
+	if len(record.Clones) == 0 {
+		keep = "copy it from " + text.Path(record.Workspace.Path)
+	}
+	return text.Hint(fmt.Errorf("%s holds %w: %s", name, ErrUnsaved, text.Line(strings.Join(work, ", "), maxDetail)),
+		"%s, or drop it with %s", keep, force)
+}
+
+// unsaved counts what lies beside the clones too, since no handoff takes that.
+func (m Manager) unsaved(ctx context.Context, record store.Session) (work []string, err error) {
+	for _, clone := range checkouts(record) {
+		more, err := workspace.Unsaved(ctx, m.Dirs, clone)
+		if err != nil {
+			return nil, err
+		}
+		work = append(work, more...)
+	}
+	entries, _ := os.ReadDir(record.Workspace.Path) // without the folder there is nothing to lose
+	for _, entry := range entries {
+		if !slices.ContainsFunc(record.Clones, func(clone store.Clone) bool { return clone.Dir == entry.Name() }) {
+			work = append(work, filepath.Join(record.Workspace.Dest, entry.Name()))
+		}
+	}
+	return work, nil
+}
+
+// Remove deletes an ended session with its log and its own folders, but no
+// volume. Unless forced it refuses to lose work. The timeline and the history
+// of costs keep what they have.
+func (m Manager) Remove(ctx context.Context, name string, force bool) error {
+	if _, err := m.Get(name); err != nil {
+		return err
+	}
+	lock, err := m.lock(name)
+	if err != nil {
+		return err
+	}
+	defer lock.File.Close()
+	if !force {
+		if err := m.checkSaved(ctx, name); err != nil {
+			return err
+		}
+	}
+	record, _ := m.Dirs.Session(name).Read() // a damaged one is removed too
+	record.Name = name
+	if err := m.erase(record); err != nil {
+		return fmt.Errorf("cannot remove %s: %w", name, err)
+	}
+	return m.Note(name, "removed", "")
+}
+
+// erase removes the record last, so that a removal that was cut short can be repeated.
+func (m Manager) erase(record store.Session) error {
+	folders := []string{m.Dirs.SessionWork(record.Name)}
+	for _, folder := range []store.Folder{record.Workspace, record.AgentState} {
+		if folder.Volume == "" && folder.Path != "" {
+			folders = append(folders, filepath.Dir(folder.Path)) // data-dir may have changed since
+		}
+	}
+	for _, folder := range append(folders, string(m.Dirs.Session(record.Name))) {
+		if err := store.RemoveTree(folder); err != nil {
+			return err
+		}
+	}
+	return nil
+}
