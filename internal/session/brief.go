@@ -61,4 +61,3 @@ func briefChanged(record store.Session) bool {
 	brief, err := readPromptFile(record.PromptFile)
 	return err != nil || hashBrief(brief) != record.BriefSHA256
 }
-

@@ -33,6 +33,14 @@ type LogLine struct {
 	Text   string    `json:"text"`
 }
 
+// String is the line as people read it, marked unless it is the agent's.
+func (l LogLine) String() string {
+	if l.Source == FromStdout || l.Source == FromStderr {
+		return l.Text
+	}
+	return string(l.Source) + ": " + l.Text
+}
+
 func logLines(dir store.SessionDir) store.Lines {
 	return store.Lines{Path: dir.File("log"), Limit: logLimit}
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/config"
@@ -38,9 +39,10 @@ func (m Manager) Output(name string) (Output, error) {
 
 // LogQuery picks from a session's log.
 type LogQuery struct {
-	Lines  int  // only the last so many; 0 for all
-	Raw    bool // only what the agent printed, untouched
-	Follow bool // go on until the session has ended
+	Since  time.Time // only lines from then on
+	Lines  int       // only the last so many; 0 for all
+	Raw    bool      // only what the agent printed, untouched
+	Follow bool      // go on until the session has ended
 }
 
 // Logs returns the last lines of a session's log as plain text; all for 0.
@@ -59,7 +61,7 @@ func (m Manager) ReadLog(ctx context.Context, name string, query LogQuery, each 
 	if err != nil {
 		return err
 	}
-	reader := logReader{log: logLines(m.Dirs.Session(name)), show: readable(info.Agent), each: each}
+	reader := logReader{log: logLines(m.Dirs.Session(name)), since: query.Since.Truncate(time.Millisecond), show: readable(info.Agent), each: each}
 	if query.Raw {
 		reader.show = raw
 	}
@@ -111,9 +113,10 @@ func readable(agentName string) func(LogLine) []LogLine {
 
 // logReader reads forward through a log that may be growing and rotating.
 type logReader struct {
-	log  store.Lines
-	show func(LogLine) []LogLine
-	each func(LogLine) error
+	log   store.Lines
+	since time.Time
+	show  func(LogLine) []LogLine
+	each  func(LogLine) error
 
 	file    *os.File
 	partial []byte
@@ -133,7 +136,7 @@ func (r *logReader) close() {
 }
 
 func (r *logReader) shown(stored []byte) []LogLine {
-	if line, ok := parseLogLine(stored); ok {
+	if line, ok := parseLogLine(stored); ok && !line.Time.Before(r.since) {
 		return r.show(line)
 	}
 	return nil

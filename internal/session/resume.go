@@ -1,13 +1,11 @@
 package session
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"sylph-sbx/internal/config"
-	"sylph-sbx/internal/text"
 )
 
 // Again says how a session is to go on.
@@ -15,7 +13,7 @@ type Again struct {
 	// Flags are added to those of the spawn, for good. The exceptions are fresh,
 	// and prompt, which is said once and leaves the brief as it is.
 	Flags    []config.Flag
-	Terminal bool         // there is one, so an interactive session can stay so
+	Terminal bool         // as in Request
 	Notice   func(string) // may be nil
 }
 
@@ -36,12 +34,9 @@ func (m Manager) Resume(name string, again Again) (Info, error) {
 	}
 	l.FollowUp = ""
 	for _, flag := range again.Flags {
-		switch flag.Name {
-		case "prompt":
+		if flag.Name == "prompt" {
 			l.FollowUp = string(flag.Value)
-		case "name", "repo", "branch", "workspace", "agent-state":
-			return Info{}, text.Hint(fmt.Errorf("resume cannot change --%s", flag.Name), "spawn a new session")
-		default:
+		} else {
 			l.add(flag)
 		}
 	}
@@ -49,7 +44,7 @@ func (m Manager) Resume(name string, again Again) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	record.Interactive = record.Interactive && again.Terminal && settings.Session.Loop == 0
+	setMode(&record, settings.Session, again.Terminal)
 	return m.start(lock, l, settings, record, again.Notice)
 }
 
@@ -73,7 +68,8 @@ func (m Manager) Retry(name string) (Info, error) {
 		return Info{}, err
 	}
 	l.drop("name")
-	l.add(config.Flag{Name: "name", Value: config.Secret(nextName(name, names))}, config.Flag{Name: "fresh", Value: "true"})
+	l.add(config.Flag{Name: "name", Value: config.Secret(nextName(name, names))},
+		config.Flag{Name: "fresh", Value: "true"}, config.Flag{Name: "background", Value: "true"})
 	info, err := m.Spawn(Request{Config: l.request(), Agent: old.Agent, Shares: l.Shares, Group: l.Group})
 	if err != nil {
 		return info, err

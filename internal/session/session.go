@@ -55,6 +55,18 @@ func (i Info) Outcome() string {
 	return string(i.State)
 }
 
+// Headline says in a line how an ended session went.
+func (i Info) Headline() string {
+	line := i.Name + ": " + string(i.State)
+	if i.Requests > 0 {
+		line += ", " + CostText(i.Cost)
+	}
+	if i.State == store.Failed || i.State == store.Lost {
+		line += ": " + i.Detail
+	}
+	return line
+}
+
 // Get returns the session that has exactly this name.
 func (m Manager) Get(name string) (Info, error) {
 	if store.CheckName(name) != nil {

@@ -37,6 +37,10 @@ func newSetup(l launch, settings *config.Settings, record store.Session) (*setup
 	if _, err := notify.Parse(settings.Session.Notify); err != nil {
 		return nil, err
 	}
+	if settings.Cow.Enabled && record.Workspace.Volume != "" {
+		return nil, text.Hint(errors.New("--cow cannot keep a session from writing to its --workspace volume"),
+			"leave out --workspace, and the session gets a clone of its own")
+	}
 	if err := s.findAPI(l, record); err != nil {
 		return nil, err
 	}
@@ -97,10 +101,6 @@ func resolve(l launch, settings *config.Settings, record store.Session) (*policy
 		if clone.Ready && clone.Dir != "." {
 			folders = append(folders, Share{cloneDir(record, clone), path.Join(record.Workspace.Dest, clone.Dir)})
 		}
-	}
-	if len(record.Clones) == 1 && record.Clones[0].Dir == "." && !record.Clones[0].Ready {
-		// Mount points would take up the folder that git needs to be empty.
-		folders[0].Source = record.AgentState.Path
 	}
 	if len(record.Clones) == 1 {
 		slices.Reverse(folders) // the first is the project, where the agent starts

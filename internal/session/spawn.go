@@ -16,19 +16,19 @@ import (
 	"sylph-sbx/internal/workspace"
 )
 
-const (
-	defaultAgent  = "claude"
-	workspaceDest = "/workspace"
-)
+// DefaultAgent is spawned when neither the request nor the config names one.
+const DefaultAgent = "claude"
+
+const workspaceDest = "/workspace"
 
 // Request asks for a new session.
 type Request struct {
-	Config      config.Request // the name, prompt and repos are among its flags
-	Agent       string         // empty: the config's default
-	Interactive bool           // run it on a terminal that can be attached to
-	Shares      []Share
-	Group       *Group       // may be nil
-	Notice      func(string) // may be nil
+	Config   config.Request // the name, prompt and repos are among its flags
+	Agent    string         // empty: the config's default
+	Terminal bool           // the caller has one, so the session may be interactive
+	Shares   []Share
+	Group    *Group       // may be nil
+	Notice   func(string) // may be nil
 }
 
 // Spawn starts a session and returns once its supervisor is on its way.
@@ -61,7 +61,7 @@ func (m Manager) Spawn(request Request) (Info, error) {
 		return Info{}, text.Hint(fmt.Errorf("a session called %s exists", record.Name),
 			"pick another --name, go on with %s, or remove it with %s", command("resume", record.Name), command("rm", record.Name))
 	}
-	old.Interactive = record.Interactive
+	setMode(&old, settings.Session, request.Terminal)
 	return m.start(lock, l, settings, old, request.Notice)
 }
 
@@ -76,6 +76,11 @@ func (m Manager) Plan(request Request) (*policy.Plan, error) {
 		return nil, err
 	}
 	return s.plan, nil
+}
+
+func setMode(record *store.Session, asked config.Session, terminal bool) {
+	record.Background = asked.Background
+	record.Interactive = terminal && !asked.Background && asked.Loop == 0
 }
 
 func carriesOn(old, next store.Session, settings *config.Settings) bool {
@@ -107,10 +112,10 @@ func (m Manager) draft(request Request) (launch, *config.Settings, store.Session
 	}
 	asked := settings.Session
 	record := store.Session{
-		Name:        asked.Name,
-		Agent:       cmp.Or(request.Agent, asked.Agent, defaultAgent),
-		Interactive: request.Interactive && asked.Loop == 0,
+		Name:  asked.Name,
+		Agent: cmp.Or(request.Agent, asked.Agent, DefaultAgent),
 	}
+	setMode(&record, asked, request.Terminal)
 	if record.Clones, err = planClones(asked, l.Dir); err != nil {
 		return l, nil, record, err
 	}

@@ -15,6 +15,7 @@ import (
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/control"
+	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/notify"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
@@ -50,6 +51,9 @@ func (m Manager) start(lock store.SessionLock, l launch, settings *config.Settin
 	if err != nil {
 		return Info{}, err
 	}
+	if err := checkSandbox(&s.plan.Spec); err != nil {
+		return Info{}, err
+	}
 	if limit := settings.Session.MaxCost; limit > 0 && record.CostUSD >= limit {
 		return Info{}, text.Hint(fmt.Errorf("%s has spent %s of its budget of %s", record.Name, USD(record.CostUSD), USD(limit)),
 			"pass a higher --max-cost")
@@ -77,10 +81,24 @@ func (m Manager) start(lock store.SessionLock, l launch, settings *config.Settin
 	return Info{Session: record}, nil
 }
 
+// checkSandbox finds what would stop the sandbox, while a person is there to read it.
+func checkSandbox(spec *job.Spec) error {
+	if _, inside := job.Inside(); inside {
+		return text.Hint(errors.New("a session cannot start inside a sandbox"), "spawn it from the host")
+	}
+	if spec.Limits.Memory > spec.Budget.Memory {
+		return text.Hint(fmt.Errorf("a memory cap of %s never fits in the budget of %s",
+			text.Bytes(spec.Limits.Memory), text.Bytes(spec.Budget.Memory)),
+			"lower --memory, or raise memory under [budget] in the config")
+	}
+	_, err := spec.Preview()
+	return err
+}
+
 // queued clears what an earlier start left in a record.
 func queued(old store.Session, s *setup) store.Session {
 	record := store.Session{
-		Name: old.Name, Agent: old.Agent, Interactive: old.Interactive,
+		Name: old.Name, Agent: old.Agent, Interactive: old.Interactive, Background: old.Background,
 		State: store.Queued, StartedAt: now(), Schedule: os.Getenv(ScheduleEnv),
 		Iteration: old.Iteration, Cost: old.Cost, CPUSeconds: old.CPUSeconds, PeakMemoryBytes: old.PeakMemoryBytes,
 		Workspace: old.Workspace, AgentState: old.AgentState, Clones: old.Clones,

@@ -154,25 +154,15 @@ func (s *supervisor) notify() {
 	if err != nil {
 		return
 	}
-	message := notify.Message{Session: s.name, Text: s.headline(info), ExitCode: info.Status(), TTY: s.launch.TTY}
+	message := notify.Message{Session: s.name, Text: info.Headline(), ExitCode: info.Status(), TTY: s.launch.TTY}
+	if output, _ := s.Output(s.name); info.State == store.Done && output.Message != "" {
+		message.Text += ": " + output.Message
+	}
 	for _, err := range notify.Send(context.Background(), targets, message) {
 		if _, gone := s.Get(s.name); gone == nil { // a notifier may remove the session
 			s.noteFailure("notify-failed", err.Error())
 		}
 	}
-}
-
-func (s *supervisor) headline(info Info) string {
-	parts := []string{info.Name + ": " + info.Outcome()}
-	if info.Requests > 0 {
-		parts[0] += ", " + CostText(info.Cost)
-	}
-	if info.State == store.Failed || info.State == store.Lost {
-		parts = append(parts, info.Detail)
-	} else if output, _ := s.Output(s.name); output.Message != "" {
-		parts = append(parts, output.Message)
-	}
-	return strings.Join(parts, ": ")
 }
 
 func (s *supervisor) current() store.Session {

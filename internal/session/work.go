@@ -167,9 +167,9 @@ func (m Manager) checkSaved(ctx context.Context, name string) error {
 	if len(work) == 0 {
 		return nil
 	}
-	keep := "keep it with " + command("handoff", name)
-	if len(record.Clones) == 0 {
-		keep = "copy it from " + text.Path(record.Workspace.Path)
+	keep := "copy it from " + text.Path(record.Workspace.Path)
+	if len(record.Clones) > 0 {
+		keep = "keep a clone's work with " + command("handoff", name) + ", " + keep
 	}
 	return text.Hint(fmt.Errorf("%s holds %w: %s", name, ErrUnsaved, text.Line(strings.Join(work, ", "), maxDetail)),
 		"%s, or drop it with %s", keep, force)

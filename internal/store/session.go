@@ -52,6 +52,7 @@ type Session struct {
 	ExitCode    *int         `json:"exit_code"`
 	Detail      string       `json:"detail,omitempty"` // what it waits for, or why it ended
 	Interactive bool         `json:"interactive"`
+	Background  bool         `json:"background"`
 	Profile     string       `json:"profile,omitempty"`
 	Schedule    string       `json:"schedule,omitempty"`
 

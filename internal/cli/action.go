@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/session"
+	"sylph-sbx/internal/text"
+)
+
+func init() { register("action", actionCommand) }
+
+func actionCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "action",
+		Short: "Run a named command from the config in a session's sandbox",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(actionListCommand(), actionRunCommand())
+	return cmd
+}
+
+func actionListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the actions", Args: cobra.NoArgs}
+	var request config.Request
+	config.AddFileFlags(cmd.Flags(), &request)
+	asJSON := addJSON(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		settings, _, err := loadSettings(&request)
+		if err != nil {
+			return err
+		}
+		actions := session.Actions(settings)
+		if *asJSON {
+			return printJSON(actions)
+		}
+		if len(actions) == 0 {
+			notice("no actions; give [actions.NAME] a command in the config")
+			return nil
+		}
+		var rows [][]string
+		for _, action := range actions {
+			rows = append(rows, []string{action.Name, action.Description, action.Command})
+		}
+		return text.Table(os.Stdout, []string{"NAME", "DESCRIPTION", "COMMAND"}, rows)
+	}
+	return cmd
+}
+
+func actionRunCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "run ACTION NAME",
+		Short:   "Run an action in a session, during it or after it",
+		Example: "  sylph-sbx action run test --latest",
+	}
+	var request config.Request
+	config.AddFileFlags(cmd.Flags(), &request)
+	arg := addSessionArg(cmd, 1, 0, true)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		settings, _, err := loadSettings(&request)
+		if err != nil {
+			return err
+		}
+		m, info, err := findSession(arg.fill(args, 1)[1])
+		if err != nil {
+			return err
+		}
+		status, err := m.RunAction(cmd.Context(), info.Name, args[0], settings, os.Stdout, os.Stderr)
+		if err != nil {
+			return err
+		}
+		return exitStatus(status)
+	}
+	return cmd
+}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"sylph-sbx/internal/session"
+	"sylph-sbx/internal/text"
+)
+
+// joinWord is what a spawn that is not in the background turns into.
+const joinWord = "--join"
+
+func init() {
+	register("attach", attachCommand)
+	register(joinWord, joinCommand)
+}
+
+func attachCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "attach NAME",
+		Short: "Join a running session on this terminal",
+		Long: `Joins an interactive session; Ctrl-b d detaches again. For a headless session
+it opens a shell in the sandbox, beside the agent.`,
+	}
+	return onSession(cmd, 0, func(m session.Manager, info session.Info, _ []string) error {
+		switch {
+		case info.State.Ended():
+			return text.Hint(fmt.Errorf("%s has ended: %s", info.Name, info.Outcome()),
+				"go on with it on this terminal: sylph-sbx resume --background=false %s", info.Name)
+		case !hasTerminal():
+			return text.Hint(errors.New("attach needs a terminal"), "follow the session with sylph-sbx logs -f %s", info.Name)
+		case !info.Interactive:
+			notice(info.Name + " is headless, so this is a shell in its sandbox; exit leaves it running")
+		}
+		return attachTo(cmd.Context(), m, info)
+	})
+}
+
+func joinCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: joinWord}
+	quiet := cmd.Flags().Bool("quiet", false, "")
+	return onSession(cmd, 0, func(m session.Manager, info session.Info, _ []string) error {
+		// Until the keyboard is the agent's, Ctrl-C means what it does for any command.
+		interrupts := make(chan os.Signal, 1)
+		signal.Notify(interrupts, syscall.SIGINT, syscall.SIGTERM)
+		go func() {
+			for range interrupts {
+				go m.Stop(cmd.Context(), info.Name) //nolint:errcheck // the wait below tells how it ended
+			}
+		}()
+		if info.Interactive {
+			return attachTo(cmd.Context(), m, info)
+		}
+		return followToEnd(cmd.Context(), m, info, *quiet)
+	})
+}
+
+func attachTo(ctx context.Context, m session.Manager, info session.Info) error {
+	shown, err := m.Attach(ctx, info.Name, notice)
+	if err != nil {
+		return err
+	}
+	now, err := m.Get(info.Name)
+	switch {
+	case err != nil:
+		return err
+	case !now.State.Ended():
+		notice(fmt.Sprintf("%s goes on; come back with: sylph-sbx attach %s", info.Name, info.Name))
+		return nil
+	case !shown || now.Status() != 0:
+		// tmux has cleared its screen, and with it the last words.
+		output, _ := m.Output(info.Name)
+		printMessage(output.Message)
+	}
+	return awaitEnd(ctx, m, info.Name, false)
+}
+
+// followToEnd prints what a headless session logs from its latest start on.
+func followToEnd(ctx context.Context, m session.Manager, info session.Info, quiet bool) error {
+	query := session.LogQuery{Follow: true, Since: info.StartedAt}
+	err := m.ReadLog(ctx, info.Name, query, func(line session.LogLine) error {
+		if quiet && line.Source == session.FromSupervisor {
+			return nil
+		}
+		if line.Source == session.FromStdout {
+			return printLogLine(os.Stdout, line)
+		}
+		return printLogLine(os.Stderr, line)
+	})
+	if err != nil {
+		return err
+	}
+	return awaitEnd(ctx, m, info.Name, quiet)
+}
+
+// awaitEnd waits for a session, says how it ended, and exits with its status.
+func awaitEnd(ctx context.Context, m session.Manager, name string, quiet bool) error {
+	info, err := m.Wait(ctx, name)
+	if err != nil {
+		return err
+	}
+	if !quiet || info.Status() != 0 {
+		notice(info.Headline())
+	}
+	return exitStatus(info.Status())
+}

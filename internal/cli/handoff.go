@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"sylph-sbx/internal/session"
+	"sylph-sbx/internal/text"
+)
+
+func init() { register("handoff", handoffCommand) }
+
+func handoffCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "handoff NAME [DIR]",
+		Short: "Bring a session's work into your checkout, as a branch",
+		Long: `Brings a session's work into the checkout at DIR, or this one, as the branch
+sylph/NAME, and prints the branch. Uncommitted changes come as a last commit.
+The checkout's files and its current branch stay as they are.`,
+	}
+	repo := cmd.Flags().String("repo", "", "of several clones, take /workspace/`NAME`")
+	return onSession(cmd, 1, func(m session.Manager, info session.Info, rest []string) error {
+		dir, err := filepath.Abs(append(rest, ".")[0])
+		if err != nil {
+			return err
+		}
+		done, err := m.Handoff(cmd.Context(), info.Name, dir, *repo)
+		for _, branch := range done.Branches {
+			fmt.Println(text.Line(branch, 0))
+		}
+		if err == nil && len(done.Branches) == 0 {
+			notice(info.Name + " has nothing that this checkout lacks")
+		}
+		if len(done.Left) > 0 {
+			notice("still only in the session's clone: " + strings.Join(done.Left, ", "))
+		}
+		return err
+	})
+}

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/session"
+	"sylph-sbx/internal/store"
+)
+
+// openSessions needs the config only for data-dir, and goes on without it: a
+// slip in that file must not keep anyone from stopping an agent.
+func openSessions() (session.Manager, error) {
+	var dataDir string
+	if settings, err := config.Load(config.Request{}); err == nil {
+		dataDir = settings.DataDir
+	}
+	dirs, err := store.Open(dataDir)
+	return session.Manager{Dirs: dirs}, err
+}
+
+// sessionArg is the NAME of a command: a name, a unique prefix or --latest.
+type sessionArg struct{ latest bool }
+
+// addSessionArg declares the arguments of cmd: NAME after so many others, and
+// then some optional ones.
+func addSessionArg(cmd *cobra.Command, before, after int, required bool) *sessionArg {
+	arg := new(sessionArg)
+	cmd.Flags().BoolVar(&arg.latest, "latest", false, "the most recently started session, in place of NAME")
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		switch args = arg.fill(args, before); {
+		case len(args) < before || len(args) == before && required:
+			return errors.New("too few arguments: name a session, or pass --latest")
+		case len(args) > before+1+after:
+			return fmt.Errorf("too many arguments, from %q on", args[before+1+after])
+		}
+		return nil
+	}
+	cmd.ValidArgsFunction = func(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(arg.fill(args, before)) != before {
+			return nil, cobra.ShellCompDirectiveDefault
+		}
+		return sessionNames(typed), cobra.ShellCompDirectiveNoFileComp
+	}
+	return arg
+}
+
+// fill puts --latest where NAME would stand.
+func (a *sessionArg) fill(args []string, at int) []string {
+	if !a.latest || len(args) < at {
+		return args
+	}
+	return append(append(args[:at:at], session.Latest), args[at:]...)
+}
+
+func sessionNames(prefix string) (matches []string) {
+	m, _ := openSessions() // a completion has no place for errors
+	names, _ := m.Dirs.SessionNames()
+	for _, name := range names {
+		if strings.HasPrefix(name, prefix) {
+			matches = append(matches, name)
+		}
+	}
+	return matches
+}
+
+// onSession makes cmd take NAME and up to more further arguments.
+func onSession(cmd *cobra.Command, more int, run func(m session.Manager, info session.Info, rest []string) error) *cobra.Command {
+	arg := addSessionArg(cmd, 0, more, true)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		args = arg.fill(args, 0)
+		m, info, err := findSession(args[0])
+		if err != nil {
+			return err
+		}
+		return run(m, info, args[1:])
+	}
+	return cmd
+}
+
+func findSession(target string) (session.Manager, session.Info, error) {
+	m, err := openSessions()
+	if err != nil {
+		return m, session.Info{}, err
+	}
+	info, err := m.Find(target)
+	return m, info, err
+}
+
+// pastName is findSession for a query of history, which a removed session has
+// too. Without an argument the name is empty.
+func pastName(args []string) (session.Manager, string, error) {
+	m, err := openSessions()
+	if err != nil || len(args) == 0 {
+		return m, "", err
+	}
+	if events, _ := m.Timeline(args[0], 1); len(events) > 0 && args[0] != "" {
+		return m, args[0], nil
+	}
+	info, err := m.Find(args[0])
+	return m, info.Name, err
+}
+
+func addJSON(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
+
+func clock(t time.Time) string { return t.Local().Format("Jan 02 15:04:05") }

@@ -1,0 +1,196 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/session"
+	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
+)
+
+func init() {
+	register("spawn", spawnCommand)
+	register("run", runCommand)
+	register("resume", resumeCommand)
+	register("retry", retryCommand)
+	register(session.SuperviseWord, superviseCommand)
+}
+
+func spawnCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "spawn claude|codex|shell|AGENT",
+		Short: "Start an agent in a sandbox, with a clone of its own",
+		Long: `Starts an agent in a sandbox, with a clone of its own. With --background it
+prints the session's name and returns. Otherwise it is interactive on a
+terminal (Ctrl-b d detaches), and without one it runs headless and waits.
+For shell, the prompt is the script.`,
+		Example: `  sylph-sbx spawn claude --repo .
+  sylph-sbx spawn codex --background --repo . --max-cost 5 \
+    --prompt "Fix the flaky test" --verify "make test" --notify system
+  sylph-sbx spawn claude --background --profile decoder`,
+		Args:      cobra.MaximumNArgs(1),
+		ValidArgs: []string{"claude", "codex", "shell"},
+	}
+	spawn := addSpawnFlags(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			spawn.Agent = args[0]
+		}
+		return spawn.run()
+	}
+	return cmd
+}
+
+func runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "run REPO... PROMPT",
+		Short:   "Spawn the default agent in the background",
+		Example: `  sylph-sbx run https://example.org/org/repo.git "Triage new issues"`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) < 2 {
+				return text.Hint(errors.New("run takes at least one repository, and then a prompt"),
+					"to run a command in a sandbox, leave out the word run")
+			}
+			return nil
+		},
+	}
+	spawn := addSpawnFlags(cmd)
+	cmd.Flags().StringVar(&spawn.Agent, "agent", "", "spawn `AGENT` (default: the config's agent, else claude)")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		flags := []config.Flag{{Name: "background", Value: "true"}, {Name: "prompt", Value: config.Secret(args[len(args)-1])}}
+		for _, repo := range args[:len(args)-1] {
+			flags = append(flags, config.Flag{Name: "repo", Value: config.Secret(repo)})
+		}
+		spawn.Config.Flags = append(flags, spawn.Config.Flags...)
+		return spawn.run()
+	}
+	return cmd
+}
+
+// spawnRun is a command line that asks for a session.
+type spawnRun struct {
+	session.Request
+	dryRun bool
+	report string
+}
+
+func addSpawnFlags(cmd *cobra.Command) *spawnRun {
+	spawn, flags := new(spawnRun), cmd.Flags()
+	flags.SortFlags = false
+	config.AddSessionFlags(flags, &spawn.Config)
+	config.AddRunFlags(flags, &spawn.Config)
+	flags.BoolVar(&spawn.dryRun, "dry-run", false, "print the caps and the mounts, and start nothing")
+	flags.StringVar(&spawn.report, "report", "", "")
+	flags.Lookup("report").Hidden = true
+	return spawn
+}
+
+func (s *spawnRun) run() error {
+	if s.report != "" {
+		return text.Hint(errors.New("a session keeps its own report, so it takes no --report"),
+			"get it with: sylph-sbx wait --json NAME")
+	}
+	settings, dirs, err := loadSettings(&s.Config)
+	if err != nil {
+		return err
+	}
+	m := session.Manager{Dirs: dirs}
+	if s.Terminal = hasTerminal(); !settings.Quiet {
+		s.Notice = notice
+	}
+	if s.dryRun {
+		return m.Preview(s.Request, func(spec *job.Spec) error { return printPlan(spec, settings) })
+	}
+	info, err := m.Spawn(s.Request)
+	if err != nil {
+		return err
+	}
+	return afterStart(info, settings.Quiet)
+}
+
+func hasTerminal() bool { return term.IsTerminal(0) && term.IsTerminal(1) && term.IsTerminal(2) }
+
+// afterStart prints a background session's name, or stays with the session. It
+// stays as a new program, whose command line holds no prompt, hook or webhook.
+func afterStart(info session.Info, quiet bool) error {
+	if info.Background {
+		fmt.Println(info.Name)
+		return nil
+	}
+	self, err := os.Executable()
+	if err == nil {
+		err = syscall.Exec(self, []string{os.Args[0], joinWord, fmt.Sprint("--quiet=", quiet), info.Name}, os.Environ())
+	}
+	return fmt.Errorf("%s has started, but cannot be followed: %w", info.Name, err)
+}
+
+// resumeFlags are those that can differ from one start of a session to the next.
+var resumeFlags = []string{
+	"prompt", "fresh", "background", "max-cost", "model", "verify", "attempts", "memory", "cpus", "timeout", "allow-host",
+}
+
+func resumeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "resume NAME",
+		Short: "Start an ended session again, in its own clone",
+		Long: `Starts an ended session again as it was spawned, with its config and its prompt
+file read anew. It continues the conversation if that is recent and the brief
+is unchanged. --prompt and --fresh hold once; other flags stay with the session.`,
+		Example: `  sylph-sbx resume --prompt "Now add a test" fix-login
+  sylph-sbx resume --max-cost 10 fix-login`,
+	}
+	var request config.Request
+	all := pflag.NewFlagSet("", pflag.ContinueOnError)
+	config.AddSessionFlags(all, &request)
+	config.AddRunFlags(all, &request)
+	for _, name := range resumeFlags {
+		cmd.Flags().AddFlag(all.Lookup(name))
+	}
+	return onSession(cmd, 0, func(m session.Manager, info session.Info, _ []string) error {
+		info, err := m.Resume(info.Name, session.Again{Flags: request.Flags, Terminal: hasTerminal(), Notice: notice})
+		if err != nil {
+			return err
+		}
+		return afterStart(info, false)
+	})
+}
+
+func retryCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "retry NAME",
+		Short: "Run an ended session's task again, as a new session",
+		Long: `Runs an ended session's task again from the start: in the background, with a new
+clone, a fresh conversation and a whole budget. It prints the new session's
+name. The old session keeps its work.`,
+	}
+	return onSession(cmd, 0, func(m session.Manager, info session.Info, _ []string) error {
+		info, err := m.Retry(info.Name)
+		if err != nil {
+			return err
+		}
+		return afterStart(info, false)
+	})
+}
+
+func superviseCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:  session.SuperviseWord,
+		Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			dirs, err := store.Open("")
+			if err != nil {
+				return err
+			}
+			return session.Manager{Dirs: dirs}.Supervise(args[0])
+		},
+	}
+}

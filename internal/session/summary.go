@@ -1,0 +1,34 @@
+package session
+
+import (
+	"context"
+	"errors"
+
+	"sylph-sbx/internal/store"
+)
+
+const summaryEvents = 10
+
+// Summary is all that a person needs to judge a session.
+type Summary struct {
+	Info
+	Changes string        `json:"changes"` // as diff --stat
+	Message string        `json:"message"`
+	Events  []store.Event `json:"events"`
+	Inbox   []Item        `json:"inbox"`
+}
+
+// Summary gathers a session's record, changes, final message and last events.
+func (m Manager) Summary(ctx context.Context, name string) (Summary, error) {
+	info, err := m.Get(name)
+	if err != nil {
+		return Summary{}, err
+	}
+	changes, err := m.Diff(ctx, name, true)
+	if err != nil {
+		changes.Patch = err.Error() + "\n" // the rest is still worth reading
+	}
+	output, outputErr := m.Output(name)
+	events, err := m.Timeline(name, summaryEvents)
+	return Summary{info, changes.Patch, output.Message, events, append([]Item{}, m.items(info)...)}, errors.Join(outputErr, err)
+}
