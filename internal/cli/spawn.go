@@ -11,7 +11,6 @@ import (
 	"golang.org/x/term"
 
 	"sylph-sbx/internal/config"
-	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
@@ -108,7 +107,11 @@ func (s *spawnRun) run() error {
 		s.Notice = notice
 	}
 	if s.dryRun {
-		return m.Preview(s.Request, func(spec *job.Spec) error { return printPlan(spec, settings) })
+		plan, err := m.Plan(s.Request)
+		if err != nil {
+			return err
+		}
+		return printPlan(&plan.Spec, settings)
 	}
 	info, err := m.Spawn(s.Request)
 	if err != nil {

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
@@ -70,7 +70,7 @@ requests would have cost with an API key.`,
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
 		var past time.Duration
 		if cmd.Flags().Changed("history") {
-			if past, err = config.ParseDuration(*history); err != nil || past <= 0 {
+			if past, err = parseHistory(*history); err != nil || past <= 0 {
 				return fmt.Errorf("--history: %q is no length of time; write one such as 24h or 7d", *history)
 			}
 		}
@@ -93,4 +93,14 @@ requests would have cost with an API key.`,
 		return text.Table(os.Stdout, []string{"NAME", "AGENT", "REQUESTS", "TOKENS IN", "OUT", "COST"}, rows)
 	}
 	return cmd
+}
+
+// parseHistory also takes days, which time.ParseDuration does not.
+func parseHistory(value string) (time.Duration, error) {
+	value = strings.ToLower(strings.ReplaceAll(value, " ", ""))
+	if days, ok := strings.CutSuffix(value, "d"); ok {
+		hours, err := time.ParseDuration(days + "h")
+		return 24 * hours, err
+	}
+	return time.ParseDuration(value)
 }

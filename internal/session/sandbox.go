@@ -5,21 +5,20 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/workspace"
 )
 
 // clone makes the clones that an earlier start has not.
-func (s *supervisor) clone(ctx context.Context, settings *config.Settings) error {
+func (s *supervisor) clone(ctx context.Context) error {
 	record := s.current()
 	for i, clone := range record.Clones {
 		if clone.Ready {
 			continue
 		}
 		s.update(func(record *store.Session) { record.Phase, record.Detail = store.PhaseClone, "cloning "+clone.Source })
-		checkout, err := workspace.Clone(ctx, settings, clone.Source, cloneDir(record, clone))
+		checkout, err := workspace.Clone(ctx, s.setup.plan.Spec.Dirs, s.setup.settings, clone.Source, cloneDir(record, clone))
 		if err != nil {
 			return err
 		}

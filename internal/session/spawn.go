@@ -14,6 +14,7 @@ import (
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/workspace"
+	"sylph-sbx/overlay"
 )
 
 // DefaultAgent is spawned when neither the request nor the config names one.
@@ -75,7 +76,13 @@ func (m Manager) Plan(request Request) (*policy.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.plan, nil
+	for i, mount := range s.plan.Spec.Mounts {
+		if mount.Source == record.Workspace.Path || mount.Source == record.AgentState.Path {
+			// Its folder is not made yet, and a plan makes none.
+			s.plan.Spec.Mounts[i] = overlay.Mount{Phase: mount.Phase, Kind: overlay.Folder, Dest: mount.Dest, Rule: mount.Rule}
+		}
+	}
+	return s.plan, checkSandbox(&s.plan.Spec)
 }
 
 func setMode(record *store.Session, asked config.Session, terminal bool) {

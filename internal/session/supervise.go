@@ -103,7 +103,7 @@ func (s *supervisor) live(ctx context.Context) outcome {
 	defer s.closeJob(ctx)
 
 	var end outcome
-	if err := s.clone(ctx, setup.settings); err != nil {
+	if err := s.clone(ctx); err != nil {
 		end = failure(ctx, err)
 	} else {
 		end = s.loop(ctx)
