@@ -23,14 +23,13 @@ import (
 
 // Request describes a job that wants to start.
 type Request struct {
-	Argv       []string // only the program and its subcommand are recorded
-	Project    string
-	Session    string
-	EnforcedBy string
-	Limits     scope.Limits
-	Budget     int64 // bytes of memory for all jobs together
-	Queue      bool  // wait until Limits.Memory fits in Budget
-	Locks      []string
+	Argv    []string // only the program and its subcommand are recorded
+	Project string
+	Session string
+	Limits  scope.Limits
+	Budget  int64 // bytes of memory for all jobs together
+	Queue   bool  // wait until Limits.Memory fits in Budget
+	Locks   []string
 	// Waiting, if set, is told what the job waits for, such as
 	// `lock "emulator", held by make test (pid 412)`, and again when that changes.
 	Waiting func(why string)
@@ -132,11 +131,8 @@ func (t *Ticket) Publish(enforcedBy string, usage func() scope.Usage) error {
 		last, pause = time.Now(), min(2*pause, time.Second)
 		t.timer.Reset(pause)
 	})
-	if enforcedBy == t.details.enforcedBy {
-		return nil
-	}
 	t.details.enforcedBy = enforcedBy
-	return t.save()
+	return t.table.writeDetails(t.slot, t.details)
 }
 
 // Close gives everything back.

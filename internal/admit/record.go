@@ -71,11 +71,10 @@ type details struct {
 
 func newDetails(request Request) details {
 	return details{
-		locks:      slices.Compact(slices.Sorted(slices.Values(request.Locks))),
-		command:    commandName(request.Argv),
-		session:    request.Session,
-		enforcedBy: request.EnforcedBy,
-		project:    request.Project,
+		locks:   slices.Compact(slices.Sorted(slices.Values(request.Locks))),
+		command: commandName(request.Argv),
+		session: request.Session,
+		project: request.Project,
 	}
 }
 

@@ -3,10 +3,15 @@ package job
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math"
 	"os"
-	"syscall"
+	"slices"
+
+	"golang.org/x/sys/unix"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 	"sylph-sbx/sandbox"
 	"sylph-sbx/scope"
@@ -14,33 +19,36 @@ import (
 
 // caps is what holds a job to its limits.
 type caps struct {
+	config     scope.Config
 	enforcedBy config.Enforce
-	enforcer   scope.Enforcer // nil until the caps hold, and for an uncapped job
-}
-
-func (j *Job) scopeConfig() scope.Config {
-	return scope.Config{Limits: j.spec.Limits, Budget: j.spec.Budget, KillOne: j.spec.KillOne}
+	// A scope, a watchdog, or a scope and then a watchdog for what the scope lacks.
+	enforcers []scope.Enforcer
 }
 
 // prepareCaps chooses what will hold the caps, before the sandbox starts.
 func (j *Job) prepareCaps(ctx context.Context) error {
+	j.caps.config = scope.Config{Limits: j.spec.Limits, Budget: j.spec.Budget, KillOne: j.spec.KillOne}
 	j.caps.enforcedBy = j.spec.Enforce
-	if j.spec.Enforce == config.EnforceAuto || j.spec.Enforce == config.EnforceSystemd {
-		unit, err := scope.New(ctx, j.scopeConfig())
+	switch j.spec.Enforce {
+	case config.EnforceOff:
+		return nil
+	case config.EnforceWatchdog:
+		if rounding := j.cpuRounding(); rounding != "" {
+			j.options.Notice("a watchdog holds the caps" + rounding)
+		}
+	default:
+		unit, err := scope.New(ctx, j.caps.config)
 		if err == nil {
 			j.useScope(ctx, unit)
 			return nil
 		}
-		if !errors.Is(err, scope.ErrNoManager) || j.spec.Enforce == config.EnforceSystemd {
+		if err := j.fallBack(err); err != nil {
 			return err
 		}
-		j.options.Notice("no systemd user manager: a watchdog holds the caps, against accidents only")
-		j.caps.enforcedBy = config.EnforceWatchdog
 	}
-	if j.caps.enforcedBy == config.EnforceWatchdog {
-		j.config.MaxTasks = j.spec.Limits.Tasks
-		j.config.Syscalls.FakeAffinity = true
-	}
+	j.config.MaxTasks = j.spec.Limits.Tasks
+	j.config.Syscalls.FakeAffinity = true
+	j.config.Enter = func(pid int) (string, error) { return "", j.pin(pid) }
 	return nil
 }
 
@@ -48,76 +56,109 @@ func (j *Job) useScope(ctx context.Context, unit *scope.Scope) {
 	j.caps.enforcedBy = config.EnforceSystemd
 	j.closeAtEnd(unit)
 	j.mounts = append(j.mounts, overlay.Mount{Kind: overlay.Folder, Dest: sandbox.CgroupDir, Rule: "the scope"})
-	j.config.Enter = func(pid int) (string, error) {
+	j.config.Enter = func(pid int) (cgroup string, err error) {
 		if err := unit.Start(ctx, pid); err != nil {
-			return "", err
+			if err := j.fallBack(err); err != nil {
+				return "", err
+			}
 		}
-		j.caps.enforcer = unit
-		return unit.Dir(), nil
+		if _, missing := os.Stat(unit.Dir()); missing == nil {
+			j.caps.enforcers, cgroup = append(j.caps.enforcers, unit), unit.Dir()
+		}
+		return cgroup, j.pin(pid)
 	}
 }
 
-// holdCaps starts the watchdog, if that is what holds them, before anything runs.
-func (j *Job) holdCaps(context.Context) error {
-	if j.caps.enforcedBy != config.EnforceWatchdog {
+// fallBack says what makes up for a scope that is missing or lacks a cap. Any
+// other failure of systemd refuses the job.
+func (j *Job) fallBack(failure error) error {
+	unapplied, partial := errors.AsType[*scope.UnappliedError](failure)
+	switch {
+	case errors.Is(failure, context.Canceled):
+		return failure
+	case j.spec.Enforce == config.EnforceSystemd || !partial && !errors.Is(failure, scope.ErrNoManager):
+		return text.Hint(failure, "sylph-sbx doctor gives the fix; --enforce watchdog does without systemd")
+	case partial && slices.Equal(unapplied.Caps, []string{"cpu"}):
+		j.options.Notice(fmt.Sprintf("%v: affinity holds it%s", failure, j.cpuRounding()))
 		return nil
+	case !partial:
+		failure = scope.ErrNoManager
 	}
+	j.options.Notice(fmt.Sprintf("%v: a watchdog holds the caps, against accidents only%s", failure, j.cpuRounding()))
+	j.caps.enforcedBy = config.EnforceWatchdog
+	return nil
+}
+
+// cpuRounding owns up to a cap that affinity alone cannot hold.
+func (j *Job) cpuRounding() string {
+	cpus := j.spec.Limits.CPUs
+	if cpus == math.Ceil(cpus) {
+		return ""
+	}
+	return fmt.Sprintf("; the CPU cap of %g is rounded up to %g", cpus, math.Ceil(cpus))
+}
+
+// pin is needed beside a scope too, since nproc and make see affinity and no quota.
+func (j *Job) pin(pid int) error {
+	var set unix.CPUSet
+	for _, cpu := range j.admission.CPUs() {
+		set.Set(cpu)
+	}
+	if err := unix.SchedSetaffinity(pid, &set); err != nil {
+		return text.Hint(fmt.Errorf("cannot keep the job to its CPUs: %w", err), "--enforce off runs it with no caps")
+	}
+	return nil
+}
+
+// holdCaps starts the watchdog, if there is to be one, before anything runs.
+func (j *Job) holdCaps(context.Context) error {
+	if j.caps.enforcedBy == config.EnforceWatchdog {
+		if err := j.watch(); err != nil {
+			return fmt.Errorf("cannot start the watchdog: %w", err)
+		}
+	}
+	return j.admission.Publish(string(j.caps.enforcedBy), j.caps.usage)
+}
+
+func (j *Job) watch() error {
 	paths := []string{"/proc"}
 	for _, m := range j.config.View.Mounts() {
 		if m.Kind == overlay.Tmpfs {
 			paths = append(paths, m.Dest)
 		}
 	}
+	files, err := j.openInside(paths)
+	if err == nil {
+		var watchdog *scope.Watchdog
+		if watchdog, err = scope.Watch(files[0], files[1:], j.caps.config); err == nil {
+			j.caps.enforcers = append(j.caps.enforcers, watchdog)
+			// Before the end, so that the init and not we let go of the mounts last.
+			j.beforeEnd = append(j.beforeEnd, func() { watchdog.Close() })
+			return nil
+		}
+	}
+	for _, file := range files {
+		file.Close()
+	}
+	return err
+}
+
+// openInside asks the init only once, for the root. With an error, it returns
+// the folders that it did open.
+func (j *Job) openInside(paths []string) ([]*os.File, error) {
+	root, err := j.sandbox.Open("/")
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT}
 	var files []*os.File
 	for _, path := range paths {
-		file, err := j.sandbox.Open(path)
+		fd, err := unix.Openat2(int(root.Fd()), path, &how)
 		if err != nil {
-			return err
+			return files, &os.PathError{Op: "open", Path: path, Err: err}
 		}
-		files = append(files, file)
+		files = append(files, os.NewFile(uintptr(fd), path))
 	}
-	watchdog, err := scope.Watch(files[0], files[1:], j.scopeConfig())
-	if err != nil {
-		return err
-	}
-	j.caps.enforcer = watchdog
-	// Before the end, so that the init and not we let go of the mounts last.
-	j.beforeEnd = append(j.beforeEnd, func() { watchdog.Close() })
-	return nil
-}
-
-func (c *caps) usage() scope.Usage {
-	if c.enforcer == nil {
-		return scope.Usage{}
-	}
-	return c.enforcer.Usage()
-}
-
-func (c *caps) overruns() scope.Overruns {
-	if c.enforcer == nil {
-		return scope.Overruns{}
-	}
-	return c.enforcer.Overruns()
-}
-
-// blame names the cap that ended a process, if one did since it started.
-func (c *caps) blame(end End, before scope.Overruns) End {
-	now := c.overruns()
-	end.Kills = now.Kills - before.Kills
-	switch {
-	case end.Kills > 0 && end.Signal == syscall.SIGKILL:
-		switch now.Cause {
-		case scope.Memory:
-			end.Cause = Memory
-		case scope.SharedMemory:
-			end.Cause = SharedMemory
-		case scope.Tasks:
-			end.Cause = Tasks
-		case scope.HostMemory:
-			end.Detail = "the machine ran out of memory"
-		}
-	case now.Refusals > before.Refusals && end.ExitCode != 0:
-		end.Cause = Tasks
-	}
-	return end
+	return files, nil
 }

@@ -1,0 +1,77 @@
+package job
+
+import (
+	"syscall"
+	"time"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/scope"
+)
+
+const (
+	exitKilled = exitSignal + int(syscall.SIGKILL)
+	// killFallout is how long after a kill a process can still be dying of it.
+	killFallout = 5 * time.Second
+)
+
+func (c *caps) usage() scope.Usage {
+	if len(c.enforcers) == 0 {
+		return scope.Usage{}
+	}
+	return c.enforcers[len(c.enforcers)-1].Usage()
+}
+
+func (c *caps) overruns() (all scope.Overruns) {
+	for _, enforcer := range c.enforcers {
+		one := enforcer.Overruns()
+		all.Kills += one.Kills
+		all.Refusals += one.Refusals
+		if one.LastKill.After(all.LastKill) {
+			all.Cause, all.LastKill = one.Cause, one.LastKill
+		}
+	}
+	return all
+}
+
+// blame names the cap that ended a process, if one did since it started.
+func (c *caps) blame(end End, before scope.Overruns) End {
+	if end.ExitCode == 0 && !c.config.KillOne {
+		return end
+	}
+	now := c.overruns()
+	end.Kills = now.Kills - before.Kills
+	// Where a job outlives a kill, an old one says nothing of this end. A shell
+	// passes on the kill of its last command as its own status.
+	diedOfKill := !c.config.KillOne || end.ExitCode == exitKilled && time.Since(now.LastKill) < killFallout
+	// A program that is refused a fork or a thread exits, or aborts.
+	gaveUp := end.ExitCode != 0 && (end.Signal == 0 || end.Signal == syscall.SIGABRT)
+	switch {
+	case end.Kills > 0 && diedOfKill:
+		return killed(end, now.Cause)
+	case gaveUp && (now.Refusals > before.Refusals || c.wasFull()):
+		end.Cause = Tasks
+	}
+	return end
+}
+
+// wasFull tells whether a process that has just ended was the last to fit under
+// the task cap. The kernel then refused its fork, and told no watchdog.
+func (c *caps) wasFull() bool {
+	limit := c.config.Limits.Tasks
+	return c.enforcedBy == config.EnforceWatchdog && limit > 0 && c.usage().Tasks+1 >= limit
+}
+
+func killed(end End, cause scope.Cause) End {
+	end.ExitCode, end.Signal = exitKilled, syscall.SIGKILL
+	switch cause {
+	case scope.Memory:
+		end.Cause = Memory
+	case scope.SharedMemory:
+		end.Cause = SharedMemory
+	case scope.Tasks:
+		end.Cause = Tasks
+	case scope.HostMemory:
+		end.Cause, end.Detail = Signal, "the machine ran out of memory"
+	}
+	return end
+}
