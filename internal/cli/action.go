@@ -13,14 +13,8 @@ import (
 func init() { register("action", actionCommand) }
 
 func actionCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "action",
-		Short: "Run a named command from the config in a session's sandbox",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(actionListCommand(), actionRunCommand())
-	return cmd
+	return family("action", "Run a named command from the config in a session's sandbox",
+		actionListCommand(), actionRunCommand())
 }
 
 func actionListCommand() *cobra.Command {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sylph-sbx/internal/session"
+	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
 
@@ -74,16 +75,19 @@ func attachTo(ctx context.Context, m session.Manager, info session.Info) error {
 	case !now.State.Ended():
 		notice(fmt.Sprintf("%s goes on; come back with: sylph-sbx attach %s", info.Name, info.Name))
 		return nil
-	case !shown || now.Status() != 0:
+	case !shown || endedBadly(now):
 		// tmux has cleared its screen, and with it the last words.
 		output, _ := m.Output(info.Name)
 		printMessage(output.Message)
 	}
-	return awaitEnd(ctx, m, info.Name, false)
+	return awaitEnd(ctx, m, info.Name, func(session.Info) bool { return true })
 }
 
 // followToEnd prints what a headless session logs from its latest start on.
 func followToEnd(ctx context.Context, m session.Manager, info session.Info, quiet bool) error {
+	if !quiet {
+		notice("following " + info.Name + "; Ctrl-C stops it")
+	}
 	query := session.LogQuery{Follow: true, Since: info.StartedAt}
 	err := m.ReadLog(ctx, info.Name, query, func(line session.LogLine) error {
 		if quiet && line.Source == session.FromSupervisor {
@@ -97,16 +101,20 @@ func followToEnd(ctx context.Context, m session.Manager, info session.Info, quie
 	if err != nil {
 		return err
 	}
-	return awaitEnd(ctx, m, info.Name, quiet)
+	// The log's last line has said how it ended, if there was anyone to write it.
+	return awaitEnd(ctx, m, info.Name, func(end session.Info) bool { return end.State == store.Lost || quiet && endedBadly(end) })
 }
 
-// awaitEnd waits for a session, says how it ended, and exits with its status.
-func awaitEnd(ctx context.Context, m session.Manager, name string, quiet bool) error {
+func endedBadly(end session.Info) bool { return end.Status() != 0 }
+
+// awaitEnd waits for a session and exits with its status, saying how it ended
+// if that is worth telling.
+func awaitEnd(ctx context.Context, m session.Manager, name string, worthTelling func(session.Info) bool) error {
 	info, err := m.Wait(ctx, name)
 	if err != nil {
 		return err
 	}
-	if !quiet || info.Status() != 0 {
+	if worthTelling(info) {
 		notice(info.Headline())
 	}
 	return exitStatus(info.Status())

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -45,9 +46,23 @@ func printItems(items []session.Item) error {
 			when += ", acknowledged"
 		}
 		fmt.Fprintf(out, "%s  %s  (%s)\n    %s\n    next: %s\n",
-			item.Kind, text.Line(item.Name, 0), when, text.Line(item.Detail, 76), text.Line(item.Next, 0))
+			item.Kind, text.Line(item.Name, 0), when, wrap(text.Line(item.Detail, 0), "    "), text.Line(item.Next, 0))
 	}
 	return out.Flush()
+}
+
+// wrap breaks a line between words, for a place that starts with indent.
+func wrap(line, indent string) string {
+	const width = 80
+	var lines []string
+	for word := range strings.FieldsSeq(line) {
+		if last := len(lines) - 1; last >= 0 && len(indent)+len(lines[last])+1+len(word) <= width {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return strings.Join(lines, "\n"+indent)
 }
 
 func ackCommand() *cobra.Command {

@@ -111,7 +111,7 @@ func printStatuses(all, asJSON bool) error {
 func printStatus(info session.Info) {
 	row := func(name, value string) {
 		if value != "" {
-			fmt.Printf("%-10s %s\n", name, text.Line(value, 0))
+			fmt.Printf("%-10s %s\n", name, wrap(text.Line(value, 0), strings.Repeat(" ", 11)))
 		}
 	}
 	row("name", info.Name)
@@ -174,7 +174,7 @@ func summaryCommand() *cobra.Command {
 		}
 		printStatus(summary.Info)
 		fmt.Println()
-		if err := printEvents(summary.Events); err != nil {
+		if err := printEvents(summary.Events, false); err != nil {
 			return err
 		}
 		for _, part := range []string{summary.Changes, summary.Message} {

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -41,12 +40,6 @@ func addSessionArg(cmd *cobra.Command, before, after int, required bool) *sessio
 		}
 		return nil
 	}
-	cmd.ValidArgsFunction = func(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		if len(arg.fill(args, before)) != before {
-			return nil, cobra.ShellCompDirectiveDefault
-		}
-		return sessionNames(typed), cobra.ShellCompDirectiveNoFileComp
-	}
 	return arg
 }
 
@@ -56,17 +49,6 @@ func (a *sessionArg) fill(args []string, at int) []string {
 		return args
 	}
 	return append(append(args[:at:at], session.Latest), args[at:]...)
-}
-
-func sessionNames(prefix string) (matches []string) {
-	m, _ := openSessions() // a completion has no place for errors
-	names, _ := m.Dirs.SessionNames()
-	for _, name := range names {
-		if strings.HasPrefix(name, prefix) {
-			matches = append(matches, name)
-		}
-	}
-	return matches
 }
 
 // onSession makes cmd take NAME and up to more further arguments.

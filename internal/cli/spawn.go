@@ -36,8 +36,7 @@ For shell, the prompt is the script.`,
   sylph-sbx spawn codex --background --repo . --max-cost 5 \
     --prompt "Fix the flaky test" --verify "make test" --notify system
   sylph-sbx spawn claude --background --profile decoder`,
-		Args:      cobra.MaximumNArgs(1),
-		ValidArgs: []string{"claude", "codex", "shell"},
+		Args: cobra.MaximumNArgs(1),
 	}
 	spawn := addSpawnFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
@@ -40,19 +40,21 @@ func timelineCommand() *cobra.Command {
 		case len(events) == 0:
 			notice("nothing has happened yet")
 		}
-		return printEvents(events)
+		return printEvents(events, name == "")
 	}
 	return cmd
 }
 
-func printEvents(events []store.Event) error {
+func printEvents(events []store.Event, named bool) error {
 	rows := make([][]string, len(events))
 	for i, event := range events {
 		what := event.Kind
 		if event.Detail != "" {
 			what += ": " + event.Detail
 		}
-		rows[i] = []string{clock(event.Time), event.Session, what}
+		if rows[i] = []string{clock(event.Time), what}; named {
+			rows[i] = []string{clock(event.Time), event.Session, what}
+		}
 	}
 	return text.Table(os.Stdout, nil, rows)
 }
@@ -70,7 +72,7 @@ requests would have cost with an API key.`,
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
 		var past time.Duration
 		if cmd.Flags().Changed("history") {
-			if past, err = parseHistory(*history); err != nil || past <= 0 {
+			if past, err = config.ParseDuration(*history); err != nil || past <= 0 {
 				return fmt.Errorf("--history: %q is no length of time; write one such as 24h or 7d", *history)
 			}
 		}
@@ -86,21 +88,11 @@ requests would have cost with an API key.`,
 			return printJSON(costs)
 		}
 		var rows [][]string
-		for _, part := range append(costs.Sessions, session.SessionCost{Name: "total", Cost: costs.Cost}) {
+		for _, part := range append(costs.Sessions, session.Spender{Name: "total", Cost: costs.Cost}) {
 			rows = append(rows, []string{part.Name, part.Agent, fmt.Sprint(part.Requests),
 				fmt.Sprint(part.InputTokens), fmt.Sprint(part.OutputTokens), session.CostText(part.Cost)})
 		}
 		return text.Table(os.Stdout, []string{"NAME", "AGENT", "REQUESTS", "TOKENS IN", "OUT", "COST"}, rows)
 	}
 	return cmd
-}
-
-// parseHistory also takes days, which time.ParseDuration does not.
-func parseHistory(value string) (time.Duration, error) {
-	value = strings.ToLower(strings.ReplaceAll(value, " ", ""))
-	if days, ok := strings.CutSuffix(value, "d"); ok {
-		hours, err := time.ParseDuration(days + "h")
-		return 24 * hours, err
-	}
-	return time.ParseDuration(value)
 }

@@ -24,7 +24,7 @@ func waitCommand() *cobra.Command {
 	asJSON := addJSON(cmd)
 	return onSession(cmd, 0, func(m session.Manager, info session.Info, _ []string) error {
 		if !*asJSON {
-			return awaitEnd(cmd.Context(), m, info.Name, true)
+			return awaitEnd(cmd.Context(), m, info.Name, endedBadly)
 		}
 		info, err := m.Wait(cmd.Context(), info.Name)
 		if err == nil {

@@ -10,7 +10,11 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-const maxDetail = 300 // columns
+const (
+	maxDetail = 300 // columns
+	// fileClockLag is how far a file's time may be behind the clock.
+	fileClockLag = 20 * time.Millisecond
+)
 
 // Timeline returns the last events, oldest first: of the session called name,
 // which may have been removed, or of all if name is empty.
@@ -26,7 +30,36 @@ func (m Manager) Timeline(name string, lines int) ([]store.Event, error) {
 		events = append(events, event)
 	}
 	slices.Reverse(events)
-	return events, nil
+	events = m.withLosses(events)
+	return events[max(0, len(events)-lines):], nil
+}
+
+// withLosses adds the one event that no supervisor can write, for the sessions
+// among events.
+func (m Manager) withLosses(events []store.Event) []store.Event {
+	seen := map[string]bool{}
+	for _, event := range slices.Clone(events) {
+		if seen[event.Session] || store.CheckName(event.Session) != nil {
+			continue
+		}
+		seen[event.Session] = true
+		if info, err := m.read(event.Session); err == nil && info.State == store.Lost {
+			loss := store.Event{Time: m.lastRecorded(info), Session: info.Name, Kind: string(store.Lost), Detail: info.Detail}
+			at := len(events)
+			for at > 0 && events[at-1].Time.After(loss.Time.Add(fileClockLag)) {
+				at--
+			}
+			events = slices.Insert(events, at, loss)
+		}
+	}
+	return events
+}
+
+// noteLoss makes a loss lasting, before the record that shows it is replaced.
+func (m Manager) noteLoss(old store.Session) {
+	if old.State != "" && !old.State.Ended() {
+		_ = m.Note(old.Name, string(store.Lost), lostDetail) // what follows tells of a full disk
+	}
 }
 
 // Note adds an event to the timeline.
@@ -39,11 +72,11 @@ func now() time.Time { return time.Now().UTC() }
 // Costs is what some sessions spent, together and one by one, the dearest first.
 type Costs struct {
 	store.Cost
-	Sessions []SessionCost `json:"sessions"`
+	Sessions []Spender `json:"sessions"`
 }
 
-// SessionCost is one session's part of Costs.
-type SessionCost struct {
+// Spender is one session's part of Costs.
+type Spender struct {
 	Name  string `json:"name"`
 	Agent string `json:"agent"`
 	store.Cost
@@ -53,40 +86,40 @@ type SessionCost struct {
 // history it counts what was charged in that much past time, by sessions since
 // removed as well; without, it counts the whole life of those that exist.
 func (m Manager) Costs(name string, history time.Duration) (Costs, error) {
-	var parts []SessionCost
+	var parts []Spender
 	var err error
 	if history > 0 {
 		parts, err = m.chargedSince(name, now().Add(-history))
 	} else {
 		parts, err = m.recordedCosts(name)
 	}
-	costs := Costs{Sessions: append([]SessionCost{}, parts...)}
+	costs := Costs{Sessions: append([]Spender{}, parts...)}
 	for _, part := range parts {
 		costs.Add(part.Cost)
 	}
-	slices.SortFunc(costs.Sessions, func(a, b SessionCost) int {
+	slices.SortFunc(costs.Sessions, func(a, b Spender) int {
 		return cmp.Or(cmp.Compare(b.CostUSD, a.CostUSD), cmp.Compare(a.Name, b.Name))
 	})
 	return costs, err
 }
 
-func (m Manager) recordedCosts(name string) ([]SessionCost, error) {
+func (m Manager) recordedCosts(name string) ([]Spender, error) {
 	if name != "" {
 		info, err := m.Get(name)
-		return []SessionCost{{info.Name, info.Agent, info.Cost}}, err
+		return []Spender{{info.Name, info.Agent, info.Cost}}, err
 	}
 	list, err := m.List()
-	var parts []SessionCost
+	var parts []Spender
 	for _, info := range list {
 		if info.Requests > 0 {
-			parts = append(parts, SessionCost{info.Name, info.Agent, info.Cost})
+			parts = append(parts, Spender{info.Name, info.Agent, info.Cost})
 		}
 	}
 	return parts, err
 }
 
-func (m Manager) chargedSince(name string, since time.Time) ([]SessionCost, error) {
-	var parts []SessionCost
+func (m Manager) chargedSince(name string, since time.Time) ([]Spender, error) {
+	var parts []Spender
 	places := map[string]int{}
 	for charge, err := range m.Dirs.Charges().Backward(name) {
 		if err != nil {
@@ -99,7 +132,7 @@ func (m Manager) chargedSince(name string, since time.Time) ([]SessionCost, erro
 		if !seen {
 			place = len(parts)
 			places[charge.Session] = place
-			parts = append(parts, SessionCost{Name: charge.Session, Agent: charge.Agent})
+			parts = append(parts, Spender{Name: charge.Session, Agent: charge.Agent})
 		}
 		parts[place].Add(charge.Cost)
 	}

@@ -35,10 +35,16 @@ func (s *supervisor) openJob(ctx context.Context, spec job.Spec, options job.Opt
 		s.note(string(store.Queued), why)
 	}
 	started, err := job.Start(ctx, spec, options)
+	if err != nil {
+		return nil, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.job = started
-	return started, err
+	for _, host := range s.allowed {
+		_ = started.Gateway().Allow(host) // it fails only where there is no list
+	}
+	return started, nil
 }
 
 // refusalNoter records a job's first refusals. An agent that tries host after

@@ -64,7 +64,7 @@ func (s *supervisor) allow(host string) error {
 		err = s.job.Gateway().Allow(host)
 	}
 	if err == nil {
-		s.launch.Flags = next.Flags
+		s.launch.Flags, s.allowed = next.Flags, append(s.allowed, host)
 		err = store.WriteRecord(launchFile(s.dir), next)
 	}
 	s.mu.Unlock()

@@ -21,6 +21,8 @@ import (
 // Latest stands for the most recently started session in Find.
 const Latest = "--latest"
 
+const lostDetail = "its supervisor was killed, or could not write to the state folder"
+
 // ErrNotFound says that no session has the name asked for.
 var ErrNotFound = errors.New("no session")
 
@@ -88,7 +90,7 @@ func (m Manager) read(name string) (Info, error) {
 		// The supervisor may have finished between the two looks.
 		if record, err = dir.Read(); err == nil && !record.State.Ended() && !dir.Owned() {
 			record.State, record.Phase, record.PID = store.Lost, "", 0
-			record.Detail = "its supervisor was killed, or could not write to the state folder"
+			record.Detail = lostDetail
 		}
 	}
 	if errors.Is(err, fs.ErrNotExist) {

@@ -72,12 +72,15 @@ func (m Manager) Plan(request Request) (*policy.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	for i := range record.Clones {
+		record.Clones[i].Ready = true
+	}
 	s, err := newSetup(l, settings, record)
 	if err != nil {
 		return nil, err
 	}
 	for i, mount := range s.plan.Spec.Mounts {
-		if mount.Source == record.Workspace.Path || mount.Source == record.AgentState.Path {
+		if overlay.Within(record.Workspace.Path, mount.Source) || mount.Source == record.AgentState.Path {
 			// Its folder is not made yet, and a plan makes none.
 			s.plan.Spec.Mounts[i] = overlay.Mount{Phase: mount.Phase, Kind: overlay.Folder, Dest: mount.Dest, Rule: mount.Rule}
 		}

@@ -22,8 +22,7 @@ import (
 	"sylph-sbx/scope"
 )
 
-// SuperviseWord, followed by a session's name, is the command line that must
-// lead to Supervise.
+// SuperviseWord and a session's name are the arguments that must lead to Supervise.
 const SuperviseWord = "--supervise"
 
 // The descriptors that a supervisor inherits. The lock is held and the socket
@@ -71,6 +70,7 @@ func (m Manager) start(lock store.SessionLock, l launch, settings *config.Settin
 	if err := store.WriteRecord(launchFile(dir), l); err != nil {
 		return Info{}, fmt.Errorf("cannot record the session: %w", err)
 	}
+	m.noteLoss(record)
 	record = queued(record, s)
 	if _, err := dir.Update(func(stored *store.Session) { *stored = record }); err != nil {
 		return Info{}, fmt.Errorf("cannot record the session: %w", err)

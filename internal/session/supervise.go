@@ -32,6 +32,7 @@ type supervisor struct {
 	launch    launch
 	setup     *setup                  // the latest that loaded; nil before that
 	job       *job.Job                // nil while there is no sandbox
+	allowed   []string                // hosts that a job planned earlier lacks
 	onScreen  bool                    // the agent runs in tmux
 	interrupt context.CancelCauseFunc // ends the iteration or hook under way
 	broken    error                   // the first write to the state folder that failed
@@ -90,7 +91,7 @@ func (s *supervisor) stopOnSignals() {
 
 // live takes the session from its clones to its last hook.
 func (s *supervisor) live(ctx context.Context) outcome {
-	s.note("spawned", s.current().Agent)
+	s.mustWrite(s.Note(s.name, "spawned", s.current().Agent))
 	setup, err := s.load()
 	if err != nil {
 		return failure(ctx, err)
@@ -134,12 +135,17 @@ func (s *supervisor) finish(end outcome) {
 		return
 	}
 	changed := s.hasChanges(s.current())
-	s.note(string(end.state()), end.detail)
-	s.update(func(record *store.Session) {
+	conclude := func(record *store.Session) {
 		record.State, record.Phase, record.PID = end.state(), "", 0
 		record.Cause, record.ExitCode, record.Detail = string(end.cause), &end.exitCode, text.Line(end.detail, maxDetail)
 		record.EndedAt, record.Changed = now(), changed
-	})
+	}
+	// The record last, so that whoever sees it final finds the rest complete.
+	final := Info{Session: s.current()}
+	conclude(&final.Session)
+	s.mustWrite(s.Note(s.name, string(final.State), final.Detail))
+	s.say(final.Headline())
+	s.update(conclude)
 }
 
 func (s *supervisor) notify() {

@@ -46,7 +46,7 @@ func sleep(ctx context.Context, d time.Duration) error {
 
 // Stop ends a session and waits as Wait does. One that has ended stays as it is.
 func (m Manager) Stop(ctx context.Context, name string) (Info, error) {
-	if _, err := m.ask(name, control.Request{Op: control.Stop}); err != nil && m.Dirs.Session(name).Owned() {
+	if err := m.ask(name, control.Request{Op: control.Stop}); err != nil && m.Dirs.Session(name).Owned() {
 		return Info{}, err
 	}
 	return m.Wait(ctx, name)
@@ -58,19 +58,18 @@ func (m Manager) Allow(name, host string) error {
 		return text.Hint(fmt.Errorf("%s is not running", name), "start it again with %s",
 			command("resume", "--allow-host", host, name))
 	}
-	_, err := m.ask(name, control.Request{Op: control.Allow, Text: host})
-	return err
+	return m.ask(name, control.Request{Op: control.Allow, Text: host})
 }
 
 // ask makes a request that has one reply.
-func (m Manager) ask(name string, request control.Request) (control.Reply, error) {
+func (m Manager) ask(name string, request control.Request) error {
 	conn, err := m.call(name, request)
 	if err != nil {
-		return control.Reply{}, err
+		return err
 	}
 	defer conn.Close()
-	reply, _, err := await(name, conn)
-	return reply, err
+	_, _, err = await(name, conn)
+	return err
 }
 
 func (m Manager) call(name string, request control.Request, files ...*os.File) (control.Conn, error) {

@@ -215,6 +215,7 @@ func (m Manager) Remove(ctx context.Context, name string, force bool) error {
 	if err := m.erase(record); err != nil {
 		return fmt.Errorf("cannot remove %s: %w", name, err)
 	}
+	m.noteLoss(record)
 	return m.Note(name, "removed", "")
 }
 
