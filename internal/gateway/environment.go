@@ -1,8 +1,6 @@
 package gateway
 
-import (
-	"strings"
-)
+import "strings"
 
 // AddressEnv names the variable that holds the gateway's HOST:PORT inside.
 const AddressEnv = "SYLPH_GATEWAY"
@@ -57,5 +55,18 @@ func (g *Gateway) GitConfig(set func(key, value string)) {
 
 // ModelURL returns the base URL at which the job finds its Model.
 func (g *Gateway) ModelURL() string { return g.url() }
+
+// ModelURLMark stands for ModelURL in a job's command and variables, which are
+// planned before the port is known.
+const ModelURLMark = "http://model.sylph-sbx.invalid"
+
+// FillModelURL returns a copy of words with ModelURL for each ModelURLMark.
+func (g *Gateway) FillModelURL(words []string) []string {
+	filled := make([]string, len(words))
+	for i, word := range words {
+		filled[i] = strings.ReplaceAll(word, ModelURLMark, g.ModelURL())
+	}
+	return filled
+}
 
 func (g *Gateway) url() string { return "http://" + g.address }

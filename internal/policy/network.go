@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"sylph-sbx/internal/config"
@@ -81,7 +82,6 @@ func (p *planner) ssh() (err error) {
 	if !p.Settings.SSH && !network.Proxied() {
 		return nil
 	}
-	dir := p.home + "/.ssh"
 	files := sshfiles.Files{}
 	if p.Settings.SSH {
 		if network.SSHAgent, err = sshAgent(); err != nil {
@@ -94,14 +94,26 @@ func (p *planner) ssh() (err error) {
 	if network.Proxied() {
 		files.SetProxyCommand(binDir + "/sylph-sbx --connect %h %p")
 	}
+	return p.mountSSH(files)
+}
+
+func (p *planner) mountSSH(files sshfiles.Files) error {
 	const rule = "ssh"
+	home, err := overlay.Resolve(p.home)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Join(home, ".ssh")
 	if p.Settings.Mode == config.Blacklist && !p.hasImage() {
-		p.mount(overlay.Mount{Phase: overlay.Runtime, Kind: overlay.Tmpfs, Source: dir, Size: runSize, Rule: rule})
+		if dir, err = overlay.Resolve(dir); err != nil {
+			return err
+		}
+		p.mount(overlay.Mount{Phase: overlay.Runtime, Kind: overlay.Tmpfs, Dest: dir, Size: runSize, Rule: rule})
 		// Root's files look like nobody's inside, and ssh gives up on an Include of one.
 		p.mount(overlay.Mount{Phase: overlay.Masks, Kind: overlay.Hide, Source: "/etc/ssh/ssh_config", Rule: rule})
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		p.mount(overlay.Mount{Phase: overlay.Runtime, Kind: overlay.File, Source: dir + "/" + name, Data: files[name], Rule: rule})
+		p.mount(overlay.Mount{Phase: overlay.Runtime, Kind: overlay.File, Dest: dir + "/" + name, Data: files[name], Rule: rule})
 	}
 	return nil
 }
