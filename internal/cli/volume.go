@@ -22,7 +22,6 @@ func volumeCommand() *cobra.Command {
 
 	path := onDirs(&cobra.Command{
 		Use: "path NAME", Short: "Print a volume's folder on the host", Args: cobra.ExactArgs(1),
-		ValidArgsFunction: completeVolumes,
 	}, func(dirs store.Dirs, args []string) error {
 		path, err := dirs.FindVolume(args[0])
 		if err != nil {
@@ -33,7 +32,6 @@ func volumeCommand() *cobra.Command {
 
 	remove := onDirs(&cobra.Command{
 		Use: "rm NAME...", Short: "Remove volumes that no job uses, with all that they hold", Args: cobra.MinimumNArgs(1),
-		ValidArgsFunction: completeVolumes,
 	}, removeVolumes)
 
 	list.Flags().BoolVar(&asJSON, "json", false, "print JSON")
@@ -83,11 +81,4 @@ func removeVolumes(dirs store.Dirs, names []string) error {
 		}
 	}
 	return status
-}
-
-func completeVolumes(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
-	if _, dirs, err := loadSettings(&config.Request{}); err == nil {
-		names, _ = dirs.VolumeNames()
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
 }

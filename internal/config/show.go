@@ -46,7 +46,7 @@ func (s schema) describe(entries []entry) []Value {
 	values := []Value{}
 	for _, e := range entries {
 		if k := s.key(e.address); !k.flagOnly {
-			values = append(values, Value{e.address.String(), shown(e, k), e.origin.String(), e.origin.profile})
+			values = append(values, Value{e.String(), shown(e, k), e.origin.String(), e.origin.profile})
 		}
 	}
 	return values

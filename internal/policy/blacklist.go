@@ -61,6 +61,10 @@ func (p *planner) blacklist() error {
 		overlay.Mount{Kind: overlay.ReadOnly, Source: "/", Rule: rule},
 		overlay.Mount{Kind: overlay.Writable, Source: "/tmp", Rule: rule},
 	)
+	// Such a home would be writable, or covered by the private /var/tmp.
+	if overlay.Within("/tmp", filepath.Dir(p.home)) || overlay.Within("/var/tmp", filepath.Dir(p.home)) {
+		p.mount(overlay.Mount{Kind: overlay.ReadOnly, Source: p.home, Optional: true, Rule: rule})
+	}
 	if file, _ := overlay.Resolve("/etc/resolv.conf"); overlay.Within("/run", file) {
 		p.mount(overlay.Mount{
 			Phase: overlay.Runtime, Kind: overlay.ReadOnly, Source: "/etc/resolv.conf", Optional: true, Rule: "DNS",

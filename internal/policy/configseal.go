@@ -154,18 +154,11 @@ func (s *sealer) holdFolder(dir, rule, harm string) error {
 
 // openIfAsked honours a --rw flag that names a config file itself.
 func (s *sealer) openIfAsked(file string) {
-	covers := func(path string) bool {
-		path, _ = overlay.Resolve(path)
-		return overlay.Within(path, file)
-	}
 	for _, bind := range s.Settings.Binds {
 		if !bind.Flag || !bind.Writable {
 			continue
 		}
-		named, _ := overlay.Resolve(bind.Source)
-		if named != file || slices.ContainsFunc(s.Spec.Mounts, func(m overlay.Mount) bool {
-			return m.Phase == overlay.Sealed && m.Kind == overlay.Hide && covers(m.Source)
-		}) {
+		if named, _ := overlay.Resolve(bind.Source); named != file || s.checkNeverMount(file) != nil {
 			continue
 		}
 		for i := range s.Spec.Mounts {

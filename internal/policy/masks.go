@@ -44,6 +44,19 @@ func (p *planner) hideAll(phase overlay.Phase, patterns []config.Path) error {
 	return nil
 }
 
+// checkNeverMount is for the ways into a sandbox that overlay does not judge.
+func (p *planner) checkNeverMount(resolved string) error {
+	for _, m := range p.Spec.Mounts {
+		if m.Phase != overlay.Sealed || m.Kind != overlay.Hide {
+			continue
+		}
+		if hidden, _ := overlay.Resolve(m.Source); overlay.Within(hidden, resolved) {
+			return fmt.Errorf("%s is never let into a sandbox (%s)", text.Path(resolved), m.Rule)
+		}
+	}
+	return nil
+}
+
 // expand returns what a pattern matches. The folders that we put in front of
 // the user's words are no part of the pattern, whatever is in their names.
 func (p *planner) expand(path string) ([]string, error) {

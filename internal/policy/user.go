@@ -208,7 +208,7 @@ func (p *planner) variables() error {
 		if found == nil {
 			continue
 		}
-		vars, err := readEnvFile(found, untrusted)
+		vars, err := p.readEnvFile(found, untrusted)
 		if err != nil {
 			return fmt.Errorf("%s: %w", path.Origin, err)
 		}
@@ -220,7 +220,10 @@ func (p *planner) variables() error {
 }
 
 // readEnvFile lets no file that a job may have written choose from the host's variables.
-func readEnvFile(file *source, untrusted []string) ([]config.EnvVar, error) {
+func (p *planner) readEnvFile(file *source, untrusted []string) ([]config.EnvVar, error) {
+	if err := p.checkNeverMount(file.resolved); err != nil {
+		return nil, err
+	}
 	exposed := slices.ContainsFunc(untrusted, func(dir string) bool { return overlay.Within(dir, file.resolved) })
 	if exposed && !file.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", text.Path(file.named))

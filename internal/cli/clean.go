@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"sylph-sbx/internal/cache"
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/session"
+	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
+)
+
+const defaultCacheAge = 30 * 24 * time.Hour
+
+func init() { register("clean", cleanCommand) }
+
+func cleanCommand() *cobra.Command {
+	c := cleaner{cacheAge: defaultCacheAge, items: []cleanItem{}}
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "clean",
+		Short: "Remove old caches and ended sessions",
+		Long: `Removes ended sessions, caches that no job has used for 30 days, and the caches
+of projects that are gone. It keeps each session whose work exists nowhere else,
+and never touches volumes, images or copy-on-write runs.`,
+		Example: "  sylph-sbx clean --dry-run\n  sylph-sbx clean --older-than 7d",
+		Args:    cobra.NoArgs,
+	}
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "say what would go, and remove nothing")
+	cmd.Flags().Func("older-than", "only sessions and caches unused for `TIME`, such as 7d", func(age string) (err error) {
+		c.cacheAge, err = config.ParseDuration(age)
+		c.sessionAge = c.cacheAge
+		return err
+	})
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return onDirs(cmd, func(dirs store.Dirs, _ []string) error {
+		err := errors.Join(c.caches(dirs), c.sessions(cmd.Context(), session.Manager{Dirs: dirs}), c.print(asJSON))
+		if err == nil && c.failed {
+			return exitStatus(job.ExitRefused)
+		}
+		return err
+	})
+}
+
+type cleaner struct {
+	dryRun               bool
+	cacheAge, sessionAge time.Duration
+
+	items  []cleanItem
+	failed bool
+}
+
+type cleanItem struct {
+	Kind   string `json:"kind"` // cache or session
+	Name   string `json:"name"` // a cache has that of its project
+	Size   int64  `json:"size_bytes"`
+	Action string `json:"action"` // removed, would-remove, kept or failed
+	Reason string `json:"reason,omitempty"`
+}
+
+// settle records what became of an item, given the result of its removal.
+func (c *cleaner) settle(item cleanItem, err error) {
+	switch {
+	case errors.Is(err, session.ErrUnsaved):
+		item.Action, item.Reason = "kept", err.Error()
+	case err != nil:
+		item.Action, item.Reason, c.failed = "failed", err.Error(), true
+	case c.dryRun:
+		item.Action = "would-remove"
+	default:
+		item.Action = "removed"
+	}
+	c.items = append(c.items, item)
+}
+
+func (c *cleaner) caches(dirs store.Dirs) error {
+	slots, err := cache.Slots(dirs)
+	for _, slot := range slots {
+		_, gone := os.Stat(slot.Project)
+		if slot.InUse || time.Since(slot.LastUsed) < c.cacheAge && !errors.Is(gone, fs.ErrNotExist) {
+			continue
+		}
+		item := cleanItem{Kind: "cache", Name: slot.Project, Size: store.TreeSize(slot.Path)}
+		if c.dryRun {
+			c.settle(item, nil)
+		} else {
+			c.settle(item, slot.Remove())
+		}
+	}
+	return err
+}
+
+func (c *cleaner) sessions(ctx context.Context, manager session.Manager) error {
+	sessions, err := manager.List()
+	for _, info := range sessions {
+		// A lost session has no time of its end.
+		if !info.State.Ended() || min(time.Since(info.StartedAt), time.Since(info.EndedAt)) < c.sessionAge {
+			continue
+		}
+		item := cleanItem{Kind: "session", Name: info.Name}
+		item.Size = store.TreeSize(manager.Dirs.SessionWork(info.Name)) + store.TreeSize(string(manager.Dirs.Session(info.Name)))
+		if c.dryRun {
+			c.settle(item, manager.Removable(ctx, info.Name))
+		} else {
+			c.settle(item, manager.Remove(ctx, info.Name, false))
+		}
+	}
+	return err
+}
+
+func (c *cleaner) print(asJSON bool) error {
+	if asJSON {
+		return printJSON(c.items)
+	}
+	if len(c.items) == 0 {
+		_, err := fmt.Println("nothing to clean")
+		return err
+	}
+	var rows [][]string
+	for _, item := range c.items {
+		rows = append(rows, []string{item.Action, item.Kind, text.Bytes(item.Size), text.Path(item.Name)})
+		if item.Reason != "" {
+			defer notice(item.Reason) // below the table
+		}
+	}
+	return text.Table(os.Stdout, []string{"ACTION", "KIND", "SIZE", "NAME"}, rows)
+}
