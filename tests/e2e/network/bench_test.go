@@ -1,0 +1,117 @@
+package network
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"sylph-sbx/tests/harness"
+)
+
+func zeros(w http.ResponseWriter, r *http.Request) {
+	size, chunk := must(strconv.Atoi(r.URL.Path[1:])), make([]byte, 1<<20)
+	w.Header().Set("Content-Length", strconv.Itoa(size))
+	for ; size > 0; size -= len(chunk) {
+		if _, err := w.Write(chunk[:min(size, len(chunk))]); err != nil {
+			return
+		}
+	}
+}
+
+// download is a program: download HOST:PORT CONNECTIONS BYTES. It opens all its
+// tunnels before it reads from any, then waits for the end of its input.
+func download() {
+	address, size := os.Args[1], must(strconv.ParseInt(os.Args[3], 10, 64))
+	var replies []*http.Response
+	for range must(strconv.Atoi(os.Args[2])) {
+		replies = append(replies, getThroughTunnel(os.Getenv("SYLPH_GATEWAY"), address, size))
+	}
+	var readers sync.WaitGroup
+	for _, reply := range replies {
+		readers.Go(func() { must(io.CopyN(io.Discard, reply.Body, size)) })
+	}
+	readers.Wait()
+	fmt.Println("downloaded")
+	must(io.ReadAll(os.Stdin))
+}
+
+func getThroughTunnel(gateway, address string, size int64) *http.Response {
+	conn := must(net.Dial("tcp", gateway))
+	replies := bufio.NewReader(conn)
+	fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n\r\nGET /%d HTTP/1.1\r\nHost: %[1]s\r\n\r\n", address, size)
+	must(http.ReadResponse(replies, nil))
+	return must(http.ReadResponse(replies, nil))
+}
+
+// supervisorPeak downloads, and returns the most MiB that the supervisor held.
+func supervisorPeak(t testing.TB, connections, size int) float64 {
+	e, address := harness.New(t), serve(t, lanHost, zeros)
+	cmd := e.Command("sylph-sbx", "--allow-host", address, "--", e.Install("download"), address, strconv.Itoa(connections), strconv.Itoa(size))
+	input := must(cmd.StdinPipe())
+	job := e.Start(cmd).Await("downloaded")
+	peak := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(e.Read(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)))
+	input.Close()
+	job.Wait().OK()
+	return must(strconv.ParseFloat(peak[1], 64)) / 1024
+}
+
+func TestManyConnectionsAtOnce(t *testing.T) {
+	t.Parallel()
+	if peak := supervisorPeak(t, 500, 64<<10); peak > 60 {
+		t.Errorf("the supervisor held %.0f MiB", peak)
+	}
+}
+
+func BenchmarkSupervisorMemory(b *testing.B) {
+	for _, connections := range []int{1, 500} {
+		b.Run(fmt.Sprint(connections, " connections"), func(b *testing.B) {
+			var peak float64
+			for b.Loop() {
+				peak = max(peak, supervisorPeak(b, connections, 1<<30/connections))
+			}
+			b.ReportMetric(peak, "peak-MiB")
+		})
+	}
+}
+
+// BenchmarkDownload takes 1 GiB with curl, in turn directly and through CONNECT.
+func BenchmarkDownload(b *testing.B) {
+	e, address := harness.New(b), serve(b, lanHost, zeros)
+	curl := fmt.Sprintf("curl -sf --proxytunnel -o /dev/null -w %%{time_total} http://%s/%d", address, 1<<30)
+	seconds := func(r harness.Result) float64 { return must(strconv.ParseFloat(r.OK().Stdout, 64)) }
+	var direct, tunnelled float64
+	for b.Loop() {
+		direct += seconds(e.Run("sh", "-c", curl))
+		tunnelled += seconds(sh(e, curl, "--allow-host", address, "--cpus", strconv.Itoa(runtime.NumCPU())))
+	}
+	b.ReportMetric(float64(b.N)*1024/tunnelled, "MiB/s")
+	b.ReportMetric(direct/tunnelled, "x-direct")
+}
+
+// BenchmarkGatewayStart compares a job with a gateway to one with no network.
+// Both pay for a network namespace.
+func BenchmarkGatewayStart(b *testing.B) {
+	e := harness.New(b)
+	took := func(flags string) time.Duration {
+		began := time.Now()
+		e.Sbx(strings.Fields(flags + " -- true")...).OK()
+		return time.Since(began)
+	}
+	var added []time.Duration
+	for b.Loop() {
+		added = append(added, took("--net public")-took("--net none"))
+	}
+	slices.Sort(added)
+	b.ReportMetric(added[len(added)/2].Seconds()*1000, "median-ms-added")
+}
