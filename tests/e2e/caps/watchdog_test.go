@@ -1,0 +1,95 @@
+package caps_test
+
+import (
+	"runtime"
+	"testing"
+
+	"sylph-sbx/tests/harness"
+)
+
+// Each script keeps its memory for several looks of the watchdog.
+const (
+	eightForks = `
+import os, sys, time
+shared = bytearray(b"x") * (100 << 20)
+for _ in range(8):
+    if os.fork() == 0:
+        if sys.argv[1] == "write":
+            shared[:30 << 20:4096] = b"y" * (30 << 8)
+            time.sleep(60)
+        time.sleep(1)
+        os._exit(0)
+for _ in range(8):
+    os.wait()
+`
+	mappedFile = `
+import mmap, os, time
+fd = os.open("/dev/shm/frames", os.O_CREAT | os.O_RDWR)
+os.ftruncate(fd, 120 << 20)
+frames = mmap.mmap(fd, 0)
+frames[::4096] = b"x" * (120 << 8)
+time.sleep(0.7)
+`
+	// The child waits to open the FIFO between vfork and exec.
+	slowVfork = `
+import os
+big = bytearray(b"x") * (120 << 20)
+os.posix_spawn("/bin/true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, "fifo", os.O_RDONLY, 0)])
+`
+	mainThreadGone = `
+import ctypes, threading, time
+def hog():
+    time.sleep(0.1)
+    big = bytearray(b"x") * (300 << 20)
+    time.sleep(60)
+threading.Thread(target=hog).start()
+ctypes.CDLL(None).pthread_exit(None)
+`
+)
+
+func TestWatchdogCountsEachPageOnce(t *testing.T)     { testCounting(t) }
+func TestRootWatchdogCountsEachPageOnce(t *testing.T) { testCounting(t) }
+
+func testCounting(t *testing.T) {
+	for _, test := range []struct {
+		name, script, command string
+		spared                bool
+	}{
+		{"eight forks that share", eightForks, "python3 job.py read", true},
+		{"eight forks that write", eightForks, "python3 job.py write", false},
+		{"a mapped file in /dev/shm", mappedFile, "python3 job.py", true},
+		{"a child before exec", slowVfork, "mkfifo fifo; (sleep 1; : >fifo) & python3 job.py", true},
+		{"a process without its main thread", mainThreadGone, "python3 job.py", false},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			e := harness.New(t)
+			e.Write("job.py", test.script)
+			j := start(t, e, "--memory 200M --shm 150M", "PATH=/usr/bin:$PATH; "+test.command)
+			if !test.spared {
+				j.ends(137, "memory")
+			} else if r := j.ends(0, "exit"); r.Peak < 100*mib || r.Peak > 200*mib {
+				t.Errorf("the peak is %d MiB", r.Peak/mib)
+			}
+		})
+	}
+}
+
+func TestWatchdogJobsKeepToTheirOwnCPUs(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	const script = "taskset -c 0-1023 sh -c 'echo nproc $(nproc) $(grep Cpus_allowed_list /proc/self/status) end'; cat"
+	first := start(t, e, "--cpus 1", script).awaits("end")
+	second := start(t, e, "--cpus 0.7", script).awaits("end")
+	outputs := []string{first.finish().OK().Prints("nproc 1 ").Stdout, second.finish().OK().Prints("nproc 1 ").Stdout}
+	if (outputs[0] != outputs[1]) != (runtime.NumCPU() > 1) {
+		t.Errorf("on %d CPUs the jobs got %q", runtime.NumCPU(), outputs)
+	}
+}
+
+func TestRootSessionLosesOnlyItsNewestTasks(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	const script = `for i in $(seq 60); do sleep 60 & done; wait $!; [ $? = 137 ] && exit 7`
+	e.Sbx("spawn", "shell", "--net", "none", "--tasks", "30", "--prompt", script).Exits(7)
+}
