@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 
@@ -16,14 +17,14 @@ const profilesTable = "profiles"
 
 // A document is one or more config files, checked but not yet merged.
 type document struct {
-	entries  []entry
-	profiles map[string][]entry
+	entries  []*entry
+	profiles map[string][]*entry
 }
 
 func (d *document) add(later document) {
 	d.entries = append(d.entries, later.entries...)
 	if d.profiles == nil {
-		d.profiles = map[string][]entry{}
+		d.profiles = map[string][]*entry{}
 	}
 	for name, entries := range later.profiles {
 		d.profiles[name] = append(d.profiles[name], entries...)
@@ -44,7 +45,7 @@ type decoder struct {
 
 func decode(file File, data []byte, dir string, scratch schema) (document, error) {
 	d := decoder{
-		document: document{profiles: map[string][]entry{}},
+		document: document{profiles: map[string][]*entry{}},
 		scratch:  scratch,
 		layer:    file.Layer,
 		at:       origin{file: file.Path, line: 1, dir: dir},
@@ -78,6 +79,9 @@ func decode(file File, data []byte, dir string, scratch schema) (document, error
 func (d *decoder) syntaxError(err *unstable.ParserError) error {
 	if len(err.Highlight) > 0 {
 		d.moveTo(d.parser.Range(err.Highlight))
+	}
+	if r, _ := utf8.DecodeRune(d.parser.Data()[d.offset:]); strings.ContainsRune("\u00a0“”‘’", r) {
+		return d.errorf("%U is a no-break space or a curly quote; type a plain one in its place", r)
 	}
 	return text.Hint(d.errorf("not valid TOML: %s", text.Line(err.Message, 0)),
 		`text stands in straight quotes: memory = "7G", ro = ["~/data"]`)
@@ -220,7 +224,7 @@ func (d *decoder) keyValue(table []string, node *unstable.Node) error {
 }
 
 func (d *decoder) value(a address, node *unstable.Node, item int) error {
-	e := entry{address: a, text: string(node.Data), item: item, origin: d.at}
+	e := &entry{address: a, text: string(node.Data), item: item, origin: d.at}
 	switch node.Kind {
 	case unstable.Array, unstable.InlineTable:
 		return d.errorf("the items of %s are text in quotes, not lists or tables", a)

@@ -65,8 +65,8 @@ func (e entry) failed(err error) error {
 
 // A schema is every key, tied to the fields of one Settings.
 type schema struct {
-	top      []key
-	sections map[string]section
+	run, session []key
+	sections     map[string]section
 }
 
 // A section is a TOML table. keys also returns what stores a changed member.
@@ -77,7 +77,8 @@ type section struct {
 
 func newSchema(s *Settings) schema {
 	return schema{
-		top: append(runKeys(s), sessionKeys(&s.Session)...),
+		run:     runKeys(s),
+		session: sessionKeys(&s.Session),
 		sections: map[string]section{
 			"budget":      {keys: func(string) ([]key, func()) { return budgetKeys(&s.Budget), func() {} }},
 			"agents":      members(&s.Agents, agentKeys),
@@ -89,18 +90,25 @@ func newSchema(s *Settings) schema {
 }
 
 func members[T any](all *map[string]T, keys func(*T) []key) section {
-	*all = map[string]T{}
 	return section{named: true, keys: func(name string) ([]key, func()) {
 		member := (*all)[name]
-		return keys(&member), func() { (*all)[name] = member }
+		return keys(&member), func() {
+			if *all == nil {
+				*all = map[string]T{}
+			}
+			(*all)[name] = member
+		}
 	}}
 }
 
 func (s schema) keysAt(a address) (keys []key, store func()) {
-	if a.section == "" {
-		return s.top, func() {}
+	switch {
+	case a.section != "":
+		return s.sections[a.section].keys(a.member)
+	case findKey(s.session, a.key) != nil:
+		return s.session, func() {}
 	}
-	return s.sections[a.section].keys(a.member)
+	return s.run, func() {}
 }
 
 func findKey(keys []key, name string) *key {
@@ -118,10 +126,10 @@ func (s schema) key(a address) *key {
 	return findKey(keys, a.key)
 }
 
-func (s schema) set(entries ...entry) error {
+func (s schema) set(entries ...*entry) error {
 	for _, e := range entries {
 		keys, store := s.keysAt(e.address)
-		if err := findKey(keys, e.key).set(e); err != nil {
+		if err := findKey(keys, e.key).set(*e); err != nil {
 			return e.failed(err)
 		}
 		store()
@@ -132,6 +140,9 @@ func (s schema) set(entries ...entry) error {
 // unknown explains an address that a file may not use.
 func (s schema) unknown(a address) error {
 	keys, _ := s.keysAt(a)
+	if a.section == "" {
+		keys = slices.Concat(s.run, s.session)
+	}
 	var known []string
 	for _, k := range keys {
 		switch {
@@ -149,7 +160,7 @@ func (s schema) unknown(a address) error {
 			cmp.Or(text.Suggest(a.key, known), "; docs/configuration.md lists the keys"))
 	}
 	advice := cmp.Or(text.Suggest(a.key, known), "; it takes "+strings.Join(known, ", "))
-	if findKey(s.top, a.key) != nil {
+	if s.key(address{key: a.key}) != nil {
 		advice = "; move it above that table's header"
 	}
 	return fmt.Errorf("unknown key %q in [%s]%s", a.key, address{section: a.section, member: a.member}, advice)
@@ -157,9 +168,9 @@ func (s schema) unknown(a address) error {
 
 // merge returns the entries that stay in force, given all of them weakest
 // first: scalars replace and lists append.
-func (s schema) merge(entries []entry) ([]entry, error) {
-	var kept []entry
-	settled := map[address]entry{}
+func (s schema) merge(entries []*entry) ([]*entry, error) {
+	kept := make([]*entry, 0, len(entries))
+	settled := make(map[address]*entry, len(entries))
 	for _, e := range slices.Backward(entries) {
 		k := s.key(e.address)
 		if later, ok := settled[address{e.section, e.member, k.rival}]; ok {

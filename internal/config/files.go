@@ -36,7 +36,7 @@ func MainFile() (string, error) {
 	return filepath.Join(dir, "config.toml"), err
 }
 
-func (l *loader) readFiles(request Request, flags []entry) error {
+func (l *loader) readFiles(request Request, flags []*entry) error {
 	path, err := MainFile()
 	if err != nil {
 		return err
@@ -78,11 +78,11 @@ func (l *loader) readFiles(request Request, flags []entry) error {
 // noteSkipped lists the usual files although this job does not use them, so
 // that it cannot write them for the next one. A fault in them is not its concern.
 func (l *loader) noteSkipped(path string) {
-	usual := loader{settings: new(Settings), scratch: l.scratch}
+	usual := loader{schema: l.schema}
 	_ = usual.readConfig(path)
-	for _, file := range usual.settings.Files {
+	for _, file := range usual.files {
 		file.State = FileSkipped
-		l.settings.Files = append(l.settings.Files, file)
+		l.files = append(l.files, file)
 	}
 }
 
@@ -106,7 +106,7 @@ func (l *loader) read(path string, layer Layer) error {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return cmp.Or(err, l.use(File{path, layer, FileLoaded}, data))
 	}
-	l.settings.Files = append(l.settings.Files, File{path, layer, FileAbsent})
+	l.files = append(l.files, File{path, layer, FileAbsent})
 	// A checkout that moved must not quietly take never-mount with it.
 	if target, err := os.Readlink(path); err == nil && layer == LayerConfig {
 		return fmt.Errorf("%s is a link to %s, which does not exist; mend or remove the link",
@@ -116,8 +116,8 @@ func (l *loader) read(path string, layer Layer) error {
 }
 
 func (l *loader) use(file File, data []byte) error {
-	l.settings.Files = append(l.settings.Files, file)
-	doc, err := decode(file, data, l.dir, l.scratch)
+	l.files = append(l.files, file)
+	doc, err := decode(file, data, l.dir, l.schema)
 	l.add(doc)
 	return err
 }
@@ -142,12 +142,12 @@ func (l *loader) readProject(path string, skip bool) error {
 		default:
 			file.State = FileUntrusted
 			if !skip {
-				l.settings.Notices = append(l.settings.Notices,
+				l.notices = append(l.notices,
 					fmt.Sprintf("ignoring %s: %v; read it, then run: sylph-sbx trust", text.Path(path), err))
 			}
 		}
 	}
-	l.settings.Files = append(l.settings.Files, file)
+	l.files = append(l.files, file)
 	return nil
 }
 

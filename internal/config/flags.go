@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/spf13/pflag"
 )
@@ -76,8 +77,8 @@ func (r recorder) Type() string {
 	return r.arg
 }
 
-func (s schema) flagEntry(flag Flag, dir string) (entry, error) {
-	e := entry{text: string(flag.Value), origin: origin{name: "--" + flag.Name, dir: dir}}
+func (s schema) flagEntry(flag Flag, dir string) (*entry, error) {
+	e := &entry{text: string(flag.Value), origin: origin{name: "--" + flag.Name, dir: dir}}
 	if mode := Mode(flag.Name); mode == Whitelist || mode == Blacklist {
 		if e.text != "true" {
 			return e, fmt.Errorf("%s takes no value", e.origin)
@@ -85,9 +86,9 @@ func (s schema) flagEntry(flag Flag, dir string) (entry, error) {
 		e.key, e.text = "mode", flag.Name
 		return e, nil
 	}
-	for i := range s.top {
-		if k := &s.top[i]; k.flag == flag.Name {
-			e.key = k.name
+	for _, keys := range [][]key{s.run, s.session} {
+		if i := slices.IndexFunc(keys, func(k key) bool { return k.flag == flag.Name }); i >= 0 {
+			e.key = keys[i].name
 			return e, s.set(e)
 		}
 	}

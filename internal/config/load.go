@@ -14,11 +14,11 @@ import (
 // Load merges every layer. Later wins: the config, extra-config, a trusted
 // project file, the profile, variables, flags.
 func Load(request Request) (*Settings, error) {
-	l := loader{settings: new(Settings), scratch: newSchema(new(Settings))}
-	flags := make([]entry, len(request.Flags))
+	l := newLoader()
+	flags := make([]*entry, len(request.Flags))
 	for i, flag := range request.Flags {
 		var err error
-		if flags[i], err = l.scratch.flagEntry(flag, request.Dir); err != nil {
+		if flags[i], err = l.schema.flagEntry(flag, request.Dir); err != nil {
 			return nil, err
 		}
 	}
@@ -31,7 +31,7 @@ func Load(request Request) (*Settings, error) {
 		return nil, err
 	}
 	variables := variableEntries(chosen.text)
-	if err := l.scratch.set(variables...); err != nil {
+	if err := l.schema.set(variables...); err != nil {
 		return nil, err
 	}
 	return l.finish(slices.Concat(l.entries, profile, variables, flags))
@@ -39,32 +39,40 @@ func Load(request Request) (*Settings, error) {
 
 type loader struct {
 	document
+	// Until finish, settings only takes the values that are being checked.
 	settings *Settings
-	scratch  schema
+	schema   schema
 	dir      string // where a file's relative path starts
+	files    []File
+	notices  []string
 }
 
-func (l *loader) finish(entries []entry) (_ *Settings, err error) {
+func newLoader() *loader {
+	settings := new(Settings)
+	return &loader{settings: settings, schema: newSchema(settings)}
+}
+
+func (l *loader) finish(entries []*entry) (_ *Settings, err error) {
 	s := l.settings
-	s.Profiles = slices.Sorted(maps.Keys(l.profiles))
+	*s = Settings{Files: l.files, Notices: l.notices, Profiles: slices.Sorted(maps.Keys(l.profiles))}
 	s.Named.add(l.entries)
 	for _, name := range s.Profiles {
 		s.Named.add(l.profiles[name])
 	}
-	if s.inForce, err = l.scratch.merge(entries); err != nil {
+	if s.inForce, err = l.schema.merge(entries); err != nil {
 		return nil, err
 	}
-	if err := newSchema(s).set(s.inForce...); err != nil {
+	if err := l.schema.set(s.inForce...); err != nil {
 		return nil, err
 	}
 	return s, s.checkReferences()
 }
 
 // last finds the strongest entry of a top-level key.
-func last(entries []entry, key string) (entry, bool) {
+func last(entries []*entry, key string) (entry, bool) {
 	for _, e := range slices.Backward(entries) {
 		if e.address == (address{key: key}) {
-			return e, true
+			return *e, true
 		}
 	}
 	return entry{}, false
@@ -75,8 +83,8 @@ const maxExtends = 32
 
 // profile returns the entries of the profile that an entry names, after those
 // of the profiles that it extends.
-func (l *loader) profile(link entry) ([]entry, error) {
-	var entries []entry
+func (l *loader) profile(link entry) ([]*entry, error) {
+	var entries []*entry
 	var chain []string
 	for link.text != "" {
 		own, ok := l.profiles[link.text]
@@ -106,8 +114,8 @@ func missing[T any](kind, name string, defined map[string]T) error {
 }
 
 // variableEntries reads the variables that override a profile, weakest first.
-func variableEntries(profile string) []entry {
-	var entries []entry
+func variableEntries(profile string) []*entry {
+	var entries []*entry
 	read := func(name, key, unit string) {
 		value := strings.TrimSpace(os.Getenv(name))
 		if value == "" {
@@ -116,7 +124,7 @@ func variableEntries(profile string) []entry {
 		if _, err := parseNumber(value); err == nil {
 			value += unit
 		}
-		entries = append(entries, entry{address: address{key: key}, text: value, origin: origin{name: name}})
+		entries = append(entries, &entry{address: address{key: key}, text: value, origin: origin{name: name}})
 	}
 	prefixes := []string{"SYLPH_"}
 	if profile != "" {

@@ -190,6 +190,8 @@ func TestFaultsInFiles(t *testing.T) {
 		"memory = '0G'":                           `is not a size`,
 		"memory = '1e30G'":                        `is not a size`,
 		"memory = '101%'":                         `is not a share`,
+		"memory\u00a0= '7G'":                      `U+00A0 is a no-break space`,
+		"memory = “7G”":                           `curly quote`,
 		"memory = 7G":                             `:1: not valid TOML`,
 		"memory = ['7G']":                         `takes one value, not a list`,
 		"cpus = nan":                              `is not a number of CPUs`,
@@ -296,7 +298,7 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 		t.Fatal(err)
 	}
 	schema := newSchema(new(Settings))
-	keys := slices.Clone(schema.top)
+	keys := slices.Concat(schema.run, schema.session)
 	for _, section := range schema.sections {
 		more, _ := section.keys("any")
 		keys = append(keys, more...)
@@ -317,7 +319,7 @@ func FuzzConfig(f *testing.F) {
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		l := loader{settings: new(Settings), scratch: newSchema(new(Settings))}
+		l := newLoader()
 		if err := l.use(File{"/fuzz.toml", LayerConfig, FileLoaded}, data); err != nil {
 			if !strings.HasPrefix(err.Error(), "/fuzz.toml:") {
 				t.Fatalf("no file and line in %q", err)
@@ -326,7 +328,6 @@ func FuzzConfig(f *testing.F) {
 		}
 		for name := range l.profiles {
 			profile, _ := l.profile(entry{text: name})
-			l.settings = new(Settings)
 			if s, err := l.finish(slices.Concat(l.entries, profile)); err == nil {
 				if s.Memory.Bytes < 0 || s.CPUs < 0 || s.Timeout < 0 || len(s.Values()) == 0 {
 					t.Fatalf("impossible settings: %+v", s)

@@ -2,27 +2,26 @@ package config
 
 import "path/filepath"
 
-// Named are absolute paths from every profile, in force or not. One job has to
+// Named are paths from every profile, in force or not. One job has to
 // reckon with what the jobs of other profiles write and read.
 type Named struct {
-	Writable    []string // rw
+	Writable    []string // rw, where it is absolute
 	Inputs      []Path   // env-files and prompt-file
 	Credentials []Path   // what only the gateway should read
 }
 
-func (n *Named) add(entries []entry) {
+func (n *Named) add(entries []*entry) {
 	for _, e := range entries {
 		switch e.key {
 		case "rw":
-			if bind, _ := parseBind(e); filepath.IsAbs(bind.Source) {
+			if bind, _ := parseBind(*e); filepath.IsAbs(bind.Source) {
 				n.Writable = append(n.Writable, bind.Source)
 			}
 		case "env-files", "prompt-file":
-			if path, _ := parsePath(e); filepath.IsAbs(path.Path) {
-				n.Inputs = append(n.Inputs, path)
-			}
+			path, _ := parsePath(*e)
+			n.Inputs = append(n.Inputs, path)
 		case "file", "credential-file":
-			path, _ := parsePath(e)
+			path, _ := parsePath(*e)
 			n.Credentials = append(n.Credentials, path)
 		}
 	}

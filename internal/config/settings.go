@@ -58,7 +58,7 @@ type Settings struct {
 	Profiles []string
 	Named    Named
 
-	inForce []entry
+	inForce []*entry
 }
 
 // File is a config file and what became of it.

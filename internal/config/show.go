@@ -25,7 +25,7 @@ func (s *Settings) Values() []Value {
 		keys, _ := schema.keysAt(address{section: table})
 		for _, k := range keys {
 			a := address{section: table, key: k.name}
-			if k.fallback != "" && !slices.ContainsFunc(s.inForce, func(e entry) bool { return e.address == a }) {
+			if k.fallback != "" && !slices.ContainsFunc(s.inForce, func(e *entry) bool { return e.address == a }) {
 				values = append(values, Value{Key: a.String(), Value: k.fallback, Origin: "default"})
 			}
 		}
@@ -42,7 +42,7 @@ func (s schema) describeDocument(doc document) []Value {
 	return values
 }
 
-func (s schema) describe(entries []entry) []Value {
+func (s schema) describe(entries []*entry) []Value {
 	values := []Value{}
 	for _, e := range entries {
 		if k := s.key(e.address); !k.flagOnly {
@@ -52,7 +52,7 @@ func (s schema) describe(entries []entry) []Value {
 	return values
 }
 
-func shown(e entry, k *key) string {
+func shown(e *entry, k *key) string {
 	if e.key == "env" {
 		if name, _, literal := strings.Cut(e.text, "="); literal {
 			return name + "=" + redacted

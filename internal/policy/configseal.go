@@ -34,7 +34,9 @@ func (p *planner) sealConfig() error {
 		}
 	}
 	for _, input := range p.Settings.Named.Inputs {
-		p.protectInput(input.Path, input.Origin)
+		if path, ok := p.fromProject(input.Path); ok {
+			p.protectInput(path, input.Origin)
+		}
 	}
 	if brief := p.Settings.Session.PromptFile; brief != "" {
 		p.protectInput(brief, "the prompt file")
@@ -83,6 +85,9 @@ func (s *sealer) sealFolder(dir string) error {
 			return fmt.Errorf("cannot make %s, to keep the job from making it: %w", rule, err)
 		}
 	}
+	if slices.ContainsFunc(s.writable, func(path string) bool { return overlay.Within(resolved, path) && isDir(path) }) {
+		s.Notices = append(s.Notices, text.Path(resolved)+" stays read-only; to open the config, give --rw its file")
+	}
 	s.sealed = resolved
 	s.mount(overlay.Mount{Phase: overlay.Sealed, Kind: overlay.Protect, Source: resolved, Rule: rule})
 	if _, err := s.holdWay(dir, rule); err != nil {
@@ -101,6 +106,11 @@ func (s *sealer) sealFolder(dir string) error {
 		}
 	}
 	return s.sealFile(pipelines, "sylph-sbx's pipelines")
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func (s *sealer) sealFile(path, rule string) error {
