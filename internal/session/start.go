@@ -8,7 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strings"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -60,7 +60,8 @@ func (m Manager) start(lock store.SessionLock, l launch, settings *config.Settin
 	if s.ownLogin && !s.agent.LoggedIn(record.AgentState.Path) {
 		notice(record.Agent + " has no key or token here, so it will ask you to log in; --agent-state VOLUME keeps that login")
 	}
-	l.Fresh, l.TTY = settings.Session.Fresh, notify.TerminalName()
+	fresh, _ := strconv.ParseBool(os.Getenv("SYLPH_FRESH"))
+	l.Fresh, l.TTY = fresh || settings.Session.Fresh, notify.TerminalName()
 	l.drop("fresh")
 	if _, why := m.recall(s, record, l.Fresh); why != "" {
 		notice("starting a fresh conversation: " + why)
@@ -187,7 +188,6 @@ func startSupervisor(dir store.SessionDir, name string, lock store.SessionLock, 
 
 	supervisor := exec.Command(self, SuperviseWord, name)
 	supervisor.Dir, supervisor.Stderr = "/", crashes
-	supervisor.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SYLPH_FRESH=") })
 	supervisor.ExtraFiles = []*os.File{lock.File, socket}
 	supervisor.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	goAhead, err := supervisor.StdinPipe()
