@@ -17,8 +17,9 @@ import (
 // maxFileSize bounds config and pointer files.
 const maxFileSize = 4 << 20
 
+// exists is also true where it cannot tell, so that the next read fails.
 func exists(dir, name string) bool {
-	return syscall.Access(filepath.Join(dir, name), syscall.F_OK) == nil
+	return !absent(syscall.Access(filepath.Join(dir, name), syscall.F_OK))
 }
 
 func isLink(path string) bool {

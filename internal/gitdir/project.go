@@ -43,6 +43,7 @@ func Survey(dir string) *Project {
 	for _, file := range userConfigFiles() {
 		p.addConfig(&p.userConfig, file, 0)
 	}
+	aboutUser := len(p.problems)
 	if top := Root(dir); top != "" {
 		p.own = p.addCheckout(top)
 	}
@@ -55,6 +56,9 @@ func Survey(dir string) *Project {
 	// The list grows as the loop runs, so nearer repositories come first.
 	for i := 0; i < len(p.repos); i++ {
 		p.addRelatives(p.repos[i])
+	}
+	if !p.HasRepo() { // then the user's config has no bearing
+		p.problems = p.problems[aboutUser:]
 	}
 	return p
 }

@@ -35,7 +35,7 @@ func (p *planner) git() error {
 	if err := p.maskEnvFiles(survey); err != nil || mode == config.GitWritable {
 		return err
 	}
-	if err := survey.Err(); err != nil && survey.HasRepo() {
+	if err := survey.Err(); err != nil {
 		return text.Hint(err, "git's config and hooks cannot be protected until that is mended; --git writable runs without")
 	}
 	p.guardGit(survey, mode)
