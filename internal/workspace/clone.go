@@ -43,6 +43,9 @@ func Clone(ctx context.Context, dirs store.Dirs, session *config.Settings, repo,
 	if err == nil {
 		_, err = hex.DecodeString(base.String())
 	}
+	if err != nil && UsesSSH(repo) && !settings.SSH {
+		err = text.Hint(err, "no key file is let into a sandbox; start ssh-agent and run ssh-add")
+	}
 	if err != nil {
 		return Checkout{}, fmt.Errorf("cannot clone %s: %w", text.Path(repo), err)
 	}
@@ -54,7 +57,8 @@ func Clone(ctx context.Context, dirs store.Dirs, session *config.Settings, repo,
 func grantAccess(settings, session *config.Settings, repo string) error {
 	if !isLocal(repo) {
 		settings.Net = config.NetHost
-		settings.SSH = usesSSH(repo)
+		_, noAgent := os.Stat(os.Getenv("SSH_AUTH_SOCK"))
+		settings.SSH = UsesSSH(repo) && noAgent == nil
 		settings.Credentials, settings.UseCredentials = session.Credentials, session.UseCredentials
 		settings.Env = slices.Concat(session.Env, settings.Env)
 		return nil

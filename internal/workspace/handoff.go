@@ -33,7 +33,7 @@ func Handoff(ctx context.Context, dirs store.Dirs, c *Checkout, hostDir, branch 
 	if err != nil {
 		return nil, text.Hint(err, "point TMPDIR at a folder with free space")
 	}
-	defer os.Remove(bundle.Name())
+	defer func() { _ = os.Remove(bundle.Name()) }()
 	defer bundle.Close()
 	if err := c.inspect(ctx, dirs, bundle, "bundle.sh", target.commit(c.Base)); err != nil {
 		return nil, c.unreadable(err)

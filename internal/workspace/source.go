@@ -49,7 +49,8 @@ func isLocal(repo string) bool {
 	return !found || strings.Contains(before, "/")
 }
 
-func usesSSH(repo string) bool {
+// UsesSSH reports whether git reaches repo over ssh.
+func UsesSSH(repo string) bool {
 	return strings.HasPrefix(repo, "ssh://") || !isLocal(repo) && !strings.Contains(repo, "://")
 }
 

@@ -1,0 +1,225 @@
+package workspace
+
+import (
+	"net/http/cgi"
+	"net/http/httptest"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
+	"sylph-sbx/sandbox"
+	"sylph-sbx/tests/harness"
+)
+
+func TestMain(m *testing.M) {
+	sandbox.InitIfAsked()
+	harness.Main(m)
+}
+
+// world has the user's checkout as its project, and an agent's clone of that.
+type world struct {
+	*harness.Env
+	t        *testing.T
+	dirs     store.Dirs
+	settings config.Settings
+	clone    Checkout
+}
+
+func newWorld(t *testing.T) *world {
+	w := &world{Env: harness.New(t), t: t}
+	w.Write("file", "one\n")
+	w.Write(".gitignore", "build\n")
+	w.Git()
+	w.Enter()
+	var err error
+	if w.dirs, err = store.Open(""); err != nil {
+		t.Fatal(err)
+	}
+	return w
+}
+
+func (w *world) tryClone(repo, name string) (err error) {
+	w.clone, err = Clone(w.t.Context(), w.dirs, &w.settings, repo, w.dirs.SessionWork(name))
+	return err
+}
+
+func (w *world) cloned(repo, name string) *world {
+	w.t.Helper()
+	if err := w.tryClone(repo, name); err != nil {
+		w.t.Fatal(err)
+	}
+	return w
+}
+
+func (w *world) agent(script string) {
+	w.Sh("cd " + text.Quote(w.clone.Dir) + "\n" + script)
+}
+
+func (w *world) diff(stat bool) string {
+	w.t.Helper()
+	var patch strings.Builder
+	if err := Diff(w.t.Context(), w.dirs, []Checkout{w.clone}, stat, &patch); err != nil {
+		w.t.Fatal(err)
+	}
+	return patch.String()
+}
+
+func (w *world) handsOff(want ...string) {
+	w.t.Helper()
+	if got, err := Handoff(w.t.Context(), w.dirs, &w.clone, w.Project, "agent"); err != nil || !slices.Equal(got, want) {
+		w.t.Fatalf("Handoff = %q, %v; want %q", got, err, want)
+	}
+}
+
+func (w *world) unsaved(want ...string) {
+	w.t.Helper()
+	if got, err := Unsaved(w.t.Context(), w.dirs, w.clone); err != nil || !slices.Equal(got, want) {
+		w.t.Fatalf("Unsaved = %q, %v; want %q", got, err, want)
+	}
+}
+
+const mixedWork = `echo two >file; git commit -qam committed; echo staged >staged; git add staged
+	echo three >>file; echo new >new; printf '\0\1' >binary; echo junk >build`
+
+func TestDiffHoldsEverythingSinceTheBase(t *testing.T) {
+	w := newWorld(t)
+	w.cloned(w.Project, "a")
+	if patch := w.diff(false); patch != "" {
+		t.Errorf("a fresh clone differs:\n%s", patch)
+	}
+	w.agent(mixedWork)
+	w.Write("../patch", w.diff(false))
+	w.Sh("git apply ../patch; diff -r -x .git -x build . " + w.clone.Dir + "; test ! -e build")
+	if stat := w.diff(true); !strings.Contains(stat, "4 files changed") {
+		t.Errorf("stat:\n%s", stat)
+	}
+}
+
+func TestHandoff(t *testing.T) {
+	w := newWorld(t)
+	w.cloned(w.Project, "a")
+	w.handsOff()
+	w.unsaved()
+	w.agent(`git switch -qc side; git commit -qm side --allow-empty; git switch -q main; echo s >file; git stash -q;` + mixedWork)
+	w.unsaved("uncommitted changes", "commits on main", "commits on side", "commits on stash-0")
+	w.handsOff("agent", "agent-side", "agent-stash-0")
+	w.unsaved()
+	w.Sh(`test -z "$(git status --porcelain)"; test "$(git show agent:new agent~:file)" = "$(printf 'new\ntwo')"`)
+
+	w.agent("echo newer >new")
+	w.handsOff("agent", "agent-side", "agent-stash-0")
+	w.Run("git", "show", "agent:new").Prints("newer")
+
+	w.Sh("git switch -q agent; git commit -qm mine --allow-empty; git switch -q main")
+	if _, err := Handoff(t.Context(), w.dirs, &w.clone, w.Project, "agent"); err == nil {
+		t.Error("a branch with the user's commit was overwritten")
+	}
+	w.Run("git", "log", "-1", "agent").Prints("mine")
+	if _, err := Handoff(t.Context(), w.dirs, &w.clone, w.clone.Dir, "agent"); err == nil {
+		t.Error("the host's git ran in the clone")
+	}
+}
+
+func TestHandoffIntoACheckoutThatIsBehind(t *testing.T) {
+	w := newWorld(t)
+	w.Sh("git clone -q . ../ahead; git -C ../ahead commit -qm ahead --allow-empty")
+	w.cloned(w.Path("../ahead"), "a").agent("echo new >new")
+	w.handsOff("agent")
+	w.Run("git", "log", "agent").Prints("ahead", "uncommitted")
+}
+
+func TestUnsaved(t *testing.T) {
+	w := newWorld(t)
+	w.cloned(w.Project, "a").agent("git switch -qc topic; git commit -qm work --allow-empty; git push -q origin topic")
+	w.unsaved()
+	w.agent("git switch -q --detach; git commit -qm loose --allow-empty")
+	w.unsaved("commits on no branch")
+	w.agent("git switch -q main; git init -q inner; git -C inner commit -qm inner --allow-empty; git init -q unborn")
+	w.unsaved("uncommitted changes", "files that git cannot add", "the repository in inner")
+}
+
+func TestARewrittenCloneRunsNothingAndHidesNothing(t *testing.T) {
+	w := newWorld(t)
+	trap := w.Write("../trap", "#!/bin/sh\ntouch "+w.Path("../ran")+"\ncat\n")
+	w.cloned(w.Project, "a").agent(`echo two >file; echo '* filter=x diff=x -diff' >.gitattributes
+		for key in core.fsmonitor core.pager filter.x.clean diff.x.textconv diff.external uploadpack.packObjectsHook
+		do git config $key ` + trap + `; done
+		for hook in post-index-change reference-transaction pre-auto-gc; do cp ` + trap + ` .git/hooks/$hook; done
+		cp .git/config ../config; echo '[broken' >>.git/config`)
+	if patch := w.diff(false); !strings.Contains(patch, "+two") {
+		t.Errorf("patch:\n%s", patch)
+	}
+	w.agent("cp ../config .git/config")
+	w.diff(true)
+	w.unsaved("uncommitted changes")
+	w.handsOff("agent")
+	w.cloned(w.Project, "a")
+	if w.Exists("../ran") {
+		t.Fatal("the clone's code ran on the host")
+	}
+	w.agent("git status </dev/null")
+	if !w.Exists("../ran") {
+		t.Error("the host's git does not spring the trap")
+	}
+}
+
+func TestCloneSources(t *testing.T) {
+	w := newWorld(t)
+	w.Sh(`git worktree add -q ../linked; git -C ../linked commit -qm linked --allow-empty; git clone -q --bare . ../bare.git
+		echo secret >file; git stash -q; git init -q ../empty
+		git init -q --object-format=sha256 ../sha256; git -C ../sha256 commit -qm first --allow-empty`)
+	git, _ := exec.LookPath("git")
+	server := httptest.NewServer(&cgi.Handler{
+		Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + w.Root, "GIT_HTTP_EXPORT_ALL=1"},
+	})
+	defer server.Close()
+	for name, repo := range map[string]string{
+		"linked": w.Path("../linked"), "bare.git": server.URL + "/bare.git", "sha256": w.Path("../sha256"), "empty": w.Path("../empty"),
+	} {
+		w.cloned(repo, name).agent("echo new >new; git cat-file --batch-all-objects --batch | { ! grep secret; }")
+		if want := strings.TrimSpace(w.Sh("git -C ../" + name + " rev-parse -q --verify HEAD || true")); w.clone.Base != want {
+			t.Errorf("%s: base %q, want %q", name, w.clone.Base, want)
+		}
+		if patch := w.diff(false); !strings.Contains(patch, "+new") || strings.Count(patch, "diff --git") != 1 {
+			t.Errorf("%s: patch:\n%s", name, patch)
+		}
+	}
+
+	w.settings.Session.Branch = "absent"
+	if err := w.tryClone(w.Project, "b"); err == nil || !strings.Contains(err.Error(), "absent") {
+		t.Errorf("an absent branch: %v", err)
+	}
+	w.settings.Session.Branch = "linked"
+	w.cloned(w.Project, "b").agent(`test "$(git branch --show-current)" = linked; test -z "$(git status --porcelain)"; touch kept`)
+	w.cloned(w.Project, "b").agent("test -e kept; rm -rf .git")
+	if err := w.tryClone(w.Project, "b"); err == nil || !strings.Contains(err.Error(), "holds files") {
+		t.Errorf("a folder with files: %v", err)
+	}
+}
+
+func TestSourceAndName(t *testing.T) {
+	w := newWorld(t)
+	w.Sh("mkdir sub")
+	for typed, want := range map[string][2]string{
+		"sub":                           {w.Project, "project"},
+		"file://" + w.Project + "/":     {w.Project, "project"},
+		"git@example.org:org/repo.git":  {"git@example.org:org/repo.git", "repo"},
+		"example.org:repo":              {"example.org:repo", "repo"},
+		"https://me@example.org/a/b/":   {"https://me@example.org/a/b/", "b"},
+		"ssh://git@[::1]:22/a/b/c/.git": {"ssh://git@[::1]:22/a/b/c/.git", "c"},
+	} {
+		source, err := Source(typed, w.Project)
+		if name, _ := Name(source); err != nil || [2]string{source, name} != want {
+			t.Errorf("%s: got %q, %q, %v; want %q", typed, source, name, err, want)
+		}
+	}
+	for _, typed := range []string{"", "--upload-pack=x", "ext::sh -c x", "absent", "..", "a\nb", "ftp://example.org/x", "https://me:hush@example.org/x"} {
+		if _, err := Source(typed, w.Project); err == nil || strings.Contains(err.Error(), "hush") {
+			t.Errorf("%q: %v", typed, err)
+		}
+	}
+}
