@@ -31,28 +31,32 @@ func (p *Project) Protected() []string {
 	return unique(paths)
 }
 
-// Controls returns a test of whether a path without symlinks is one that tells
-// the host's git what to run. Unlike Protected it covers every repository that
-// was found, and files that do not exist yet.
-func (p *Project) Controls() func(path string) bool {
-	paths := map[string]bool{}
+// Controls returns two tests of a path without symlinks: whether it tells the
+// host's git what to run, and whether it is a folder above such a path. Unlike
+// Protected they cover every repository that was found, and absent files.
+func (p *Project) Controls() (controls, onTheWay func(path string) bool) {
+	paths, above := map[string]bool{}, map[string]bool{}
 	for _, r := range append([]*repo{&p.userConfig}, p.repos...) {
-		paths[r.dir+"/commondir"], paths[r.dir+"/gitdir"] = true, true
-		for _, path := range r.guarded {
-			paths[filepath.Clean(path)], paths[resolve(path)] = true, true
+		guarded := r.guarded
+		if r.dir != "" {
+			guarded = slices.Concat(guarded, []string{r.dir + "/commondir", r.dir + "/gitdir"})
 		}
-		if r.top != "" && resolve(r.top+"/.git") != r.top+"/.git" {
-			paths[r.top+"/.git"] = true
-		}
-	}
-	return func(path string) bool {
-		for ; overlay.Within(p.dir, path) && path != p.dir; path = filepath.Dir(path) {
-			if paths[path] {
-				return true
+		for _, path := range guarded {
+			for _, path := range []string{filepath.Clean(path), resolve(path)} {
+				for paths[path] = true; path != "/"; above[path] = true {
+					path = filepath.Dir(path)
+				}
 			}
 		}
-		return false
+		above[r.top+"/.git"] = true
 	}
+	controls = func(path string) bool {
+		for !paths[path] && path != "/" {
+			path = filepath.Dir(path)
+		}
+		return paths[path]
+	}
+	return controls, func(path string) bool { return above[path] }
 }
 
 // Plants reports whether a file would make git run a program in a repository

@@ -3,6 +3,7 @@ package gitdir
 import (
 	"bufio"
 	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -27,8 +28,8 @@ var errIndexFormat = errors.New("not a git index of version 2 to 4")
 
 // indexEntry is valid until the next one is read.
 type indexEntry struct {
-	name, hash []byte
-	mode       uint32
+	name, hash, flags []byte
+	mode              uint32
 }
 
 // scanIndex calls visit for the entries of r's index, in order of name, until
@@ -55,6 +56,32 @@ func (r *repo) scanIndex(visit func(indexEntry) bool) error {
 	return nil
 }
 
+// SameIndex reports whether two index files stage the same content, whatever
+// they have cached about the tree.
+func (p *Project) SameIndex(a, b string) bool {
+	if p.own == nil {
+		return false
+	}
+	digest := func(path string) []byte {
+		file, err := openRegular(path)
+		if err != nil {
+			return nil
+		}
+		defer file.Close()
+		sum := sha256.New()
+		err = scanEntries(file, p.own.hash().Size(), func(entry indexEntry) bool {
+			fmt.Fprintf(sum, "%o %s%s%s\x00", entry.mode, entry.hash, entry.flags, entry.name)
+			return true
+		})
+		if err != nil {
+			return nil
+		}
+		return sum.Sum(nil)
+	}
+	first := digest(a)
+	return first != nil && bytes.Equal(first, digest(b))
+}
+
 // scanEntries stands in for go-git's decoder, which is too slow for the start
 // of a run, cannot stop early and does not read SHA-256 repositories.
 func scanEntries(index io.Reader, hashSize int, visit func(indexEntry) bool) error {
@@ -68,7 +95,7 @@ func scanEntries(index io.Reader, hashSize int, visit func(indexEntry) bool) err
 		return errIndexFormat
 	}
 	fixed := make([]byte, statSize+hashSize+2)
-	entry := indexEntry{hash: fixed[statSize : statSize+hashSize]}
+	entry := indexEntry{hash: fixed[statSize : statSize+hashSize], flags: fixed[statSize+hashSize:]}
 	for range header.Count {
 		if _, err := io.ReadFull(in, fixed); err != nil {
 			return errIndexFormat

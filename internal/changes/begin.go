@@ -1,0 +1,172 @@
+package changes
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
+)
+
+// Begin changes spec so that the job's writes to its project go to the run
+// called name, which is made if there is none. The job must hold Lock, and
+// Finish must follow.
+func Begin(spec *job.Spec, name string) (*Run, error) {
+	project, err := isolate(spec)
+	if err != nil {
+		return nil, err
+	}
+	r, err := create(spec.Dirs, name, spec.Project)
+	if err != nil {
+		return nil, err
+	}
+	how := byCopy
+	if spec.Bwrap.CanLayer(spec.Dirs.Data) && !hasMountBelow(spec.Project) {
+		how = byOverlay
+	}
+	if err := r.prepare(how); err != nil {
+		if len(r.Entries) == 0 {
+			_ = r.remove() // the first error is the one to tell
+		}
+		r.Close()
+		return nil, fmt.Errorf("cannot set up the run %s: %w", r.Name, err)
+	}
+	if how == byOverlay {
+		project.Kind, project.Upper, project.Scratch = overlay.Layered, r.upper(), r.file("work")
+	} else {
+		project.Source, project.CopyOf = r.upper(), spec.Project
+	}
+	return r, nil
+}
+
+// Preview changes spec as Begin would, for showing it and not for running it.
+func Preview(spec *job.Spec) error {
+	project, err := isolate(spec)
+	if err == nil {
+		project.Kind, project.Upper, project.Scratch = overlay.Layered, runsDir(spec.Dirs)+"/.upper", runsDir(spec.Dirs)+"/.work"
+	}
+	return err
+}
+
+// Lock returns the file that keeps other processes from the layer.
+func (r *Run) Lock() *os.File { return r.lock }
+
+// Finish works out what the job changed, and closes the run. A run that holds no
+// change is removed.
+func (r *Run) Finish() (Summary, error) {
+	defer r.Close()
+	if err := r.settle(); err != nil {
+		return Summary{}, err
+	}
+	if len(r.Entries) == 0 {
+		return Summary{}, r.remove()
+	}
+	return summarize(r.Entries), nil
+}
+
+// isolate leaves the project's own mount as the only way to write at or below
+// the project, and returns it.
+func isolate(spec *job.Spec) (*overlay.Mount, error) {
+	if overlay.Within(spec.Project, spec.Dirs.Data) {
+		return nil, fmt.Errorf("--cow would keep its layer in %s, inside the project; set data-dir to a folder outside",
+			text.Path(spec.Dirs.Data))
+	}
+	at := slices.IndexFunc(spec.Mounts, func(m overlay.Mount) bool {
+		return m.Kind == overlay.Writable && m.Phase == overlay.Work && m.Source == spec.Project
+	})
+	if at < 0 {
+		return nil, errors.New("--cow needs a writable project")
+	}
+	project := spec.Mounts[at]
+	project.Rule += ", copy-on-write"
+	var mounts []overlay.Mount
+	var opened []string
+	for _, m := range slices.Delete(spec.Mounts, at, at+1) {
+		if m.Kind != overlay.Writable && m.Kind != overlay.Device {
+			mounts = append(mounts, m)
+			continue
+		}
+		source, _ := overlay.Resolve(m.Source)
+		dest := filepath.Clean(cmp.Or(m.Dest, source))
+		switch {
+		case overlay.Within(project.Source, source):
+			if dest != filepath.Join(project.Dest, source[len(project.Source):]) {
+				return nil, text.Hint(fmt.Errorf("%s would let the job write to %s past --cow", m.Rule, text.Path(source)),
+					"bind it with --ro, or at its own place in the project")
+			}
+			opened = append(opened, source) // the layer is writable there already
+			continue
+		case overlay.Within(source, project.Source):
+			if shown := filepath.Join(dest, project.Source[len(source):]); shown != project.Dest {
+				mounts = append(mounts, overlay.Mount{
+					Phase: m.Phase, Kind: overlay.ReadOnly, Source: project.Source, Dest: shown, Rule: "--cow",
+				})
+			}
+		}
+		if overlay.Within(dest, project.Dest) {
+			project.Phase = max(project.Phase, m.Phase)
+		}
+		mounts = append(mounts, m)
+	}
+	mounts = slices.DeleteFunc(mounts, func(m overlay.Mount) bool {
+		return m.Phase == overlay.Masks && slices.Contains(opened, m.Source)
+	})
+	spec.Mounts = append(mounts, project)
+	return &spec.Mounts[len(spec.Mounts)-1], nil
+}
+
+// hasMountBelow reports whether a file system is mounted inside dir, which the
+// kernel does not allow for the lower folder of an overlay.
+func hasMountBelow(dir string) bool {
+	table, _ := os.ReadFile("/proc/self/mounts")
+	escaped := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace(dir)
+	return strings.Contains(string(table), " "+escaped+"/")
+}
+
+// prepare turns the settled layer into one that a job can run on.
+func (r *Run) prepare(how method) error {
+	if r.Applying {
+		return fmt.Errorf("it is half applied; finish that with sylph-sbx apply %s", r.Name)
+	}
+	r.StartedAt = time.Now()
+	if err := cmp.Or(os.MkdirAll(r.upper(), 0o700), r.tidy()); err != nil {
+		return err
+	}
+	ready := r.fill
+	if how == byOverlay {
+		ready = r.markDeletions
+	}
+	if err := ready(); err != nil {
+		return err
+	}
+	for _, e := range slices.Backward(r.Entries) {
+		if e.Mode != 0 && !e.Mode.isLink() {
+			if err := syscall.Chmod(e.Path.in(r.upper()), e.Mode.perm()); err != nil {
+				return err
+			}
+		}
+	}
+	r.Unsettled = how
+	return cmp.Or(syscall.Chmod(r.upper(), lstat(r.Project).Mode.perm()|0o700), r.save())
+}
+
+// markDeletions hides from an overlay what earlier jobs deleted.
+func (r *Run) markDeletions() error {
+	entries := r.byPath()
+	for _, e := range r.Entries {
+		if dir := e.Path.parent(); e.Mode == 0 && (dir == "." || entries[dir].Mode.isDir()) {
+			if err := syscall.Mknod(e.Path.in(r.upper()), syscall.S_IFCHR, 0); err != nil {
+				return &os.PathError{Op: "mknod", Path: e.Path.in(r.upper()), Err: err}
+			}
+		}
+	}
+	return os.Mkdir(r.file("work"), 0o700)
+}

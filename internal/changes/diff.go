@@ -1,0 +1,180 @@
+package changes
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/gitdir"
+	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/policy"
+	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
+)
+
+// DiffOptions say what Diff shows.
+type DiffOptions struct {
+	Stat    bool // a line for each file in place of the patch
+	Ignored bool // also the files that git ignores
+}
+
+// setUpGit makes a repository that owes nothing to the project's, and that takes
+// every file as it is, whatever the attributes say.
+const setUpGit = `git init --quiet --template= --object-format="$1"
+git config core.protectNTFS false
+mkdir $GIT_DIR/info /tmp/empty
+echo '* -text -filter -ident -working-tree-encoding !diff' >$GIT_DIR/info/attributes
+if [ -f /exclude ]; then cp /exclude $GIT_DIR/info/; fi`
+
+// Diff writes a patch from the project as it is now to what the run made of it.
+// Git makes it, in a job that sees both read-only. It returns lines for the user
+// about what the patch leaves out. The patch holds the job's text, unfiltered.
+func (r *Run) Diff(ctx context.Context, options DiffOptions, w io.Writer) (notes []string, err error) {
+	host, survey := newHostTree(r.Project), gitdir.Survey(r.Project)
+	hasContent := func(m mode) bool { return m.isFile() || m.isLink() }
+	files := slices.DeleteFunc(slices.Clone(r.Entries), func(e entry) bool {
+		return e.Path.inGit() || !hasContent(e.Mode) && !hasContent(e.Host.Mode)
+	})
+	if len(files) == 0 {
+		return nil, nil
+	}
+	git, err := r.startGit(ctx, survey.Repo())
+	if err != nil {
+		return nil, err
+	}
+	defer git.Close()
+	if !options.Ignored {
+		ignored, err := r.ignored(git, survey, files)
+		if err != nil {
+			return nil, err
+		}
+		if files = slices.DeleteFunc(files, func(e entry) bool { return ignored[e.Path] }); len(ignored) > 0 {
+			notes = append(notes, fmt.Sprintf("%d git-ignored files are not shown; see them with --ignored", len(ignored)))
+		}
+	}
+	var before, after []name
+	var stale []string
+	for _, e := range files {
+		now := host.lstat(e.Path)
+		if hasContent(now.Mode) {
+			before = append(before, e.Path)
+		}
+		if hasContent(e.Mode) {
+			after = append(after, e.Path)
+		}
+		if r.hostChanged(e, now) && !host.has(e, r.upper()) {
+			stale = append(stale, string(e.Path))
+		}
+	}
+	if err := git.diff(before, after, options.Stat, w); err != nil {
+		return nil, err
+	}
+	if len(stale) > 0 {
+		notes = append(notes, "warning: the patch would undo the host's own changes to "+listSome(stale, namesInSummary, ", "))
+	}
+	for line := range strings.Lines(git.stderr.String()) {
+		notes = append(notes, "git: "+text.Line(line, 0))
+	}
+	return notes, nil
+}
+
+// ignored goes by the host's rules, so that a job cannot hide a change from the
+// patch by adding one.
+func (r *Run) ignored(git *gitJob, survey *gitdir.Project, files []entry) (map[name]bool, error) {
+	host := newHostTree(r.Project)
+	var asked []name
+	for _, e := range files {
+		// Git refuses a path below a symlink, and reads a leading colon as magic.
+		if !slices.ContainsFunc(slices.Collect(e.Path.ancestors()), func(dir name) bool { return host.lstat(dir).Mode.isLink() }) {
+			asked = append(asked, "./"+e.Path)
+		}
+	}
+	var answer strings.Builder
+	if err := git.sh(asked, &answer, `cd /before; GIT_WORK_TREE=. git check-ignore --no-index -z --stdin || [ $? = 1 ]`); err != nil {
+		return nil, err
+	}
+	var matched []string
+	for path := range strings.FieldsFuncSeq(answer.String(), func(r rune) bool { return r == 0 }) {
+		matched = append(matched, name(path).in(r.Project))
+	}
+	ignored := map[name]bool{}
+	for _, path := range survey.Untracked(matched) {
+		ignored[name(strings.TrimPrefix(path, r.Project+"/"))] = true
+	}
+	return ignored, nil
+}
+
+type gitJob struct {
+	*job.Job
+	stderr bytes.Buffer
+}
+
+func (r *Run) startGit(ctx context.Context, repo gitdir.Repo) (*gitJob, error) {
+	var own []overlay.Mount
+	for _, bind := range [][2]string{{r.Project, "/before"}, {r.upper(), "/after"}, {repo.Exclude, "/exclude"}} {
+		if source, _ := overlay.Resolve(bind[0], r.Project); source != "" && source == bind[0] {
+			own = append(own, overlay.Mount{
+				Phase: overlay.Work, Kind: overlay.ReadOnly, Source: source, Dest: bind[1], Optional: source == repo.Exclude, Rule: "diff",
+			})
+		}
+	}
+	plan, err := policy.Resolve(policy.Request{
+		Settings: &config.Settings{Net: config.NetNone}, Dirs: r.dirs, Argv: []string{"git"}, Own: own,
+	})
+	if err != nil {
+		return nil, err
+	}
+	started, err := job.Start(ctx, plan.Spec, job.Options{})
+	if err != nil {
+		return nil, err
+	}
+	git, format := &gitJob{Job: started}, "sha1"
+	if repo.SHA256 {
+		format = "sha256"
+	}
+	if err := git.sh(nil, io.Discard, setUpGit, format); err != nil {
+		git.Close()
+		return nil, err
+	}
+	return git, nil
+}
+
+func (g *gitJob) diff(before, after []name, stat bool, w io.Writer) error {
+	const store = `cd /$1; export GIT_WORK_TREE=. GIT_INDEX_FILE=/tmp/$1.index
+git update-index --add -z --stdin; git write-tree >/tmp/$1`
+	for side, files := range map[string][]name{"before": before, "after": after} {
+		if err := g.sh(files, io.Discard, store, side); err != nil {
+			return err
+		}
+	}
+	format := "--binary"
+	if stat {
+		format = "--stat=80"
+	}
+	return g.sh(nil, w, `cd /tmp/empty; git diff-tree -r --find-renames "$1" $(cat /tmp/before /tmp/after)`, format)
+}
+
+// sh runs a script with a list of paths on its standard input.
+func (g *gitJob) sh(paths []name, stdout io.Writer, script string, args ...string) error {
+	var list bytes.Buffer
+	for _, path := range paths {
+		list.WriteString(string(path) + "\x00")
+	}
+	process, err := g.Exec(job.Command{
+		Argv: append([]string{"sh", "-ec", script, "diff"}, args...), Env: []string{"GIT_DIR=/tmp/git"},
+		Stdin: &list, Stdout: stdout, Stderr: &g.stderr,
+	})
+	if err != nil {
+		return err
+	}
+	if end := process.Wait(); end.ExitCode != 0 {
+		return errors.New("git cannot make the patch: " + cmp.Or(text.Line(g.stderr.String(), 400), string(end.Cause)))
+	}
+	return nil
+}

@@ -1,0 +1,192 @@
+package changes
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"sylph-sbx/internal/gitdir"
+	"sylph-sbx/internal/store"
+)
+
+// opaqueAttribute marks a folder in an overlay that replaces the one below it.
+const opaqueAttribute = "user.overlay.opaque"
+
+// settlement works out what the latest job did to the layer.
+type settlement struct {
+	*Run
+	host    hostTree
+	earlier map[name]entry // from the jobs before it
+	copied  map[name]copied
+	found   map[name]entry
+}
+
+// settle lists the changes of a job that has ended, and leaves only their files
+// in the layer. It costs by the changes with an overlay, by the tree with a copy.
+func (r *Run) settle() error {
+	if r.Unsettled == "" {
+		return nil
+	}
+	s := settlement{Run: r, host: newHostTree(r.Project), earlier: r.byPath(), found: map[name]entry{}}
+	read := s.readOverlay
+	if r.Unsettled == byCopy {
+		read = s.readCopy
+	}
+	if err := cmp.Or(os.Chmod(r.upper(), 0o700), read()); err != nil {
+		return fmt.Errorf("cannot read the changes of the run %s: %w", r.Name, err)
+	}
+	r.Entries, r.Unsettled = s.changes(), ""
+	if len(r.Entries) == 0 {
+		return nil
+	}
+	if err := r.save(); err != nil {
+		return err
+	}
+	return r.tidy()
+}
+
+func (r *Run) byPath() map[name]entry {
+	entries := make(map[name]entry, len(r.Entries))
+	for _, e := range r.Entries {
+		entries[e.Path] = e
+	}
+	return entries
+}
+
+// add lists a path with the host's file as the first job to change it saw that.
+func (s *settlement) add(path name, left mode) {
+	e, known := s.earlier[path]
+	if !known {
+		e.Host = s.host.lstat(path)
+		e.Raced = !e.Host.Mode.isDir() && e.Host.Ctime >= s.StartedAt.UnixNano()
+		if dir, ok := s.earlier[path.parent()]; ok && !dir.Mode.isDir() || s.found[path.parent()].Raced {
+			e.Raced = e.Host.Mode != 0 // made in a folder that an earlier job had removed
+		}
+		if original, ok := s.copied[path]; ok {
+			e.Host, e.Raced = original.Host, false
+		}
+	}
+	e.Path, e.Mode = path, left.carried()
+	s.found[path] = e
+}
+
+// open makes a file of the layer readable, whatever mode the job gave it.
+func (s *settlement) open(path name, m mode) error {
+	needed := uint32(0o600)
+	if m.isDir() {
+		needed = 0o700
+	}
+	if m.isLink() || m.carried() == 0 || m.perm()&needed == needed {
+		return nil
+	}
+	return syscall.Chmod(path.in(s.upper()), m.perm()|needed)
+}
+
+func (s *settlement) readOverlay() error {
+	replaced := map[name]bool{}
+	err := walk(s.upper(), ".", func(path name, file state) (bool, error) {
+		s.add(path, file.Mode) // a deletion is a device, which counts as no file
+		err := s.open(path, file.Mode)
+		if s.host.hasDir(path) && (!file.Mode.isDir() || replaced[path.parent()] || isOpaque(path.in(s.upper()))) {
+			replaced[path] = true
+		}
+		return true, err
+	})
+	for dir := range replaced {
+		if !canList(dir.in(s.Project)) {
+			continue
+		}
+		err = cmp.Or(err, walk(s.Project, dir, func(path name, _ state) (bool, error) {
+			_, listed := s.found[path]
+			if !listed {
+				s.add(path, 0)
+			}
+			return !listed && canList(path.in(s.Project)), nil
+		}))
+	}
+	return err
+}
+
+func isOpaque(dir string) bool {
+	var value [1]byte
+	_, err := unix.Lgetxattr(dir, opaqueAttribute, value[:])
+	return err == nil && value[0] == 'y'
+}
+
+func (s *settlement) readCopy() error {
+	copies, err := store.ReadRecord[[]copied](s.file(copiedFile))
+	if err != nil {
+		return err
+	}
+	s.copied = make(map[name]copied, len(copies))
+	for _, c := range copies {
+		s.copied[c.Path] = c
+	}
+	present := map[name]bool{}
+	err = walk(s.upper(), ".", func(path name, file state) (bool, error) {
+		present[path] = true
+		if file.Mode.isDir() || file != s.copied[path].Copy {
+			s.add(path, file.Mode)
+			return true, s.open(path, file.Mode)
+		}
+		return false, nil
+	})
+	for _, path := range slices.AppendSeq(slices.Collect(maps.Keys(s.copied)), maps.Keys(s.earlier)) {
+		if !present[path] {
+			s.add(path, 0)
+		}
+	}
+	return err
+}
+
+// changes returns the entries that differ from the host, and the folders above them.
+func (s *settlement) changes() []entry {
+	kept := map[name]entry{}
+	for path, e := range s.found {
+		if !e.isPassage() && !e.isUndone() && !s.host.has(e, s.upper()) {
+			kept[path] = e
+		}
+	}
+	// `git status` rewrites the index, and that alone is no change.
+	survey := sync.OnceValue(func() *gitdir.Project { return gitdir.Survey(s.Project) })
+	for path := range kept {
+		if path.inGit() && filepath.Base(string(path)) == "index" &&
+			survey().SameIndex(path.in(s.upper()), path.in(s.Project)) {
+			delete(kept, path)
+		}
+	}
+	return withAncestors(kept, s.found)
+}
+
+func withAncestors(kept, all map[name]entry) []entry {
+	for _, path := range slices.Collect(maps.Keys(kept)) {
+		for dir := range path.ancestors() {
+			kept[dir] = all[dir]
+		}
+	}
+	return slices.SortedFunc(maps.Values(kept), func(a, b entry) int { return cmp.Compare(a.Path, b.Path) })
+}
+
+// tidy removes from the layer what the entries do not list, and with it all that
+// has a meaning only to an overlay.
+func (r *Run) tidy() error {
+	entries := r.byPath()
+	err := walk(r.upper(), ".", func(path name, file state) (bool, error) {
+		full := path.in(r.upper())
+		if entries[path].Mode == 0 {
+			return false, store.RemoveTree(full)
+		}
+		if file.Mode.isDir() && isOpaque(full) {
+			return true, unix.Removexattr(full, opaqueAttribute)
+		}
+		return true, nil
+	})
+	return cmp.Or(err, store.RemoveTree(r.file(copiedFile)), store.RemoveTree(r.file("work")))
+}
