@@ -13,6 +13,16 @@ import (
 
 // toolchains lets in the tools, settings and caches that the job calls for.
 func (p *planner) toolchains() error {
+	query := p.toolQuery()
+	p.addNeeds(toolchain.Git(query))
+	// A job of our own, such as git in a clone, builds nothing.
+	if isHelper := p.Dir == "" && p.Session == ""; !isHelper && !p.hasImage() {
+		p.addNeeds(toolchain.Detect(query))
+	}
+	return nil
+}
+
+func (p *planner) toolQuery() toolchain.Query {
 	query := toolchain.Query{
 		Argv: p.Argv, Project: p.project, Dir: p.Dir, Home: p.home, Getenv: os.Getenv,
 		AnyCommand: p.Session != "", Shown: p.systemShows, Untrusted: p.Spec.Untrusted(),
@@ -20,12 +30,7 @@ func (p *planner) toolchains() error {
 	for _, variable := range p.Settings.Env {
 		query.UserEnv = append(query.UserEnv, variable.Name)
 	}
-	p.addNeeds(toolchain.Git(query))
-	if p.Dir == "" && p.Session == "" { // one of our own helper jobs, which builds nothing
-		return nil
-	}
-	p.addNeeds(toolchain.Detect(query))
-	return nil
+	return query
 }
 
 func (p *planner) addNeeds(needs toolchain.Needs) {

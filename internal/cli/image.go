@@ -1,0 +1,206 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
+)
+
+func init() { register("image", func() *cobra.Command { return imageCommand(nil) }) }
+
+// ImageMaker is the part of the image commands that only sylph-sbx-image links.
+type ImageMaker struct {
+	Pull   func(ctx context.Context, dirs store.Dirs, reference, name string) (store.Image, error)
+	Import func(ctx context.Context, dirs store.Dirs, name, file string) (store.Image, error)
+	Build  func(context.Context, ImageBuild) (store.Image, error)
+}
+
+// ImageBuild holds the arguments of image build.
+type ImageBuild struct {
+	Name, File, Dir string
+	Args            map[string]string
+	NoCache         bool
+
+	Settings *config.Settings
+	Dirs     store.Dirs
+	Notice   func(line string)
+}
+
+// Main is the package's Main, with images made here and not by another program.
+func (m *ImageMaker) Main(args []string) int {
+	register("image", func() *cobra.Command { return imageCommand(m) })
+	return Main(args)
+}
+
+func imageCommand(maker *ImageMaker) *cobra.Command {
+	var asJSON bool
+	list := onDirs(&cobra.Command{
+		Use: "list", Aliases: []string{"ls"}, Short: "List the images, with digest and size", Args: cobra.NoArgs,
+	}, func(dirs store.Dirs, _ []string) error { return listImages(dirs, asJSON) })
+	list.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+
+	remove := onDirs(&cobra.Command{
+		Use: "rm NAME...", Short: "Remove images; running jobs keep theirs", Args: cobra.MinimumNArgs(1),
+		ValidArgsFunction: completeImages,
+	}, removeImages)
+
+	return family("image", "Fetch, build and list root file systems for --image",
+		maker.pullCommand(), maker.importCommand(), maker.buildCommand(), list, remove)
+}
+
+func (m *ImageMaker) pullCommand() *cobra.Command {
+	var request config.Request
+	var name string
+	cmd := &cobra.Command{
+		Use: "pull REF", Short: "Fetch an image from a registry", Args: cobra.ExactArgs(1),
+		Example: "  sylph-sbx image pull debian:12\n  sylph-sbx image pull -t ci ghcr.io/org/ci@sha256:DIGEST",
+		RunE: func(_ *cobra.Command, args []string) error {
+			return m.produce(&request, func(ctx context.Context, _ *config.Settings, dirs store.Dirs) (store.Image, error) {
+				return m.Pull(ctx, dirs, args[0], name)
+			})
+		},
+	}
+	cmd.Flags().StringVarP(&name, "tag", "t", "", "save it as `NAME` (default: REF)")
+	config.AddFileFlags(cmd.Flags(), &request)
+	return cmd
+}
+
+func (m *ImageMaker) importCommand() *cobra.Command {
+	var request config.Request
+	cmd := &cobra.Command{
+		Use: "import NAME FILE", Short: "Read a docker save or OCI archive, or a plain tar", Args: cobra.ExactArgs(2),
+		Example: "  sylph-sbx image import base rootfs.tar.gz\n  docker save ci | sylph-sbx image import ci -",
+		RunE: func(_ *cobra.Command, args []string) error {
+			return m.produce(&request, func(ctx context.Context, _ *config.Settings, dirs store.Dirs) (store.Image, error) {
+				return m.Import(ctx, dirs, args[0], args[1])
+			})
+		},
+	}
+	config.AddFileFlags(cmd.Flags(), &request)
+	return cmd
+}
+
+func (m *ImageMaker) buildCommand() *cobra.Command {
+	var request config.Request
+	var build ImageBuild
+	var buildArgs []string
+	cmd := &cobra.Command{
+		Use: "build -t NAME [-f FILE] DIR", Short: "Build an image from a Dockerfile of one stage", Args: cobra.ExactArgs(1),
+		Example: "  sylph-sbx image build -t ci .",
+		RunE: func(_ *cobra.Command, args []string) error {
+			return m.produce(&request, func(ctx context.Context, settings *config.Settings, dirs store.Dirs) (store.Image, error) {
+				build.Dir, build.Args, build.Settings, build.Dirs = args[0], parseBuildArgs(buildArgs), settings, dirs
+				build.Notice = onceEach(settings.Quiet)
+				return m.Build(ctx, build)
+			})
+		},
+	}
+	flags, runFlags := cmd.Flags(), pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.StringVarP(&build.Name, "tag", "t", "", "save it as `NAME`")
+	flags.StringVarP(&build.File, "file", "f", "", "read `FILE` (default: DIR/Dockerfile)")
+	flags.StringArrayVar(&buildArgs, "build-arg", nil, "set an ARG, as `NAME[=VALUE]`; NAME alone takes the host's value")
+	flags.BoolVar(&build.NoCache, "no-cache", false, "build even if nothing has changed")
+	_ = cmd.MarkFlagRequired("tag") // it exists
+	config.AddRunFlags(runFlags, &request)
+	for name := range strings.FieldsSeq("memory cpus tasks timeout enforce queue lock net allow-host credential secret quiet") {
+		flags.AddFlag(runFlags.Lookup(name))
+	}
+	config.AddFileFlags(flags, &request)
+	return cmd
+}
+
+func parseBuildArgs(words []string) map[string]string {
+	args := map[string]string{}
+	for _, word := range words {
+		name, value, found := strings.Cut(word, "=")
+		if !found {
+			value, found = os.LookupEnv(name)
+		}
+		if found {
+			args[name] = value
+		}
+	}
+	return args
+}
+
+// onceEach returns a notice that spares the user the same line for every step.
+func onceEach(quiet bool) func(string) {
+	var seen sync.Map
+	return func(line string) {
+		if _, again := seen.LoadOrStore(line, true); !again && !quiet {
+			notice(line)
+		}
+	}
+}
+
+// produce runs a command that makes an image, and prints the name that pins the result.
+func (m *ImageMaker) produce(request *config.Request, run func(context.Context, *config.Settings, store.Dirs) (store.Image, error)) error {
+	if m == nil {
+		return execSide("image", os.Args[1:])
+	}
+	settings, dirs, err := loadSettings(request)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends us at once
+	image, err := run(ctx, settings, dirs)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Printf("%s@%s\n", strings.TrimSuffix(image.Name, "@"+image.Digest), image.Digest)
+	return err
+}
+
+func listImages(dirs store.Dirs, asJSON bool) error {
+	images, err := dirs.Images()
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return printJSON(images)
+	}
+	var rows [][]string
+	for _, image := range images {
+		age := text.Duration(max(time.Since(image.Created).Truncate(time.Second), time.Second))
+		digest := fmt.Sprintf("%.12s", strings.TrimPrefix(image.Digest, "sha256:"))
+		rows = append(rows, []string{image.Name, digest, text.Bytes(image.Size), age + " ago"})
+	}
+	return text.Table(os.Stdout, []string{"NAME", "DIGEST", "SIZE", "SAVED"}, rows)
+}
+
+func removeImages(dirs store.Dirs, names []string) error {
+	var status error
+	for _, name := range names {
+		if err := dirs.RemoveImage(name); err != nil {
+			complain(err)
+			status = exitStatus(job.ExitRefused)
+		}
+	}
+	return status
+}
+
+func completeImages(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
+	if _, dirs, err := loadSettings(&config.Request{}); err == nil {
+		images, _ := dirs.Images()
+		for _, image := range images {
+			names = append(names, image.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
