@@ -91,6 +91,11 @@ func (r *commandRun) run(ctx context.Context, argv []string) error {
 	if r.dryRun {
 		return printPlan(&plan.Spec, settings)
 	}
+	if plan.Prepare != nil {
+		if err := plan.Prepare(); err != nil {
+			return err
+		}
+	}
 	report, err := openReport(r.report, &plan.Spec)
 	if err != nil {
 		return err

@@ -40,6 +40,13 @@ func printPlan(spec *job.Spec, settings *config.Settings) error {
 	row("locks", strings.Join(slices.Concat(spec.Locks, spec.ShareLocks), " "))
 	row("net", strings.Join(append([]string{string(spec.Network.Mode)}, spec.Network.Hosts...), " "))
 	row("credentials", strings.Join(settings.UseCredentials, " "))
+	row("ssh agent", text.Path(spec.Network.SSHAgent))
+	for _, pair := range spec.Network.Publish {
+		row("publish", fmt.Sprintf("the job's port %d at the host's %d", pair.Job, pair.Host))
+	}
+	for _, port := range spec.Network.HostPorts {
+		row("host port", fmt.Sprint(port))
+	}
 	if settings.Cow.Enabled {
 		row("cow", "writes to the project go to a layer")
 	}

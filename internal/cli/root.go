@@ -54,6 +54,7 @@ func Tree() *cobra.Command {
 			root.AddCommand(commands[word]())
 		}
 	}
+	addCompletions(root)
 	return root
 }
 

@@ -3,6 +3,7 @@
 package job
 
 import (
+	"os"
 	"slices"
 	"time"
 
@@ -72,7 +73,15 @@ func (s *Spec) Untrusted() []string {
 
 // Preview returns what the job would see, and makes nothing.
 func (s *Spec) Preview() (*overlay.View, error) {
-	return s.view(cache.Preview(s.Dirs, s.Project, s.Caches, s.Bwrap.CanLayer(s.Dirs.Data))...)
+	planned := *s
+	planned.Mounts = slices.Clone(s.Mounts)
+	for i, m := range s.Mounts {
+		isVolume := slices.ContainsFunc(s.Volumes, func(name string) bool { return overlay.Within(s.Dirs.VolumePath(name), m.Source) })
+		if _, err := os.Lstat(m.Source); isVolume && err != nil {
+			planned.Mounts[i] = overlay.Mount{Phase: m.Phase, Kind: overlay.Folder, Dest: m.Dest, Rule: m.Rule + ", made on first use"}
+		}
+	}
+	return planned.view(cache.Preview(s.Dirs, s.Project, s.Caches, s.Bwrap.CanLayer(s.Dirs.Data))...)
 }
 
 // view composes the spec's mounts with those that are known only at the start.

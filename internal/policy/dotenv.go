@@ -11,8 +11,6 @@ import (
 	"sylph-sbx/overlay"
 )
 
-func (p *planner) dotenv() error { return nil }
-
 // maskEnvFiles masks untracked .env files, and says so if the job fails.
 func (p *planner) maskEnvFiles(survey *gitdir.Project) error {
 	before, err := p.Dirs.MaskedFiles()

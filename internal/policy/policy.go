@@ -33,6 +33,8 @@ type Plan struct {
 	Spec    job.Spec
 	Model   *gateway.Model // for job.Options, if the command is an agent
 	Notices []string       // to show before the run
+	// Prepare, if not nil, makes what the job needs. A dry run does not call it.
+	Prepare func() error
 
 	remarks []func(job.Result) []string
 }
@@ -68,7 +70,7 @@ func Resolve(request Request) (*Plan, error) {
 	// Mounts find their own order. For variables, a later step wins.
 	for _, step := range []func() error{
 		p.limits, p.placeProject, p.baseEnvironment, p.root, p.privateFolders, p.toolchains,
-		p.git, p.dotenv, p.features, p.network, p.agent, p.runtime, p.user, p.seal,
+		p.git, p.features, p.network, p.agent, p.runtime, p.user, p.seal,
 	} {
 		if err := step(); err != nil {
 			return nil, err
