@@ -2,6 +2,7 @@ package harness
 
 import (
 	"cmp"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // A Place is who runs a program, and on what.
@@ -42,6 +45,10 @@ var WithSystemd = sync.OnceValue(func() Place {
 func (s *Stage) Rerun(place Place, args ...string) error {
 	argv, err := s.commandLine(place, args)
 	if err != nil {
+		return err
+	}
+	// Descriptors that the starter's shell left open are no part of a test.
+	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return err
 	}
 	cmd := exec.Command(argv[0], argv[1:]...)

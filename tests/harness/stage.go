@@ -63,7 +63,7 @@ func (s *Stage) fill() error {
 	defer lock.Close()
 	const script = `make -s build && cp -RL bin config-example.toml "$1" "$3" && cp "$2" "$3/self" &&
 		mkdir "$3/package" && chmod -R a+rX "$3"`
-	_, err = output(s.repo, "sh", "-c", strings.Replace(script, " config-example.toml", " $(ls config-example.toml 2>/dev/null)", 1), "sh", bwraps, self, s.Dir)
+	_, err = output(s.repo, "sh", "-c", script, "sh", bwraps, self, s.Dir)
 	return err
 }
 
