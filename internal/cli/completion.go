@@ -2,6 +2,7 @@ package cli
 
 import (
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -11,41 +12,47 @@ import (
 	"sylph-sbx/internal/store"
 )
 
+func init() { register("completion", completionCommand) }
+
+func completionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "completion bash|zsh|fish",
+		Short: "Print a shell's completion script; the packages install these",
+		Example: `  source <(sylph-sbx completion bash)     in ~/.bashrc
+  source <(sylph-sbx completion zsh)      in ~/.zshrc, after compinit
+  sylph-sbx completion fish | source      in config.fish`,
+		ValidArgs: []string{"bash", "zsh", "fish"},
+		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch args[0] {
+			case "bash":
+				return cmd.Root().GenBashCompletionV2(os.Stdout, true)
+			case "zsh":
+				return cmd.Root().GenZshCompletion(os.Stdout)
+			}
+			return cmd.Root().GenFishCompletion(os.Stdout, true)
+		},
+	}
+}
+
 // A wordSource lists the words that may stand in one place of a command line.
 type wordSource func(*config.Settings, store.Dirs) ([]string, error)
 
-// addCompletions teaches a tree of commands the names that only this user's
-// config and state know.
-func addCompletions(root *cobra.Command) {
-	arguments, flags := argumentWords(), flagWords()
-	var visit func(*cobra.Command)
-	visit = func(cmd *cobra.Command) {
-		if sources, ok := arguments[strings.TrimPrefix(cmd.CommandPath(), root.Name()+" ")]; ok {
-			cmd.ValidArgsFunction = completeArguments(sources)
-		}
-		for name, source := range flags {
-			_ = cmd.RegisterFlagCompletionFunc(name, source.complete) // it fails if cmd has no such flag
-		}
-		for _, child := range cmd.Commands() {
-			visit(child)
-		}
+// addCompletions teaches a tree of commands the values of their flags, and the
+// names that come from the user's config.
+func addCompletions(cmd *cobra.Command) {
+	for name, source := range flagWords() {
+		_ = cmd.RegisterFlagCompletionFunc(name, source.complete) // it fails if cmd has no such flag
 	}
-	visit(root)
-}
-
-// argumentWords has a source for each leading argument of a command.
-func argumentWords() map[string][]wordSource {
-	arguments := map[string][]wordSource{
-		"spawn":       {agentWords},
-		"action run":  {actionWords, sessionWords},
-		"volume path": {volumeWords("")},
-		"volume rm":   {volumeWords("")},
+	switch cmd.CommandPath() {
+	case "sylph-sbx spawn":
+		completeFirstArgument(cmd, agentWords)
+	case "sylph-sbx action run":
+		completeFirstArgument(cmd, actionWords)
 	}
-	for _, command := range []string{"allow", "attach", "cost", "diff", "handoff", "inbox ack", "logs", "output",
-		"resume", "retry", "rm", "status", "stop", "summary", "wait"} {
-		arguments[command] = []wordSource{sessionWords}
+	for _, child := range cmd.Commands() {
+		addCompletions(child)
 	}
-	return arguments
 }
 
 func flagWords() map[string]wordSource {
@@ -61,12 +68,17 @@ func flagWords() map[string]wordSource {
 	}
 }
 
-func completeArguments(sources []wordSource) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-		if len(args) >= len(sources) {
-			return nil, cobra.ShellCompDirectiveDefault
+func completeFirstArgument(cmd *cobra.Command, source wordSource) {
+	later := cmd.ValidArgsFunction
+	if later == nil {
+		later = cobra.NoFileCompletions
+	}
+	cmd.ValidArgs = nil
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if len(args) == 0 {
+			return source.complete(cmd, args, prefix)
 		}
-		return sources[len(args)].complete(cmd, args, prefix)
+		return later(cmd, args, prefix)
 	}
 }
 
@@ -87,8 +99,6 @@ func (source wordSource) complete(_ *cobra.Command, _ []string, prefix string) (
 }
 
 func profileWords(s *config.Settings, _ store.Dirs) ([]string, error) { return s.Profiles, nil }
-
-func sessionWords(_ *config.Settings, dirs store.Dirs) ([]string, error) { return dirs.SessionNames() }
 
 func credentialWords(s *config.Settings, _ store.Dirs) ([]string, error) {
 	return slices.Sorted(maps.Keys(s.Credentials)), nil
