@@ -1,0 +1,39 @@
+package docs
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"sylph-sbx/tests/harness"
+)
+
+var subcommandList = regexp.MustCompile(`(?m)^(?:Subcommands|Available Commands):\n((?:  .*\n)+)`)
+
+// TestHelpFits follows the lists of subcommands, so it reaches the side programs too.
+func TestHelpFits(t *testing.T) {
+	e := harness.New(t)
+	seen := 0
+	var check func(words ...string)
+	check = func(words ...string) {
+		seen++
+		help := e.Sbx(append(words, "--help")...).OK().Prints("Usage:").Omits("\x1b").Stdout
+		for line := range strings.SplitSeq(help, "\n") {
+			if utf8.RuneCountInString(strings.ReplaceAll(line, "\t", "        ")) > 80 {
+				t.Errorf("sylph-sbx %s --help is over 80 columns:\n%s", strings.Join(words, " "), line)
+			}
+		}
+		if list := subcommandList.FindStringSubmatch(help); list != nil {
+			for line := range strings.Lines(list[1]) {
+				if name := strings.Fields(line)[0]; name != "help" {
+					check(append(words, name)...)
+				}
+			}
+		}
+	}
+	check()
+	if seen < 10 {
+		t.Errorf("found only %d commands", seen)
+	}
+}
