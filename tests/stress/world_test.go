@@ -1,0 +1,164 @@
+package stress
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"sylph-sbx/tests/harness"
+)
+
+// A world is one user's home and project, which many runs share.
+type world struct {
+	*harness.Env
+	t             *testing.T
+	holder        int // keeps the mount namespace with the small state disk; 0 if there is none
+	calm          []string
+	runs, refused atomic.Int64
+}
+
+// newWorld notes which files a calm life leaves, for checkRecovery.
+func newWorld(t *testing.T, smallDisk bool) *world {
+	w := &world{Env: harness.New(t), t: t}
+	w.Setenv("TMPDIR", w.Root+"/tmp")
+	w.Sh(`mkdir -p "$TMPDIR" ~/.local/state; echo original >kept; echo hidden >secret`)
+	w.Git()
+	if smallDisk {
+		const script = "mount -t tmpfs -o size=8m small ~/.local/state && echo mounted && exec sleep 9999"
+		w.holder = w.Start(w.Command("unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-c", script)).
+			Await("mounted").Process.Pid
+	}
+	w.sbx(strings.Fields("--net public --volume shared:/shared --queue --lock one --lock other --cow=calm true")...).OK()
+	w.sbx("--blacklist", "true").OK()
+	w.sbx("spawn", "shell", "--name", "calm", "--prompt", "true").OK()
+	w.tidy()
+	w.calm = w.files()
+	return w
+}
+
+// enter returns a command that sees the world's state disk. nsenter does not fork.
+func (w *world) enter(argv ...string) *exec.Cmd {
+	if w.holder != 0 {
+		argv = append([]string{"nsenter", "--target", strconv.Itoa(w.holder), "--user", "--mount", "--preserve-credentials", "--wd"}, argv...)
+	}
+	return w.Command(argv[0], argv[1:]...)
+}
+
+func (w *world) command(args ...string) *exec.Cmd {
+	return w.enter(append([]string{"sylph-sbx"}, args...)...)
+}
+
+func (w *world) sbx(args ...string) harness.Result { return w.Start(w.command(args...)).Wait() }
+
+// keepFilling makes the state disk full for every other period, until stop.
+func (w *world) keepFilling(period time.Duration) (stop func()) {
+	filler := fmt.Sprintf("/proc/%d/root%s/.local/state/filler", w.holder, w.Home)
+	quit := make(chan struct{})
+	go func() {
+		for {
+			if err := os.WriteFile(filler, make([]byte, 9<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+				w.t.Errorf("the disk did not fill up: %v", err)
+			}
+			time.Sleep(period)
+			_ = os.Remove(filler) // checkRecovery would find it
+			select {
+			case quit <- struct{}{}:
+				return
+			case <-time.After(period):
+			}
+		}
+	}()
+	return func() { <-quit }
+}
+
+// killSupervisor kills a session's supervisor, unless the session has ended.
+func (w *world) killSupervisor(name string) {
+	harness.Eventually(w.t, name+" has a supervisor or an end", func() bool {
+		var session struct {
+			State string
+			PID   int
+		}
+		_ = json.Unmarshal([]byte(w.sbx("status", "--json", name).Stdout), &session) // then it is asked again
+		if slices.Contains(w.Processes(), session.PID) {
+			return syscall.Kill(session.PID, syscall.SIGKILL) == nil
+		}
+		return slices.Contains([]string{"failed", "lost"}, session.State)
+	})
+}
+
+func (w *world) sessions() (names []string) {
+	var sessions []struct{ Name, State string }
+	w.sbx("list", "--json").OK().JSON(&sessions)
+	for _, session := range sessions {
+		if session.State == "queued" || session.State == "running" {
+			w.t.Errorf("%s is still %s", session.Name, session.State)
+		}
+		names = append(names, session.Name)
+	}
+	return names
+}
+
+// tidy reads every record, and removes what runs keep on purpose.
+func (w *world) tidy() {
+	for _, query := range []string{"timeline", "inbox", "cost"} {
+		w.sbx(query, "--json").OK().Omits("sylph-sbx:")
+	}
+	for _, name := range w.sessions() {
+		w.sbx("status", name).OK()
+		w.sbx("rm", "--force", name).OK()
+	}
+	w.sbx("discard", "--all").OK()
+}
+
+func (w *world) files() []string {
+	find := w.enter("find", w.Home, w.Project, w.Root+"/tmp", w.Root+"/run", "-name", ".git", "-prune", "-o", "-print")
+	return strings.Fields(w.Start(find).Wait().Stdout)
+}
+
+// checkRecovery requires that the locks and the whole budget are free, that
+// every record opens, and that no file is left that a calm life would not leave.
+func (w *world) checkRecovery() {
+	w.sbx("--queue", "--memory", "75%", "--lock", "one", "--lock", "other", "true").OK().Omits("waiting")
+	w.sbx("ps", "--json").OK().Omits("{")
+	w.sbx("volume", "rm", "shared").OK()
+	w.tidy()
+	if left := slices.DeleteFunc(w.files(), func(path string) bool { return slices.Contains(w.calm, path) }); len(left) > 0 {
+		w.t.Errorf("%d files are left:\n%s", len(left), strings.Join(left[:min(len(left), 30)], "\n"))
+	}
+	if changes := w.Sh("git status --porcelain"); changes != "" {
+		w.t.Errorf("the project has changed:\n%s", changes)
+	}
+}
+
+// awaitNoDescendants waits until our only live child is the holder.
+func awaitNoDescendants(t *testing.T, holder int) {
+	var left []string
+	defer func() {
+		if len(left) > 0 {
+			t.Errorf("processes left:\n%s", strings.Join(left, "\n"))
+		}
+	}()
+	harness.Eventually(t, "no process is left", func() bool {
+		left = nil
+		stats, _ := filepath.Glob("/proc/[0-9]*/stat")
+		for _, path := range stats {
+			stat, _ := os.ReadFile(path)
+			name, rest, _ := strings.Cut(string(stat), ") ")
+			fields := strings.Fields(rest)
+			if len(fields) > 1 && fields[0] != "Z" && fields[1] == strconv.Itoa(os.Getpid()) && path != fmt.Sprintf("/proc/%d/stat", holder) {
+				left = append(left, name+") "+fields[0])
+			}
+		}
+		return len(left) == 0
+	})
+}
