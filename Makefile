@@ -1,7 +1,7 @@
 # make demo        build, and see a sandboxed build and a memory hog being stopped
 # make test        install what the tests need, and run them all
 # make install     into ~/.local, or /usr/local for root; PREFIX=DIR chooses
-# make lint        golangci-lint, go vet and actionlint
+# make lint        golangci-lint and go vet
 # make race        the tests, with the race detector
 # make bench       whole commands against their rivals; BENCH=-list names the parts
 # make microbench  the go test benchmarks; BENCH=REGEXP and PKG=./DIR choose
@@ -41,7 +41,6 @@ lint:
 	@scripts/deps lint
 	.tools/bin/golangci-lint run --timeout 10m ./...
 	go vet ./...
-	.tools/bin/actionlint .github/workflows/*.yml
 
 race: deps
 	CGO_ENABLED=1 go test -race -timeout 60m $(TESTFLAGS) ./...
