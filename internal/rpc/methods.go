@@ -1,0 +1,173 @@
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/session"
+	"sylph-sbx/internal/store"
+)
+
+const (
+	defaultLines = 50
+	maxLines     = 100_000
+	maxOutput    = 1 << 20 // of each stream of an action
+)
+
+// Server answers from the same queries as the command line's --json.
+type Server struct {
+	version  string
+	sessions session.Manager
+	settings func() (*config.Settings, error)
+	methods  map[string]method
+}
+
+// NewServer calls settings for each request that needs the config, so that an
+// edit acts at once.
+func NewServer(version string, sessions session.Manager, settings func() (*config.Settings, error)) *Server {
+	s := &Server{version: version, sessions: sessions, settings: settings}
+	s.methods = map[string]method{
+		"schema":       define("Describe the methods", s.schema),
+		"ping":         define("Check that the server is up", s.ping),
+		"timeline":     define("The latest events, oldest first", s.timeline),
+		"inbox":        define("What needs a person; with all, what was acknowledged too", s.inbox),
+		"agents.list":  define("All sessions, the most recently started first", s.agents),
+		"agent.diff":   define("All that a session has changed, as a patch", s.diff).runsJob(),
+		"agent.logs":   define("The last lines of a session's log", s.logs),
+		"actions.list": define("The actions of the config", s.actions),
+		"actions.run":  define("Run an action in a session's sandbox, and wait for it", s.runAction).runsJob(),
+	}
+	return s
+}
+
+func codeOf(err error) int {
+	if errors.Is(err, session.ErrNotFound) {
+		return noSuchSession
+	}
+	return methodFailed
+}
+
+type (
+	noParams       struct{}
+	timelineParams struct {
+		Lines uint `json:"lines"`
+	}
+	inboxParams struct {
+		All bool `json:"all"`
+	}
+	diffParams struct {
+		Target string `json:"target"`
+	}
+	logsParams struct {
+		Target string `json:"target"`
+		Lines  uint   `json:"lines"`
+	}
+	actionParams struct {
+		Target string `json:"target"`
+		Action string `json:"action"`
+	}
+)
+
+type schema struct {
+	Protocol string            `json:"jsonrpc"`
+	Methods  map[string]method `json:"methods"`
+}
+
+func (s *Server) schema(context.Context, noParams) (schema, error) {
+	return schema{protocolVersion, s.methods}, nil
+}
+
+type pong struct {
+	OK      bool   `json:"ok"`
+	Version string `json:"version"`
+}
+
+func (s *Server) ping(context.Context, noParams) (pong, error) { return pong{true, s.version}, nil }
+
+func lineCount(asked uint) (int, error) {
+	if asked > maxLines {
+		return 0, faultf(invalidParams, `"lines" may be %d at most`, maxLines)
+	}
+	return int(cmp.Or(asked, defaultLines)), nil
+}
+
+func (s *Server) timeline(_ context.Context, p timelineParams) ([]store.Event, error) {
+	lines, err := lineCount(p.Lines)
+	if err != nil {
+		return nil, err
+	}
+	return s.sessions.Timeline("", lines)
+}
+
+func (s *Server) inbox(_ context.Context, p inboxParams) ([]session.Item, error) {
+	return s.sessions.Inbox(p.All)
+}
+
+func (s *Server) agents(context.Context, noParams) ([]session.Info, error) { return s.sessions.List() }
+
+func (s *Server) diff(ctx context.Context, p diffParams) (session.Diff, error) {
+	info, err := s.sessions.Find(p.Target)
+	if err != nil {
+		return session.Diff{}, err
+	}
+	return s.sessions.Diff(ctx, info.Name, false)
+}
+
+func (s *Server) logs(_ context.Context, p logsParams) ([]session.LogLine, error) {
+	lines, err := lineCount(p.Lines)
+	if err != nil {
+		return nil, err
+	}
+	info, err := s.sessions.Find(p.Target)
+	if err != nil {
+		return nil, err
+	}
+	return s.sessions.Logs(info.Name, lines)
+}
+
+func (s *Server) actions(context.Context, noParams) ([]session.Action, error) {
+	settings, err := s.settings()
+	if err != nil {
+		return nil, err
+	}
+	return session.Actions(settings), nil
+}
+
+// actionResult is a result also when the action failed.
+type actionResult struct {
+	Name      string `json:"name"`
+	Action    string `json:"action"`
+	ExitCode  int    `json:"exit_code"`
+	Stdout    string `json:"stdout"`
+	Stderr    string `json:"stderr"`
+	Truncated bool   `json:"truncated"`
+}
+
+func (s *Server) runAction(ctx context.Context, p actionParams) (actionResult, error) {
+	info, err := s.sessions.Find(p.Target)
+	if err != nil {
+		return actionResult{}, err
+	}
+	settings, err := s.settings()
+	if err != nil {
+		return actionResult{}, err
+	}
+	var stdout, stderr tail
+	status, err := s.sessions.RunAction(ctx, info.Name, p.Action, settings, &stdout, &stderr)
+	return actionResult{info.Name, p.Action, status, string(stdout.data), string(stderr.data), stdout.cut || stderr.cut}, err
+}
+
+// tail keeps the end of an output, where a build says what went wrong.
+type tail struct {
+	data []byte
+	cut  bool
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	if t.data = append(t.data, p...); len(t.data) > maxOutput {
+		t.data, t.cut = t.data[len(t.data)-maxOutput:], true
+	}
+	return len(p), nil
+}
