@@ -5,6 +5,7 @@
 package agent
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -89,8 +90,8 @@ func (a *Agent) Prepare(t Turn) (Command, error) {
 	if err != nil {
 		return Command{}, err
 	}
-	if err := a.seed(t); err != nil {
-		return Command{}, fmt.Errorf("cannot prepare the state of %s in %s: %w", a.Name, text.Path(t.State), err)
+	if err := a.Seed(t); err != nil {
+		return Command{}, err
 	}
 	c := Command{Argv: program.argv, Env: []string{"SYLPH_PROMPT_FILE=" + promptPath}}
 	stdin := t.Prompt
@@ -122,16 +123,26 @@ func (a *Agent) Prepare(t Turn) (Command, error) {
 	return c, nil
 }
 
-func (a *Agent) seed(t Turn) error {
+// Direct returns the command for a vendor's CLI with arguments of the user's
+// own, and only the options added that lead it to its state and its API.
+func (a *Agent) Direct(t Turn, args []string) (Command, error) {
+	program, err := a.program()
+	options, env := a.vendor.connect(t, a.Subscription())
+	return Command{Argv: slices.Concat(program.argv, options, a.config.Args, args), Env: env}, err
+}
+
+// Seed readies the state folder for a turn. Prepare includes it.
+func (a *Agent) Seed(t Turn) error {
 	state, err := openState(t.State)
 	if err != nil {
 		return err
 	}
 	defer state.Close()
 	if a.vendor != nil && a.vendor.seed != nil && t.Interactive {
-		if err := a.vendor.seed(state, t); err != nil {
-			return err
-		}
+		err = a.vendor.seed(state, t)
 	}
-	return state.write(promptName, []byte(t.Prompt))
+	if err = errors.Join(err, state.write(promptName, []byte(t.Prompt))); err != nil {
+		return fmt.Errorf("cannot prepare the state of %s in %s: %w", a.Name, text.Path(t.State), err)
+	}
+	return nil
 }

@@ -61,7 +61,7 @@ func TestSeedingAHostileStateFolder(t *testing.T) {
 		"null":   func(path string) error { return os.WriteFile(path, []byte(`{"projects":null,"kept":1e999}`), 0o600) },
 	} {
 		state := t.TempDir()
-		for _, name := range []string{".claude.json", ".claude.json.new", "settings.json", promptName} {
+		for _, name := range []string{".claude.json", "settings.json", promptName} {
 			must(t, plant(filepath.Join(state, name)))
 		}
 		_, err := a.Prepare(Turn{State: state, Dir: "/work", Interactive: true, API: &gateway.Model{Placeholder: "p"}})

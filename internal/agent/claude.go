@@ -72,9 +72,8 @@ func seedClaude(state stateFolder, t Turn) error {
 	answers = setMember(answers, yes, "projects", t.Dir, "hasTrustDialogAccepted")
 	// Without a key, the first-start questions are the way to log in.
 	if t.API != nil {
-		tail := t.API.Placeholder[max(0, len(t.API.Placeholder)-20):]
 		answers = setMember(answers, yes, "hasCompletedOnboarding")
-		answers = setMember(answers, fmt.Appendf(nil, "[%q]", tail), "customApiKeyResponses", "approved")
+		answers = setMember(answers, fmt.Appendf(nil, "[%q]", placeholderEnd), "customApiKeyResponses", "approved")
 	}
 	if err := state.write(".claude.json", answers); err != nil {
 		return err

@@ -38,6 +38,9 @@ func connectCodex(t Turn, _ bool) (options, env []string) {
 	options = []string{
 		"--config=allow_login_shell=false", // /etc/profile would reset PATH
 		"--config=check_for_update_on_startup=false",
+		// These two would reach hosts that an allowlist refuses, and so fill the inbox.
+		"--config=features.plugins=false",
+		"--config=analytics.enabled=false",
 		"--config=features.unbounded_connection_retries=false",
 		fmt.Sprintf(`--config=projects={%q={trust_level="trusted"}}`, t.Dir),
 	}

@@ -14,6 +14,10 @@ import (
 // ErrNoCredential says that neither the config nor the environment has a key.
 var ErrNoCredential = errors.New("no credential")
 
+// placeholderEnd is the same for all jobs, since Claude Code asks before it uses
+// a key whose last 20 characters it has not seen.
+const placeholderEnd = "-kept-at-the-gateway"
+
 // api is the service that a vendor's key opens.
 type api struct {
 	upstream     string
@@ -69,7 +73,7 @@ func (a *Agent) Model() (*gateway.Model, error) {
 		Upstream:    strings.TrimSuffix(upstream, "/v1"), // every endpoint's path has it
 		Endpoints:   api.endpoints,
 		Key:         key,
-		Placeholder: gateway.NewPlaceholder(),
+		Placeholder: gateway.NewPlaceholder() + placeholderEnd,
 		Prices:      a.settings.Prices,
 	}, nil
 }

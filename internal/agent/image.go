@@ -4,25 +4,61 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/store"
 )
 
-// imageLookup returns a test for programs in the job's root file system, or
-// nil if that is the host's.
-func imageLookup(settings *config.Settings) (func(program string) bool, error) {
-	root, path := settings.Rootfs, "/usr/local/bin:/usr/bin:/bin"
-	if root == "" {
-		return nil, nil
+// hostUsr is where a job in an image finds what it needs of the host's /usr.
+const hostUsr = "/run/sylph-sbx/host"
+
+// image is a root file system in place of the host's.
+type image struct{ root, path string }
+
+// imageOf returns nil for the host's. It leaves a missing image to be reported
+// by whoever starts the job.
+func imageOf(settings *config.Settings) *image {
+	switch {
+	case settings.Rootfs != "":
+		return &image{settings.Rootfs, store.ImagePath}
+	case settings.Image == "":
+		return nil
 	}
-	return func(program string) bool {
-		dirs := filepath.SplitList(path)
-		if filepath.IsAbs(program) {
-			dirs = []string{"/"}
-		}
-		return slices.ContainsFunc(dirs, func(dir string) bool {
-			_, err := os.Lstat(filepath.Join(root, dir, program))
-			return err == nil
-		})
-	}, nil
+	dirs, err := store.Open(settings.DataDir)
+	if err != nil {
+		return &image{}
+	}
+	found, _ := dirs.Image(settings.Image)
+	return &image{found.Root, found.Getenv("PATH")}
+}
+
+func (i *image) has(program string) bool {
+	if i == nil {
+		return false
+	}
+	root, err := os.OpenRoot(i.root)
+	if err != nil {
+		return false
+	}
+	defer root.Close()
+	dirs := filepath.SplitList(i.path)
+	if filepath.IsAbs(program) {
+		dirs = []string{"/"}
+	}
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		_, err := root.Lstat(filepath.Join(".", dir, program))
+		return err == nil
+	})
+}
+
+// place returns where a job finds a path of the host.
+func (i *image) place(path string) string {
+	if i == nil {
+		return path
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil && strings.HasPrefix(target, "/usr/") {
+		return hostUsr + target
+	}
+	return path
 }

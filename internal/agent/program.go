@@ -15,46 +15,37 @@ import (
 
 // program is an agent's CLI as the sandbox will find it.
 type program struct {
-	argv  []string
-	paths []string // of the host, to be shown read-only
+	argv   []string
+	mounts []overlay.Mount
 }
 
 // Mounts shows the host's copy of the agent's CLI and of its runtime, unless
 // the job's image has the CLI.
 func (a *Agent) Mounts() ([]overlay.Mount, error) {
 	p, err := a.program()
-	var mounts []overlay.Mount
-	for _, path := range p.paths {
-		mounts = append(mounts, overlay.Mount{
-			Phase: overlay.Work, Kind: overlay.ReadOnly, Source: path, Optional: true, Rule: "agent " + a.Name,
-		})
-	}
-	return mounts, err
+	return p.mounts, err
 }
 
 func (a *Agent) program() (program, error) {
 	argv := slices.Clone(a.config.Command)
-	inImage, err := imageLookup(a.settings)
-	if err != nil {
-		return program{}, err
-	}
+	image := imageOf(a.settings)
 	switch {
 	case len(argv) > 0:
 	case a.Name != "shell":
 		argv = []string{a.Name}
-	case inImage == nil && onPath("bash"), inImage != nil && inImage("bash"):
+	case image == nil && onPath("bash"), image.has("bash"):
 		return program{argv: []string{"bash"}}, nil
 	default:
 		return program{argv: []string{"sh"}}, nil
 	}
 	// A relative path is one in the agent's clone.
-	if strings.Contains(argv[0], "/") && !filepath.IsAbs(argv[0]) || inImage != nil && inImage(argv[0]) {
+	if strings.Contains(argv[0], "/") && !filepath.IsAbs(argv[0]) || image.has(argv[0]) {
 		return program{argv: argv}, nil
 	}
 	path, err := exec.LookPath(argv[0])
 	switch {
 	case err == nil:
-		return hostProgram(path, argv[1:])
+		return hostProgram(path, argv[1:], image)
 	case filepath.IsAbs(argv[0]):
 		return program{argv: argv}, nil // a bind or a volume may bring it
 	case a.vendor != nil:
@@ -70,25 +61,47 @@ func onPath(name string) bool {
 	return err == nil
 }
 
-func hostProgram(path string, args []string) (program, error) {
-	p := program{argv: append([]string{path}, args...), paths: installation(path)}
-	words := shebang(path)
-	if len(words) == 0 {
-		return p, nil
+func hostProgram(path string, args []string, image *image) (program, error) {
+	var p program
+	launcher, runtime, err := runtimeOf(path, image)
+	if err != nil {
+		return p, err
 	}
-	runtime := words[0]
-	if filepath.Base(runtime) == "env" && len(words) == 2 {
-		var err error
-		if runtime, err = exec.LookPath(words[1]); err != nil {
-			return program{}, fmt.Errorf("%s needs %s, which is not on PATH", text.Path(path), words[1])
+	p.argv = slices.Concat(launcher, []string{image.place(path)}, args)
+	for _, source := range append(installation(path), runtime...) {
+		mount := overlay.Mount{Phase: overlay.Work, Kind: overlay.ReadOnly, Source: source, Optional: true, Rule: "agent program"}
+		if dest := image.place(source); dest != source {
+			mount.Phase, mount.Dest = overlay.Runtime, dest
 		}
-		p.argv = append([]string{runtime}, p.argv...) // the sandbox has another PATH
+		p.mounts = append(p.mounts, mount)
+	}
+	return p, nil
+}
+
+// runtimeOf returns the host's paths of a script's interpreter, and the words
+// that start the script if its first line cannot.
+func runtimeOf(script string, image *image) (launcher, paths []string, err error) {
+	words := shebang(script)
+	if len(words) == 0 {
+		return nil, nil, nil
+	}
+	runtime, byName := words[0], filepath.Base(words[0]) == "env" && len(words) == 2
+	if byName {
+		runtime = words[1]
+	}
+	if image.has(runtime) {
+		return nil, nil, nil
+	}
+	if runtime, err = exec.LookPath(runtime); err != nil {
+		return nil, nil, fmt.Errorf("%s cannot run: %w", text.Path(script), err)
+	}
+	if image != nil && (byName || len(words) == 1) {
+		launcher = []string{image.place(runtime)}
 	}
 	if target, err := filepath.EvalSymlinks(runtime); err == nil && !strings.HasPrefix(target, "/usr/") {
-		p.paths = append(p.paths, filepath.Join(target, "../../lib"))
+		paths = []string{filepath.Join(target, "../../lib")}
 	}
-	p.paths = append(p.paths, installation(runtime)...)
-	return p, nil
+	return launcher, append(paths, installation(runtime)...), nil
 }
 
 // installation returns a program's file, after the folder of packages that it

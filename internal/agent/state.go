@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -52,14 +53,12 @@ func (s stateFolder) read(name string) []byte {
 
 // write replaces whatever has that name, and never writes through it.
 func (s stateFolder) write(name string, data []byte) error {
-	next := name + ".new"
-	if err := s.RemoveAll(next); err != nil {
-		return err
-	}
+	next := name + "." + rand.Text()
 	file, err := s.OpenFile(next, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
+	defer s.Remove(next) //nolint:errcheck // it is gone unless something failed
 	_, err = file.Write(data)
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
