@@ -1,0 +1,213 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/pipeline"
+	"sylph-sbx/internal/session"
+	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
+)
+
+func init() {
+	register("pipeline", pipelineCommand)
+	register(pipeline.RunWord, func() *cobra.Command {
+		return &cobra.Command{RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, stop := untilSignal(cmd.Context())
+			defer stop()
+			return pipeline.Serve(ctx, os.Stdin)
+		}}
+	})
+}
+
+const pipelineHelp = `Runs the steps of a YAML file as sessions, each as soon as those that it depends
+on have succeeded. NAME is a pipeline in the config folder; a FILE has a / in
+its path, or ends in .yaml. The flags of a sandbox go to every step.`
+
+type pipelineOptions struct {
+	request                  config.Request
+	repos, vars              []string
+	maxCost                  string
+	background, dryRun, json bool
+}
+
+func (o *pipelineOptions) addValueFlags(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.StringArrayVar(&o.repos, "repo", nil, "the `URL|PATH` for ${repo}, and for steps that name no repo")
+	flags.StringArrayVar(&o.vars, "var", nil, "give ${NAME} a value: `NAME=VALUE`")
+}
+
+func (o *pipelineOptions) addRunFlags(flags *pflag.FlagSet) {
+	o.addValueFlags(flags)
+	flags.StringVar(&o.maxCost, "max-cost", "", "the `USD` that all steps together may spend")
+	flags.BoolVar(&o.background, "background", false, "print the run's name and return at once")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "print the steps, and start nothing")
+	flags.BoolVar(&o.json, "json", false, "print the result, or the steps, as JSON")
+	config.AddRunFlags(flags, &o.request)
+}
+
+func pipelineCommand() *cobra.Command {
+	var o pipelineOptions
+	run := &cobra.Command{
+		Use: "pipeline NAME|FILE", Short: "Run sessions that depend on one another", Long: pipelineHelp,
+		Args: cobra.ExactArgs(1), ValidArgsFunction: completePipelines,
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args[0]) },
+	}
+	o.addRunFlags(run.Flags())
+	validate := &cobra.Command{
+		Use: "validate NAME|FILE", Short: "Check a pipeline and its inputs, and start nothing",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: completePipelines,
+		RunE: func(_ *cobra.Command, args []string) error {
+			plan, _, err := o.load(args[0])
+			if err == nil {
+				fmt.Println(text.Path(plan.File), "is valid")
+			}
+			return err
+		},
+	}
+	o.addValueFlags(validate.Flags())
+	config.AddFileFlags(validate.Flags(), &o.request)
+	list := &cobra.Command{
+		Use: "list", Short: "Show the saved pipelines", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return listPipelines(o.json) },
+	}
+	list.Flags().BoolVar(&o.json, "json", false, "print JSON")
+	run.AddCommand(validate, list, &cobra.Command{
+		Use: "create NAME", Short: "Save an example to start from, and print its path", Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			path, err := pipeline.Create(args[0])
+			if err == nil {
+				fmt.Println(path)
+			}
+			return err
+		},
+	}, &cobra.Command{
+		Use: "show NAME|FILE", Short: "Print a pipeline's file", Args: cobra.ExactArgs(1), ValidArgsFunction: completePipelines,
+		RunE: func(_ *cobra.Command, args []string) error {
+			content, err := pipeline.Read(args[0])
+			fmt.Print(text.Plain(content))
+			return err
+		},
+	})
+	return run
+}
+
+func completePipelines(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
+	list, _ := pipeline.List()
+	for _, saved := range list {
+		names = append(names, saved.Name)
+	}
+	return names, cobra.ShellCompDirectiveDefault
+}
+
+func (o *pipelineOptions) load(name string) (*pipeline.Plan, store.Dirs, error) {
+	_, dirs, err := loadSettings(&o.request)
+	if err != nil {
+		return nil, dirs, err
+	}
+	request := pipeline.Request{Pipeline: name, Config: o.request, MaxCost: o.maxCost}
+	if request.Vars, err = pipeline.ParseVars(o.vars); err != nil {
+		return nil, dirs, err
+	}
+	if len(o.repos) > 1 {
+		return nil, dirs, text.Hint(errors.New("a pipeline takes one --repo"), "pass the others with --var")
+	} else if len(o.repos) == 1 {
+		request.Vars["repo"] = o.repos[0]
+	}
+	plan, err := pipeline.Load(request)
+	if err != nil {
+		return nil, dirs, err
+	}
+	for _, line := range plan.Notices {
+		notice(line)
+	}
+	return plan, dirs, nil
+}
+
+func (o *pipelineOptions) run(ctx context.Context, name string) error {
+	plan, dirs, err := o.load(name)
+	switch {
+	case err != nil:
+		return err
+	case o.dryRun && o.json:
+		return printJSON(plan.Redacted())
+	case o.dryRun:
+		printSteps(plan)
+		return nil
+	}
+	run, err := pipeline.NewRun(plan, dirs)
+	if err != nil {
+		return err
+	}
+	// A schedule is in the background already, and must see the run's end.
+	if o.background && os.Getenv(session.ScheduleEnv) == "" {
+		if err = run.Detach(ctx); err == nil {
+			fmt.Println(run.Name)
+		}
+		return err
+	}
+	ctx, stop := untilSignal(ctx)
+	defer stop()
+	outcome, err := run.Execute(ctx, notice)
+	if err == nil {
+		err = printOutcome(outcome, o.json)
+	}
+	if err != nil {
+		return err
+	}
+	return exitStatus(outcome.ExitCode)
+}
+
+func printSteps(plan *pipeline.Plan) {
+	fmt.Println("pipeline", text.Line(plan.Name, 0))
+	if plan.MaxCost > 0 {
+		fmt.Printf("  max-cost: %g, for all steps together\n", plan.MaxCost)
+	}
+	for _, step := range plan.Redacted() {
+		fmt.Printf("\nstep %s (%s)\n", step.Name, text.Line(step.Agent, 0))
+		if len(step.DependsOn) > 0 {
+			fmt.Println("  after:", strings.Join(step.DependsOn, ", "))
+		}
+		for _, flag := range step.Flags {
+			fmt.Printf("  %s: %s\n", flag.Name, strings.ReplaceAll(text.Plain(strings.TrimSpace(flag.Value)), "\n", "\n    "))
+		}
+	}
+}
+
+func printOutcome(outcome pipeline.Outcome, asJSON bool) error {
+	if asJSON {
+		return printJSON(outcome)
+	}
+	var rows [][]string
+	for _, step := range outcome.Steps {
+		rows = append(rows, []string{step.Name, step.State, fmt.Sprintf("$%.2f", step.CostUSD), step.Session})
+	}
+	return text.Table(os.Stdout, []string{"STEP", "STATE", "COST", "SESSION"}, rows)
+}
+
+func listPipelines(asJSON bool) error {
+	list, err := pipeline.List()
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return printJSON(list)
+	case len(list) == 0:
+		notice("no pipelines; save an example with sylph-sbx pipeline create NAME")
+		return nil
+	}
+	var rows [][]string
+	for _, saved := range list {
+		rows = append(rows, []string{saved.Name, strconv.Itoa(saved.Steps), saved.Description + saved.Problem})
+	}
+	return text.Table(os.Stdout, []string{"NAME", "STEPS", "DESCRIPTION"}, rows)
+}

@@ -1,0 +1,150 @@
+package automation
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"sylph-sbx/tests/harness"
+)
+
+const cronDir = "~/.local/state/sylph-sbx/cron/"
+
+type schedule struct {
+	Name           string
+	Timer, Running bool
+	NextRun        time.Time `json:"next_run"`
+	LastRun        *struct {
+		StartedAt time.Time `json:"started_at"`
+		ExitCode  *int      `json:"exit_code"`
+		Sessions  []string
+	} `json:"last_run"`
+}
+
+func status(e *harness.Env, name string) schedule {
+	var list []schedule
+	e.Sbx("cron", "list", "--json").OK().JSON(&list)
+	return list[slices.IndexFunc(list, func(s schedule) bool { return s.Name == name })]
+}
+
+// awaitRun waits for the end of a run that started after a time.
+func awaitRun(t *testing.T, e *harness.Env, name string, after time.Time) (s schedule) {
+	t.Helper()
+	harness.Eventually(t, name+" has run", func() bool {
+		s = status(e, name)
+		return s.LastRun != nil && s.LastRun.ExitCode != nil && s.LastRun.StartedAt.After(after) && !s.Running
+	})
+	return s
+}
+
+// backdate makes a schedule look as if it had been added years ago.
+func backdate(e *harness.Env, name string) {
+	e.Run("sed", "-i", `s/"enabled_at":"[0-9]*/"enabled_at":"2020/`, e.Path(cronDir+name+"/schedule.json")).OK()
+}
+
+func TestDaemonCatchesUpOnceFromStoredRecords(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Sbx("cron", "list").OK()
+	if err := os.CopyFS(e.Path(cronDir), os.DirFS("testdata/format1")); err != nil {
+		t.Fatal(err)
+	}
+	e.Sbx("cron", "list").OK().Prints("daily 02:00", "due", "failed (3)")
+	if next := status(e, "nightly").NextRun; !next.Equal(time.Date(2020, 1, 3, 1, 0, 0, 0, time.UTC)) {
+		t.Fatalf("the missed run is that of %s", next)
+	}
+
+	start := time.Now()
+	daemon := e.Start(e.Command("sylph-sbx", "cron", "daemon")).Await("is running")
+	e.Sbx("cron", "daemon").Exits(125).Says("already running")
+	nightly := awaitRun(t, e, "nightly", start)
+	e.Sbx("output", nightly.LastRun.Sessions[0]).OK().Prints("fired")
+
+	// A schedule that comes later is picked up, and a disabled one is not.
+	for _, name := range []string{"off", "on"} {
+		e.Sbx("cron", "add", name, "every 1h", "touch", name).OK().Omits("warning")
+	}
+	e.Sbx("cron", "disable", "off").OK()
+	backdate(e, "off")
+	backdate(e, "on")
+	awaitRun(t, e, "on", start)
+	e.Sbx("--cron-fire", "nightly").OK() // as a timer would
+	daemon.Signal(syscall.SIGTERM)
+	daemon.Wait().OK()
+	if list := sessions(e); len(list) != 1 || !nightly.NextRun.After(start) || !e.Exists("on") || e.Exists("off") {
+		t.Errorf("sessions: %v; next run: %s; files: %s", list, nightly.NextRun, e.Sh("ls"))
+	}
+}
+
+func TestScheduleWaitsAndNeverOverlaps(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Sbx("cron", "add", "slow", "every 1h", "spawn", "shell", "--background", "--ro", e.Project+":/gate",
+		"--prompt", "until [ -e /gate/open ]; do sleep 0.02; done; exit 3 # PROMPT").OK()
+	first := e.Start(e.Command("sylph-sbx", "cron", "run", "slow")).Await("shell-")
+	e.Sbx("cron", "run", "slow").Exits(125).Says("still running")
+	e.Sbx("cron", "list").OK().Prints("running")
+	for _, pid := range e.Processes() {
+		e.Run("cat", fmt.Sprintf("/proc/%d/cmdline", pid)).Omits("PROMPT")
+	}
+
+	// Its session holds the place of a run that was killed.
+	first.Signal(syscall.SIGKILL)
+	first.Wait()
+	e.Sbx("cron", "run", "slow").Exits(125).Says("still running")
+	e.Write("open", "")
+	e.Sbx("wait", "--latest").Exits(3)
+	e.Sbx("cron", "run", "slow").Exits(3)
+	e.Sbx("cron", "list").OK().Prints("failed (3)")
+	if list := sessions(e); len(list) != 2 {
+		t.Errorf("sessions: %v", list)
+	}
+}
+
+func TestGuestTimerFires(t *testing.T) {
+	const prompt = "100% of %h $HOME ${X} \"double\" 'single' \\n;\nsecond line"
+	e := harness.New(t)
+	e.Setenv("XDG_STATE_HOME", e.Root+"/odd 50% $state")
+	e.Setenv("TOKEN", "made-up")
+	e.Config("[agents.parrot]\ncommand = [\"cat\"]\n")
+	jumped := time.Duration(0)
+	jump := func(to time.Time) {
+		by := time.Until(to).Truncate(time.Second)
+		e.Sh(fmt.Sprintf("sudo date -s '%+d seconds'", int(by.Seconds())))
+		jumped += by
+	}
+	defer func() { jump(time.Now().Add(-jumped)) }()
+
+	e.Sbx("cron", "add", "weekly", "30 9 * * mon", "spawn", "parrot", "--background", "--env", "TOKEN", "--prompt", prompt).
+		OK().Says("$TOKEN", "not for a timer")
+	added := status(e, "weekly")
+	jump(added.NextRun.Add(-time.Second))
+	fired := awaitRun(t, e, "weekly", added.NextRun)
+	var output struct{ Message string }
+	e.Sbx("output", "--json", fired.LastRun.Sessions[0]).OK().JSON(&output)
+	if !added.Timer || *fired.LastRun.ExitCode != 0 || output.Message != prompt || fired.NextRun.Sub(added.NextRun) != 7*24*time.Hour {
+		t.Fatalf("%+v printed %q", fired, output.Message)
+	}
+	e.Run("systemctl", "--user", "cat", "sylph-sbx-cron-weekly.service").OK().Omits("second line")
+
+	// Three weeks pass with the timer stopped, as in a shutdown.
+	e.Sh("systemctl --user stop sylph-sbx-cron-weekly.timer")
+	jump(fired.NextRun.Add(15 * 24 * time.Hour))
+	e.Sh("systemctl --user start sylph-sbx-cron-weekly.timer")
+	awaitRun(t, e, "weekly", fired.NextRun)
+
+	e.Sbx("cron", "disable", "weekly").OK()
+	e.Run("systemctl", "--user", "is-active", "sylph-sbx-cron-weekly.timer").Fails()
+	e.Sbx("cron", "enable", "weekly").OK()
+	e.Run("systemctl", "--user", "is-enabled", "sylph-sbx-cron-weekly.timer").OK()
+	e.Run("systemctl", "--user", "is-active", "sylph-sbx-cron-weekly.timer").OK()
+	e.Sbx("cron", "remove", "weekly").OK()
+	left := e.Sh(`systemctl --user list-timers --all; systemctl --user list-unit-files; find /home/*/.config`)
+	if list := sessions(e); len(list) != 2 || strings.Contains(left, "sylph-sbx-cron") {
+		t.Errorf("sessions: %v\n%s", list, left)
+	}
+}
