@@ -38,7 +38,7 @@ func newWorld(t *testing.T, smallDisk bool) *world {
 		w.holder = w.Start(w.Command("unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-c", script)).
 			Await("mounted").Process.Pid
 	}
-	w.sbx(strings.Fields("--net public --volume shared:/shared --queue --lock one --lock other --cow=calm true")...).OK()
+	w.sbx(strings.Fields("--net public --volume shared:/shared --queue --lock one --lock other --cow=calm touch new")...).OK()
 	w.sbx("--blacklist", "true").OK()
 	w.sbx("spawn", "shell", "--name", "calm", "--prompt", "true").OK()
 	w.tidy()
@@ -117,7 +117,12 @@ func (w *world) tidy() {
 		w.sbx("status", name).OK()
 		w.sbx("rm", "--force", name).OK()
 	}
-	w.sbx("discard", "--all").OK()
+	var layers []struct{ Name string }
+	w.sbx("diff", "--list", "--json").OK().JSON(&layers)
+	for _, layer := range layers {
+		w.sbx("diff", "--stat", layer.Name).OK()
+		w.sbx("discard", layer.Name).OK()
+	}
 }
 
 func (w *world) files() []string {
