@@ -12,8 +12,8 @@ import (
 // guardWhole applies each guard to the mounts that show nothing but guarded files.
 func guardWhole(mounts, guards []Mount) ([]Mount, error) {
 	kept := mounts[:0]
-next:
 	for _, m := range mounts {
+		hidden := false
 		for _, guard := range guards {
 			switch {
 			case !Within(guard.Source, m.shows()) || opens(&m, &guard):
@@ -25,10 +25,12 @@ next:
 				return nil, fmt.Errorf("%s: %s is never let into a sandbox (%s)",
 					m.Rule, text.Path(m.shows()), guard.Rule)
 			default:
-				continue next
+				hidden = true
 			}
 		}
-		kept = append(kept, m)
+		if !hidden {
+			kept = append(kept, m)
+		}
 	}
 	return kept, nil
 }

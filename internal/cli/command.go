@@ -89,6 +89,9 @@ func (r *commandRun) run(ctx context.Context, argv []string) error {
 		}
 	}
 	if r.dryRun {
+		if err := previewCow(settings, &plan.Spec); err != nil {
+			return err
+		}
 		return printPlan(&plan.Spec, settings)
 	}
 	if plan.Prepare != nil {

@@ -31,8 +31,11 @@ answer depends on its toolchain.`,
 			return nil
 		},
 		RunE: func(_ *cobra.Command, args []string) error {
-			plan, _, err := planCommand(&request, args[1:])
+			plan, settings, err := planCommand(&request, args[1:])
 			if err != nil {
+				return err
+			}
+			if err := previewCow(settings, &plan.Spec); err != nil {
 				return err
 			}
 			view, err := plan.Spec.Preview()
