@@ -79,8 +79,8 @@ func (m Manager) Retry(name string) (Info, error) {
 
 // nextName turns "fix" into "fix.2", and that into "fix.3".
 func nextName(name string, taken []string) string {
-	if dot := strings.LastIndexByte(name, '.'); dot > 0 && slices.Contains(taken, name[:dot]) {
-		name = name[:dot]
+	if stem, ok := strings.CutSuffix(strings.TrimRight(name, "0123456789"), "."); ok && slices.Contains(taken, stem) {
+		name = stem
 	}
 	for n := 2; ; n++ {
 		ending := "." + strconv.Itoa(n)

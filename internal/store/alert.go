@@ -20,7 +20,7 @@ type Alert struct {
 
 // SaveAlert stores an alert, in place of any with the same name.
 func (d Dirs) SaveAlert(alert Alert) error {
-	return WriteRecord(filepath.Join(d.State, "alerts", url.PathEscape(alert.Name)+".json"), alert)
+	return WriteRecord(filepath.Join(d.State, "alerts", url.QueryEscape(alert.Name)+".json"), alert)
 }
 
 // Alerts returns the alerts that can be read.
