@@ -78,6 +78,9 @@ func toCommand(ctx context.Context, script string, m Message) error {
 		"SYLPH_SESSION="+m.Session, "BERTH_CONTAINER="+m.Session,
 		"SYLPH_MESSAGE="+m.Text, "BERTH_MESSAGE="+m.Text,
 		"SYLPH_EXIT_CODE="+strconv.Itoa(m.ExitCode))
+	if _, err := os.Stat(m.Dir); err == nil {
+		cmd.Dir = m.Dir
+	}
 	stderr := &head{}
 	cmd.Stdout, cmd.Stderr = m.Terminal, stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

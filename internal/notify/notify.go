@@ -31,6 +31,7 @@ type Message struct {
 	Session  string
 	Text     string // may hold an agent's words
 	ExitCode int
+	Dir      string    // where a command starts, if that folder still exists
 	Terminal io.Writer // where the terminal target writes
 	TTY      string    // or, without Terminal, a result of TerminalName
 }
