@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,26 @@ var errSilent = errors.New("the systemd user manager does not answer")
 // DialBus connects to the user's D-Bus, and never starts one. The context
 // covers only the dialling. Without a bus, the error is ErrNoManager.
 func DialBus(ctx context.Context) (*dbus.Conn, error) {
+	bus, err := connect()
+	if err == nil {
+		err = greet(ctx, bus)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return bus, nil
+}
+
+// DialManager is DialBus for callers that talk to the systemd user manager.
+func DialManager(ctx context.Context) (*systemd.Conn, error) {
+	bus, err := connect()
+	if err != nil {
+		return nil, err
+	}
+	return greetManager(ctx, bus)
+}
+
+func connect() (*dbus.Conn, error) {
 	dir := os.Getenv("XDG_RUNTIME_DIR")
 	if !filepath.IsAbs(dir) {
 		// Under cron and su the variable is unset while the manager runs.
@@ -35,38 +56,34 @@ func DialBus(ctx context.Context) (*dbus.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoManager, err)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSilent)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { bus.Close() })()
-	if err = bus.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Getuid()))}); err == nil {
-		err = bus.Hello()
-	}
-	if ctx.Err() != nil {
-		bus.Close()
-		return nil, context.Cause(ctx)
-	}
-	if err != nil {
-		// Typically another user's bus, inherited through su.
-		bus.Close()
-		return nil, fmt.Errorf("%w: %s/bus: %w", ErrNoManager, dir, err)
-	}
 	return bus, nil
 }
 
-// DialManager is DialBus for callers that talk to the systemd user manager.
-func DialManager(ctx context.Context) (*systemd.Conn, error) {
-	_, manager, err := dial(ctx)
-	return manager, err
+// greet closes the bus if it fails.
+func greet(ctx context.Context, bus *dbus.Conn) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSilent)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { bus.Close() })()
+	err := bus.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Getuid()))})
+	if err == nil {
+		err = bus.Hello()
+	}
+	if err != nil {
+		// Typically another user's bus, inherited through su.
+		err = fmt.Errorf("%w: the bus in XDG_RUNTIME_DIR refuses this user: %w", ErrNoManager, err)
+	}
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		bus.Close()
+	}
+	return err
 }
 
-func dial(ctx context.Context) (*dbus.Conn, *systemd.Conn, error) {
-	bus, err := DialBus(ctx)
-	if err != nil {
-		return nil, nil, err
+func greetManager(ctx context.Context, bus *dbus.Conn) (*systemd.Conn, error) {
+	if err := greet(ctx, bus); err != nil {
+		return nil, err
 	}
 	// go-systemd asks for two connections, and works as well with the same one twice.
-	manager, err := systemd.NewConnection(func() (*dbus.Conn, error) { return bus, nil })
-	return bus, manager, err
+	return systemd.NewConnection(func() (*dbus.Conn, error) { return bus, nil })
 }
 
 // Detach moves a process into an uncapped scope of its own, outside the budget

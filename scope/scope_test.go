@@ -86,7 +86,12 @@ func TestAbsentBusIsNoManagerAndASilentOneIsNot(t *testing.T) {
 	defer silent.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := New(ctx, Config{}); !errors.Is(err, context.Canceled) {
+	capped, err := New(ctx, Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer capped.Close()
+	if err := capped.Start(ctx, os.Getpid()); !errors.Is(err, context.Canceled) {
 		t.Errorf("with a silent bus: %v", err)
 	}
 }

@@ -39,6 +39,7 @@ func (e *UnappliedError) Error() string {
 type Scope struct {
 	config  Config
 	bus     *dbus.Conn
+	greeted chan error // one value, after which manager is set
 	manager *systemd.Conn
 	unit    string
 	group   cgroup
@@ -53,20 +54,30 @@ type Scope struct {
 	final        bool
 }
 
-// New connects to the user's manager, or fails with ErrNoManager.
+// New connects to the user's bus, or fails with ErrNoManager. The handshake
+// goes on in the background, under ctx, while the caller starts its process.
 func New(ctx context.Context, config Config) (*Scope, error) {
-	bus, manager, err := dial(ctx)
+	bus, err := connect()
 	if err != nil {
 		return nil, err
 	}
-	return &Scope{config: config, bus: bus, manager: manager, stop: func() {}}, nil
+	s := &Scope{config: config, bus: bus, greeted: make(chan error, 1), stop: func() {}}
+	go func() {
+		var err error
+		s.manager, err = greetManager(ctx, bus)
+		s.greeted <- err
+	}()
+	return s, nil
 }
 
 // Start moves a process that has not yet forked into the scope, and reads the
 // caps back from the kernel. Call it once, before any method but Close. After
 // an *UnappliedError the Scope works and the other caps hold. The error is
-// ErrNoManager if systemd is not on the bus.
+// ErrNoManager if the bus refuses this user or has no systemd on it.
 func (s *Scope) Start(ctx context.Context, pid int) error {
+	if err := <-s.greeted; err != nil {
+		return err
+	}
 	s.unit = unitName("sylph", pid)
 	if err := s.create(ctx, pid); err != nil {
 		return err
