@@ -36,13 +36,15 @@ if [ -f /exclude ]; then cp /exclude $GIT_DIR/info/; fi`
 // Git makes it, in a job that sees both read-only. It returns lines for the user
 // about what the patch leaves out. The patch holds the job's text, unfiltered.
 func (r *Run) Diff(ctx context.Context, options DiffOptions, w io.Writer) (notes []string, err error) {
-	host, survey := newHostTree(r.Project), gitdir.Survey(r.Project)
-	hasContent := func(m mode) bool { return m.isFile() || m.isLink() }
+	survey := gitdir.Survey(r.Project)
 	files := slices.DeleteFunc(slices.Clone(r.Entries), func(e entry) bool {
 		return e.Path.inGit() || !hasContent(e.Mode) && !hasContent(e.Host.Mode)
 	})
+	if slices.ContainsFunc(r.Entries, func(e entry) bool { return e.Path.inGit() }) {
+		notes = append(notes, "not shown: changes in .git, such as commits; apply brings them too")
+	}
 	if len(files) == 0 {
-		return nil, nil
+		return notes, nil
 	}
 	git, err := r.startGit(ctx, survey.Repo())
 	if err != nil {
@@ -55,11 +57,26 @@ func (r *Run) Diff(ctx context.Context, options DiffOptions, w io.Writer) (notes
 			return nil, err
 		}
 		if files = slices.DeleteFunc(files, func(e entry) bool { return ignored[e.Path] }); len(ignored) > 0 {
-			notes = append(notes, fmt.Sprintf("%d git-ignored files are not shown; see them with --ignored", len(ignored)))
+			notes = append(notes, fmt.Sprintf("not shown: %d git-ignored; see them with --ignored", len(ignored)))
 		}
 	}
-	var before, after []name
-	var stale []string
+	before, after, stale := r.sides(files)
+	if err := git.diff(before, after, options.Stat, w); err != nil {
+		return nil, err
+	}
+	if len(stale) > 0 {
+		notes = append(notes, "warning: the patch would undo the host's own changes to "+listSome(stale, namesInSummary, ", "))
+	}
+	for line := range strings.Lines(git.stderr.String()) {
+		notes = append(notes, "git: "+text.Line(line, 0))
+	}
+	return notes, nil
+}
+
+// sides returns the files that the host and the layer have, and those that the
+// host has changed since.
+func (r *Run) sides(files []entry) (before, after []name, stale []string) {
+	host := newHostTree(r.Project)
 	for _, e := range files {
 		now := host.lstat(e.Path)
 		if hasContent(now.Mode) {
@@ -72,17 +89,10 @@ func (r *Run) Diff(ctx context.Context, options DiffOptions, w io.Writer) (notes
 			stale = append(stale, string(e.Path))
 		}
 	}
-	if err := git.diff(before, after, options.Stat, w); err != nil {
-		return nil, err
-	}
-	if len(stale) > 0 {
-		notes = append(notes, "warning: the patch would undo the host's own changes to "+listSome(stale, namesInSummary, ", "))
-	}
-	for line := range strings.Lines(git.stderr.String()) {
-		notes = append(notes, "git: "+text.Line(line, 0))
-	}
-	return notes, nil
+	return before, after, stale
 }
+
+func hasContent(m mode) bool { return m.isFile() || m.isLink() }
 
 // ignored goes by the host's rules, so that a job cannot hide a change from the
 // patch by adding one.
@@ -116,13 +126,12 @@ type gitJob struct {
 }
 
 func (r *Run) startGit(ctx context.Context, repo gitdir.Repo) (*gitJob, error) {
-	var own []overlay.Mount
-	for _, bind := range [][2]string{{r.Project, "/before"}, {r.upper(), "/after"}, {repo.Exclude, "/exclude"}} {
-		if source, _ := overlay.Resolve(bind[0], r.Project); source != "" && source == bind[0] {
-			own = append(own, overlay.Mount{
-				Phase: overlay.Work, Kind: overlay.ReadOnly, Source: source, Dest: bind[1], Optional: source == repo.Exclude, Rule: "diff",
-			})
-		}
+	bind := func(source, dest string) overlay.Mount {
+		return overlay.Mount{Phase: overlay.Work, Kind: overlay.ReadOnly, Source: source, Dest: dest, Rule: "the run " + r.Name}
+	}
+	own := []overlay.Mount{bind(r.Project, "/before"), bind(r.upper(), "/after")}
+	if plain, _ := overlay.Resolve(repo.Exclude); plain == repo.Exclude && lstat(plain).Mode.isFile() {
+		own = append(own, bind(plain, "/exclude"))
 	}
 	plan, err := policy.Resolve(policy.Request{
 		Settings: &config.Settings{Net: config.NetNone}, Dirs: r.dirs, Argv: []string{"git"}, Own: own,

@@ -71,7 +71,12 @@ func onCowRuns(cmd *cobra.Command, run func(cowRuns, []string) error) *cobra.Com
 		if err != nil || len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveDefault
 		}
-		return runs.names(), cobra.ShellCompDirectiveNoFileComp
+		names := runs.names()
+		if cmd.Name() == "diff" {
+			sessions, _ := runs.dirs.SessionNames()
+			names = append(names, sessions...)
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
 	}
 	return cmd
 }

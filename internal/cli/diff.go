@@ -53,7 +53,10 @@ session did since its base commit. With no name, of this project's latest run.`,
 			if !errors.Is(other, session.ErrNotFound) {
 				return other
 			}
-			return asProgram(errors.Join(other, err), "diff")
+			sessions, _ := runs.dirs.SessionNames()
+			err = fmt.Errorf("no copy-on-write run or session is called %q%s",
+				args[0], text.Suggest(args[0], append(runs.names(), sessions...)))
+			return text.Hint(err, "see sylph-sbx diff --list, or sylph-sbx list")
 		}
 		if err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/job"
@@ -24,6 +25,8 @@ import (
 const (
 	// cloneDest is where the scripts find the clone.
 	cloneDest = "/clone"
+	// inspectLimit ends a git that waits on something that an agent left.
+	inspectLimit = 10 * time.Minute
 	// maxMessage bounds what is kept of a job's errors, maxAnswer of its lists.
 	maxMessage = 4 << 10
 	maxAnswer  = 1 << 20
@@ -42,7 +45,7 @@ type Checkout struct {
 // inspect runs a script on a snapshot of the clone, which it cannot change. No
 // config applies, so that work can be saved even when that no longer loads.
 func (c Checkout) inspect(ctx context.Context, dirs store.Dirs, stdout io.Writer, script string, args ...string) error {
-	settings := &config.Settings{Net: config.NetNone, Env: []config.EnvVar{
+	settings := &config.Settings{Net: config.NetNone, Timeout: inspectLimit, Env: []config.EnvVar{
 		{Name: "BASE", Value: config.Secret(c.Base), Literal: true},
 		{Name: "HANDED_OFF", Value: config.Secret(strings.Join(c.HandedOff, " ")), Literal: true},
 	}}

@@ -195,7 +195,8 @@ func TestCloneSources(t *testing.T) {
 	}
 	w.settings.Session.Branch = "linked"
 	w.cloned(w.Project, "b").agent(`test "$(git branch --show-current)" = linked; test -z "$(git status --porcelain)"; touch kept`)
-	w.cloned(w.Project, "b").agent("test -e kept; rm -rf .git")
+	w.cloned(w.Project, "b").agent("test -e kept; mkdir -p .sylph-sbx-clone/new; mv .git .sylph-sbx-clone/new; : >file")
+	w.cloned(w.Project, "b").agent("test -s file; test ! -e .sylph-sbx-clone; rm -rf .git") // as after a kill
 	if err := w.tryClone(w.Project, "b"); err == nil || !strings.Contains(err.Error(), "holds files") {
 		t.Errorf("a folder with files: %v", err)
 	}

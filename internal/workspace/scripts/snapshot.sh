@@ -10,11 +10,12 @@ if [ ! -d $from/objects ]; then
 fi
 mkdir -p $GIT_DIR/objects/info $GIT_DIR/info $GIT_DIR/refs
 echo $from/objects >$GIT_DIR/objects/info/alternates
-echo "ref: refs/heads/main" >$GIT_DIR/HEAD
 for file in $from/HEAD $from/refs $from/packed-refs $from/reftable $from/logs \
 	$from/shallow $from/index $from/sharedindex.*; do
 	if [ -e "$file" ]; then cp -RP --preserve=timestamps "$file" $GIT_DIR/; fi
 done
+find $GIT_DIR ! -type d ! -type f -delete # git would wait on a pipe
+if [ ! -f $GIT_DIR/HEAD ]; then echo "ref: refs/heads/main" >$GIT_DIR/HEAD; fi
 if [ -f $from/info/exclude ]; then cp $from/info/exclude $GIT_DIR/info/; fi
 {
 	printf '[core]\nrepositoryformatversion = 1\nfsmonitor = false\n[extensions]\n'

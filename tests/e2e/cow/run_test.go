@@ -61,6 +61,7 @@ func TestNoWriteReachesTheProject(t *testing.T) {
 		e.Sbx("--project", "../linked", "--chdir", e.Path("../linked"), "--cow", "sh", "-c", "git status && ! git branch x").OK()
 		requireSame(t, listing(e, "."), before)
 
+		e.Sbx("diff", "try").OK().Says("changes in .git")
 		e.Sbx("apply", "try").OK()
 		e.Sh(`git fsck; test "$(git log --oneline | grep -c inside)" = 3; test -z "$(git status --porcelain)"; grep hush .env`)
 	})
