@@ -43,6 +43,7 @@ func (p *planner) ignoreMountPoints() {
 	}
 	p.mount(overlay.Mount{
 		Phase: overlay.Runtime, Kind: overlay.File, Dest: p.inSandbox(file), Data: patterns, CopyOf: file,
-		Rule: "git ignores the mounts in the project",
+		Exempt: p.Dir == "", // a session's clone lies below the seal
+		Rule:   "git ignores the mounts in the project",
 	})
 }

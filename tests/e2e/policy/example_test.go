@@ -32,7 +32,8 @@ func TestExampleProfileCI(t *testing.T) {
 	}
 }
 
-func TestExampleProfilesShareAFolder(t *testing.T) {
+// withAgents also makes the files that the example asks for.
+func withAgents(t *testing.T) *harness.Env {
 	e := withExample(t)
 	e.Write("README", "project")
 	e.Git()
@@ -42,7 +43,24 @@ func TestExampleProfilesShareAFolder(t *testing.T) {
 	for _, name := range []string{"decoder", "port"} {
 		e.Write("~/sylph/"+name+"/forge-token", "token-of-"+name)
 	}
+	return e
+}
 
+func TestExampleProfileAsASession(t *testing.T) {
+	e := withAgents(t)
+	e.Write("~/sylph/port/brief.md", `echo round >> .shared/rounds
+		echo "$PWD $(cat README) $(cat $FORGE_TOKEN_FILE) [$(git status --porcelain)]"`)
+	for range 2 { // the second finds the first's clone, with the mount point in it
+		e.Sbx("spawn", "shell", "--profile", "port", "--loop", "0", "--net", "allowlist", "--memory", "200M").
+			OK().Prints("/work project token-of-port []")
+	}
+	if got := e.Read("~/sylph/shared/rounds"); got != "round\nround\n" {
+		t.Errorf("the host reads %q", got)
+	}
+}
+
+func TestExampleProfilesShareAFolder(t *testing.T) {
+	e := withAgents(t)
 	e.Sbx("--profile", "decoder", "sh", "-c",
 		"echo frames > .shared/result && echo note > /exchange/note && touch /target/mine").OK()
 	e.Sbx("--profile", "port", "sh", "-c", "cat .shared/result /exchange/note && ! test -e /target/mine").

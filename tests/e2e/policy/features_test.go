@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -24,6 +25,11 @@ func TestAllowSystemCalls(t *testing.T) {
 	e := harness.New(t)
 	e.Sbx("unshare", "--user", "true").Fails()
 	e.Sbx("--allow", "userns", "unshare", "--user", "true").OK()
+
+	// The job has every capability in the new namespace, and the masks still hold.
+	e.Write("token", "private")
+	e.Sbx("--allow", "userns", "--mask", "token", "unshare", "--user", "--map-current-user", "--keep-caps", "--mount",
+		"sh", "-c", "echo inside; umount token; cat token").OK().Prints("inside").Omits("private")
 
 	program := e.Install("trace")
 	e.Sbx(program).Exits(1)
@@ -46,23 +52,23 @@ func TestAllow32Bit(t *testing.T) {
 // The guest has no such hardware, so each node is the zero device by another name.
 func TestGuestAllowDevices(t *testing.T) {
 	e := harness.New(t)
-	e.Sh(`sudo mkdir -p /dev/dri && for node in kvm dri/renderD128 nvidia0 ttyUSB0; do
-		sudo rm -f /dev/$node && sudo mknod -m 666 /dev/$node c 1 5; done`)
-	for node, flag := range map[string]string{
-		"/dev/kvm": "--allow=kvm", "/dev/dri/renderD128": "--allow=gpu", "/dev/nvidia0": "--allow=gpu",
-		"/dev/ttyUSB0": "--rw=/dev/ttyUSB0",
-	} {
-		e.Sbx("head", "-c1", node).Fails()
-		e.Sbx(flag, "head", "-c1", node).OK().Prints("\x00")
-	}
-
-	program, socket := e.Install("connect"), listen(t, "/tmp/.X11-unix/X7")
+	const nodes = "kvm dri/renderD128 nvidia0 ttyUSB0"
+	e.Sh(`sudo sh -c 'mkdir -p /dev/dri; for node in ` + nodes + `; do rm -f /dev/$node; mknod -m 666 /dev/$node c 1 5; done'`)
+	listen(t, "/tmp/.X11-unix/X7")
 	e.Setenv("DISPLAY", ":7.0")
 	e.Write("~/.Xauthority", "cookie")
-	for _, mode := range []string{"--whitelist", "--blacklist"} {
-		e.Sbx(mode, program, socket).Exits(1)
-		e.Sbx(mode, "--allow", "display", "sh", "-c", `./connect $0 && echo $DISPLAY $(cat $XAUTHORITY)`, socket).
-			OK().Prints(":7.0 cookie")
+
+	const probe = `for node in ` + nodes + `; do true </dev/$node && printf '%s ' $node; done 2>/dev/null
+		test -S /tmp/.X11-unix/X7 && printf 'X7 %s %s' $DISPLAY $(cat $XAUTHORITY); true`
+	for flags, want := range map[string]string{
+		"--allow=kvm --rw=/dev/ttyUSB0": "kvm ttyUSB0 ",
+		"--allow=display":               "X7 :7.0 cookie",
+		"--blacklist --allow=gpu":       "dri/renderD128 nvidia0 ",
+		"--blacklist --allow=display":   "X7 :7.0 cookie",
+	} {
+		if got := e.Sbx(append(strings.Fields(flags), "sh", "-c", probe)...).OK().Stdout; got != want {
+			t.Errorf("with %s the job has %q, want %q", flags, got, want)
+		}
 	}
 }
 
