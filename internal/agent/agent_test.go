@@ -127,7 +127,7 @@ func TestMountsShowTheInstallationAndNoMore(t *testing.T) {
 	}{
 		{"claude", "", []string{native}},
 		{"claude", image, nil},
-		{"codex", image, []string{home + "/.local/lib/node_modules", home + "/.local/bin/codex", home + "/node/lib", node}},
+		{"codex", image, []string{home + "/.local/lib/node_modules", hostDir + script, home + "/node/lib", node}},
 	} {
 		a, _ := Find(c.name, &config.Settings{Rootfs: c.rootfs})
 		mounts, err := a.Mounts()

@@ -10,9 +10,6 @@ import (
 	"sylph-sbx/internal/store"
 )
 
-// hostUsr is where a job in an image finds what it needs of the host's /usr.
-const hostUsr = "/run/sylph-sbx/host"
-
 // image is a root file system in place of the host's.
 type image struct{ root, path string }
 
@@ -52,13 +49,13 @@ func (i *image) has(program string) bool {
 	})
 }
 
-// place returns where a job finds a path of the host.
+// place returns where a job finds a path of the host. An image has its own /usr.
 func (i *image) place(path string) string {
 	if i == nil {
 		return path
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil && strings.HasPrefix(target, "/usr/") {
-		return hostUsr + target
+		return hostDir + target
 	}
 	return path
 }

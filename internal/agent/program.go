@@ -13,6 +13,11 @@ import (
 	"sylph-sbx/overlay"
 )
 
+// hostDir shows those of the host's programs that cannot keep their own path.
+const hostDir = "/run/sylph-sbx/host"
+
+const programRule = "agent program"
+
 // program is an agent's CLI as the sandbox will find it.
 type program struct {
 	argv   []string
@@ -62,20 +67,37 @@ func onPath(name string) bool {
 }
 
 func hostProgram(path string, args []string, image *image) (program, error) {
-	var p program
 	launcher, runtime, err := runtimeOf(path, image)
 	if err != nil {
-		return p, err
+		return program{}, err
 	}
-	p.argv = slices.Concat(launcher, []string{image.place(path)}, args)
-	for _, source := range append(installation(path), runtime...) {
-		mount := overlay.Mount{Phase: overlay.Work, Kind: overlay.ReadOnly, Source: source, Optional: true, Rule: "agent program"}
-		if dest := image.place(source); dest != source {
-			mount.Phase, mount.Dest = overlay.Runtime, dest
-		}
-		p.mounts = append(p.mounts, mount)
+	var p program
+	start := image.place(path)
+	target, _ := filepath.EvalSymlinks(path)
+	// The outermost: package managers other than npm put dependencies beside the package.
+	if prefix, _, ok := strings.Cut(target, "/node_modules/"); ok {
+		// In its own place it could cover a project's node_modules, or land in a clone.
+		start = filepath.Join(hostDir, filepath.Base(path))
+		p.show(prefix+"/node_modules", hostDir+prefix+"/node_modules")
+		p.mounts = append(p.mounts, overlay.Mount{
+			Phase: overlay.Runtime, Kind: overlay.Symlink, Source: hostDir + target, Dest: start, Rule: programRule,
+		})
+	} else {
+		runtime = append(installation(path), runtime...)
 	}
+	for _, source := range runtime {
+		p.show(source, image.place(source))
+	}
+	p.argv = slices.Concat(launcher, []string{start}, args)
 	return p, nil
+}
+
+func (p *program) show(source, dest string) {
+	mount := overlay.Mount{Phase: overlay.Work, Kind: overlay.ReadOnly, Source: source, Optional: true, Rule: programRule}
+	if dest != source {
+		mount.Phase, mount.Dest = overlay.Runtime, dest
+	}
+	p.mounts = append(p.mounts, mount)
 }
 
 // runtimeOf returns the host's paths of a script's interpreter, and the words
@@ -110,10 +132,6 @@ func installation(path string) []string {
 	target, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return nil
-	}
-	// The outermost: package managers other than npm put dependencies beside the package.
-	if prefix, _, ok := strings.Cut(target, "/node_modules/"); ok {
-		return []string{prefix + "/node_modules", path}
 	}
 	for _, file := range []string{path, target} {
 		for _, marker := range []string{"pyvenv.cfg", "codex-package.json"} {
