@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 )
 
 // isPublic reports whether addr is on the internet, and on none of the host's
@@ -33,6 +34,12 @@ func isPublic(addr netip.Addr, links []netip.Prefix) bool {
 		"198.18.0.0/15",
 		"240.0.0.0/4",
 	}, within)
+}
+
+// isLocalName reports whether no host on the internet can have this name.
+func isLocalName(host string) bool {
+	domains := []string{".localhost", ".localdomain", ".local", ".internal", ".lan", ".home.arpa"}
+	return !strings.Contains(host, ".") || slices.ContainsFunc(domains, func(domain string) bool { return strings.HasSuffix(host, domain) })
 }
 
 // hostLinks returns the prefixes of the host's interfaces. It is not cached:

@@ -103,6 +103,11 @@ func TestErrorPagesHoldNoSecret(t *testing.T) {
 	contains(t, page(send("GET", local, "", gitHeader, placeholder)), "example.org rejected credential my-forge")
 }
 
+func TestShortPasswordSpoilsNoReply(t *testing.T) {
+	_, local, placeholder := forge(t, config.Credential{URL: "http://example.org", File: secretFile(t, "text")}, showRequest)
+	contains(t, send("GET", local, "", "X-Token", placeholder).Header.Get("Content-Type"), "text/plain")
+}
+
 func TestBadCredentials(t *testing.T) {
 	for _, c := range []struct{ url, file, want string }{
 		{"example.org", "tok", "credentials.forge.url: it is not a URL"},

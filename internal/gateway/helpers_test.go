@@ -144,7 +144,6 @@ func openTunnel(t testing.TB, g *Gateway) *net.TCPConn {
 	if err := requestTunnel(conn, destination{"example.org", 443}, nil); err != nil {
 		t.Fatal(err)
 	}
-	_ = conn.SetDeadline(time.Now().Add(patience))
 	return conn
 }
 

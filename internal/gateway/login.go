@@ -41,7 +41,7 @@ func (c *granted) findLogin(content string) (login, error) {
 		}
 		user, password, _ := strings.Cut(rest[:at], ":")
 		found := login{unescape(user), unescape(password)}
-		if password == "" { // https://TOKEN@host
+		if password == "" || password == "x-oauth-basic" { // the token stands in the user's place
 			found = login{cmp.Or(c.User, tokenUser), found.user}
 		}
 		if found.secret != "" && (c.User == "" || c.User == found.user) {

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -32,6 +33,7 @@ type modelAPI struct {
 	service
 	prices   meter.Table
 	inFlight *semaphore.Weighted
+	closing  atomic.Bool
 }
 
 func newModelAPI(m Model) (*modelAPI, error) {
@@ -43,11 +45,12 @@ func newModelAPI(m Model) (*modelAPI, error) {
 	for name, price := range m.Prices {
 		prices.Set(name, meter.Price(price))
 	}
-	return &modelAPI{m, s, prices, semaphore.NewWeighted(maxInFlight)}, nil
+	return &modelAPI{Model: m, service: s, prices: prices, inFlight: semaphore.NewWeighted(maxInFlight)}, nil
 }
 
 // drain returns when no reply is in flight. It cuts off those that take too long.
 func (m *modelAPI) drain(cutOff func()) {
+	m.closing.Store(true)
 	defer time.AfterFunc(drainTimeout, cutOff).Stop()
 	_ = m.inFlight.Acquire(context.Background(), maxInFlight) // fails only with its context
 	cutOff()
@@ -122,7 +125,11 @@ func (g *Gateway) relayMetered(w http.ResponseWriter, r *http.Request, key strin
 		answerAPI(w, http.StatusBadRequest, "invalid_request_error", err.Error())
 		return
 	}
-	if g.ctx.Err() != nil || !g.withinBudget() {
+	if m.closing.Load() {
+		answerAPI(w, http.StatusServiceUnavailable, "api_error", "the job has ended")
+		return
+	}
+	if !g.withinBudget() {
 		answerAPI(w, http.StatusPaymentRequired, "billing_error", "the budget is spent; raise it with --max-cost")
 		return
 	}

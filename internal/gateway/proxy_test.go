@@ -133,8 +133,16 @@ func TestHostsOwnProxy(t *testing.T) {
 	}
 	same(t, "dialled", w.seen(&w.dialled), "proxy.test:3128 proxy.test:3128 proxy.test:3128")
 	contains(t, exchange(t, g, protocols("denied.test", 443)["CONNECT"]), " 502 ", "the host's proxy: 407")
-	contains(t, exchange(t, g, protocols("mixed.test", 443)["CONNECT"]), " 403 ")
-	contains(t, exchange(t, g, protocols("10.0.0.1", 443)["CONNECT"]), " 403 ")
+	for _, host := range []string{"mixed.test", "10.0.0.1", "wiki", "app.localhost"} {
+		contains(t, exchange(t, g, protocols(host, 443)["CONNECT"]), " 403 ")
+	}
+}
+
+func TestHostsOwnSOCKSProxy(t *testing.T) {
+	upstream := tcpWorld(t, echo).start(t, allowlist("example.org"), Options{})
+	w := &world{server: upstream.address, proxy: must(url.Parse("socks5h://proxy.test"))}
+	ping(t, openTunnel(t, w.start(t, allowlist("example.org"), Options{})))
+	same(t, "dialled", w.seen(&w.dialled), "proxy.test:1080")
 }
 
 func TestHalfCloseKeepsEveryByte(t *testing.T) {

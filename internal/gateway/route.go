@@ -68,8 +68,12 @@ func (g *Gateway) decide(ctx context.Context, scheme string, d destination) (rou
 		return route{}, err
 	}
 	public := slices.DeleteFunc(slices.Clone(r.addrs), func(a netip.Addr) bool { return !isPublic(a, links) })
-	// A proxy picks the address itself, so one private answer is too many.
-	if len(public) < len(r.addrs) && (len(public) == 0 || r.proxy != nil) {
+	private := len(public) == 0
+	if r.proxy != nil {
+		// A proxy picks the address itself, so one private answer is too many.
+		private = len(public) < len(r.addrs) || len(r.addrs) == 0 && isLocalName(d.host)
+	}
+	if private {
 		return route{}, g.refuse(d, "is on this machine or a private network")
 	}
 	r.addrs = public

@@ -10,7 +10,11 @@ import (
 	"strings"
 )
 
-const maxErrorPage = 1 << 20
+const (
+	maxErrorPage = 1 << 20
+	// A shorter secret, such as "git", may be a part of any header by chance.
+	minRedacted = 8
+)
 
 // service is an origin and path prefix that the user trusts with a secret.
 type service struct {
@@ -57,7 +61,9 @@ func (g *Gateway) relaySecret(w http.ResponseWriter, r *http.Request, s service,
 func redact(reply *http.Response, secrets []string) error {
 	var pairs []string
 	for _, secret := range secrets {
-		pairs = append(pairs, secret, "[redacted]", url.QueryEscape(secret), "[redacted]")
+		if len(secret) >= minRedacted {
+			pairs = append(pairs, secret, "[redacted]", url.QueryEscape(secret), "[redacted]")
+		}
 	}
 	replacer := strings.NewReplacer(pairs...)
 	for _, values := range reply.Header {

@@ -25,16 +25,7 @@ var errBadProxy = errors.New("the host's HTTP_PROXY or HTTPS_PROXY is not an htt
 
 // dialThrough connects to d by way of the host's own proxy.
 func (g *Gateway) dialThrough(ctx context.Context, via *url.URL, d destination) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
-	defer cancel()
-	if strings.HasPrefix(via.Scheme, "socks5") {
-		dialer, err := proxy.FromURL(via, proxy.Direct)
-		if err != nil {
-			return nil, errBadProxy
-		}
-		return dialer.(proxy.ContextDialer).DialContext(ctx, "tcp", d.String())
-	}
-	if via.Scheme != "http" && via.Scheme != "https" {
+	if defaultPort(via.Scheme) == "" {
 		return nil, errBadProxy
 	}
 	conn, err := g.outside.dial(ctx, "tcp", hostPort(via))
@@ -44,21 +35,40 @@ func (g *Gateway) dialThrough(ctx context.Context, via *url.URL, d destination) 
 	if via.Scheme == "https" {
 		conn = tls.Client(conn, &tls.Config{ServerName: via.Hostname()})
 	}
-	if err := requestTunnel(conn, d, via.User); err != nil {
+	err = conn.SetDeadline(time.Now().Add(handshakeTimeout))
+	if err == nil && strings.HasPrefix(via.Scheme, "socks") {
+		err = requestSOCKS(conn, d, via)
+	} else if err == nil {
+		err = requestTunnel(conn, d, via.User)
+	}
+	if err = cmp.Or(err, conn.SetDeadline(time.Time{})); err != nil {
 		conn.Close()
 		return nil, fmt.Errorf("the host's proxy: %w", err)
 	}
 	return conn, nil
 }
 
-// hostPort returns the address of an http or https URL.
-func hostPort(u *url.URL) string {
-	port := "80"
-	if u.Scheme == "https" {
-		port = "443"
-	}
-	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
+func defaultPort(scheme string) string {
+	return map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}[scheme]
 }
+
+func hostPort(u *url.URL) string {
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPort(u.Scheme)))
+}
+
+// requestSOCKS asks the SOCKS proxy at the other end of conn for d.
+func requestSOCKS(conn net.Conn, d destination, via *url.URL) error {
+	dialer, err := proxy.FromURL(via, dialled{conn})
+	if err == nil {
+		_, err = dialer.Dial("tcp", d.String())
+	}
+	return err
+}
+
+// dialled is a dialer whose connection is made already.
+type dialled struct{ conn net.Conn }
+
+func (d dialled) Dial(string, string) (net.Conn, error) { return d.conn, nil }
 
 func basicAuth(user, password string) string {
 	return base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
@@ -71,7 +81,7 @@ func requestTunnel(conn net.Conn, d destination, login *url.Userinfo) error {
 		password, _ := login.Password()
 		request.Header.Set("Proxy-Authorization", "Basic "+basicAuth(login.Username(), password))
 	}
-	if err := errors.Join(conn.SetDeadline(time.Now().Add(2*handshakeTimeout)), request.Write(conn)); err != nil {
+	if err := request.Write(conn); err != nil {
 		return err
 	}
 	reply, err := http.ReadResponse(bufio.NewReader(io.LimitReader(byteByByte{conn}, maxHeaderBytes)), request)
@@ -82,7 +92,7 @@ func requestTunnel(conn net.Conn, d destination, login *url.Userinfo) error {
 		// The gateway signs its status lines, and the caller's message is signed too.
 		return errors.New(text.Line(strings.Replace(reply.Status, signature, "", 1), 0))
 	}
-	return conn.SetDeadline(time.Time{})
+	return nil
 }
 
 // byteByByte keeps a buffered reader from taking the tunnel's first bytes.

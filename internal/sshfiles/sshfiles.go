@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -69,14 +70,17 @@ func FromHost(home, etc string, untrusted []string) (Files, error) {
 	return r.files, nil
 }
 
-// read takes a file that ssh could not open either for an empty one.
+// read takes what is absent, closed to us or no regular file for an empty one.
 func (r *reader) read(file string) (string, error) {
-	var content []byte
 	file, err := overlay.Resolve(file, r.untrusted...)
-	if err == nil {
-		content, err = text.ReadFile(file, maxFile)
+	if err != nil {
+		return "", err
 	}
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
+		return "", nil
+	}
+	content, err := text.ReadFile(file, maxFile)
+	if errors.Is(err, fs.ErrPermission) {
 		return "", nil
 	}
 	return string(content), err
@@ -124,7 +128,8 @@ func (r *reader) include(file, dir, outer string) error {
 // heading switches off a block whose condition would run a program.
 func heading(keyword string, arguments []string, outer string) string {
 	runs := func(word string) bool {
-		return strings.HasPrefix(strings.ToLower(strings.TrimPrefix(word, "!")), "exec")
+		criterion, _, _ := strings.Cut(strings.TrimPrefix(word, "!"), "=")
+		return strings.EqualFold(criterion, "exec")
 	}
 	if outer == noHost || keyword == "match" && slices.ContainsFunc(arguments, runs) {
 		return noHost
