@@ -15,32 +15,6 @@ import (
 	"sylph-sbx/internal/policy"
 )
 
-const rootHelp = `Examples:
-  sylph-sbx cargo build                    sandboxed and capped, home hidden
-  sylph-sbx --memory 4G --cpus 2 npm ci    with caps of your own
-  sylph-sbx --net none go test ./...       with no network
-  sylph-sbx --env GITHUB_TOKEN ./release   with one variable let in
-  sylph-sbx --dry-run make                 show the caps and the mounts
-  sylph-sbx -- diff a b                    a program named like a subcommand
-
-Runs a command in a sandbox, with its memory, CPU and tasks capped. It can
-write the project (the enclosing git checkout, else this folder) and nothing
-else. Flags end at the first word that is no flag.`
-
-const usageTemplate = `Usage:{{if .Runnable}}
-  {{.UseLine}}{{end}}{{if .HasAvailableSubCommands}}
-  {{.CommandPath}} SUBCOMMAND{{end}}{{if .HasExample}}
-
-Examples:
-{{.Example}}{{end}}{{if .HasAvailableSubCommands}}
-
-Subcommands:{{range .Commands}}{{if .IsAvailableCommand}}
-  {{rpad .Name .NamePadding}} {{.Short}}{{end}}{{end}}{{end}}{{if .HasAvailableFlags}}
-
-Flags:
-{{.Flags.FlagUsagesWrapped 80 | trimTrailingWhitespaces}}{{end}}
-`
-
 // commandRun is a run of a command in the foreground.
 type commandRun struct {
 	request config.Request

@@ -87,7 +87,7 @@ func dispatch(root *cobra.Command, args []string) error {
 	parsed := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.SetUsageTemplate(usageTemplate)
+	root.SetUsageFunc(printUsage)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
 	if err == nil || parsed {
