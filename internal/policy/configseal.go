@@ -38,8 +38,10 @@ func (p *planner) sealConfig() error {
 			p.protectInput(path, input.Origin)
 		}
 	}
-	if brief := p.Settings.Session.PromptFile; brief != "" {
+	if brief := p.Settings.Session.PromptFile; brief != "" && p.Session != "" {
 		p.protectInput(brief, "the prompt file")
+		file, _ := overlay.Resolve(brief)
+		return p.checkNeverMount(file)
 	}
 	return nil
 }

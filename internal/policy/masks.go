@@ -32,13 +32,19 @@ func (p *planner) hideAll(phase overlay.Phase, patterns []config.Path) error {
 		if !ok {
 			continue
 		}
-		matches, err := p.expand(path)
-		if err != nil {
-			return fmt.Errorf("%s: %s: %w", pattern.Origin, text.Path(path), err)
+		paths := []string{path}
+		if p.projectDest != p.project && overlay.Within(p.projectDest, filepath.Dir(path)) { // as the job knows it
+			paths = append(paths, p.project+path[len(p.projectDest):])
 		}
-		// The path counts as it stands too: [id].env is a file's name.
-		for _, match := range append(matches, path) {
-			p.mount(overlay.Mount{Phase: phase, Kind: overlay.Hide, Source: match, Rule: pattern.Origin})
+		for _, path := range paths {
+			matches, err := p.expand(path)
+			if err != nil {
+				return fmt.Errorf("%s: %s: %w", pattern.Origin, text.Path(path), err)
+			}
+			// The path counts as it stands too: [id].env is a file's name.
+			for _, match := range append(matches, path) {
+				p.mount(overlay.Mount{Phase: phase, Kind: overlay.Hide, Source: match, Rule: pattern.Origin})
+			}
 		}
 	}
 	return nil
