@@ -57,7 +57,11 @@ func wrap(lines []string, width int) []string {
 	var wrapped []string
 	for _, line := range lines {
 		line = strings.ReplaceAll(text.Plain(line), "\t", "    ")
-		wrapped = append(wrapped, strings.Split(ansi.Hardwrap(line, width, true), "\n")...)
+		if len(line) > width {
+			// Wrap leaves a long run of spaces whole, and what follows it would be off the screen.
+			line = ansi.Hardwrap(ansi.Wrap(line, width, ""), width, true)
+		}
+		wrapped = append(wrapped, strings.Split(line, "\n")...)
 	}
 	return wrapped
 }

@@ -34,6 +34,9 @@ func jobTable(rows []row, width int) []string {
 		}
 		rest += len(gap) + widths[column]
 	}
+	for ; width-rest < minName; widths = widths[:len(widths)-1] {
+		rest -= len(gap) + widths[len(widths)-1]
+	}
 	widths[0] = min(max(width-rest, minName), maxName)
 	return layOut(cells, widths, width)
 }
@@ -51,10 +54,10 @@ func inboxTable(rows []row, width int) []string {
 func layOut(cells [][]string, widths []int, width int) []string {
 	lines := make([]string, len(cells))
 	for i, line := range cells {
-		for column, cell := range line {
-			line[column] = fit(cell, widths[column])
+		for column := range widths {
+			lines[i] += fit(line[column], widths[column]) + gap
 		}
-		lines[i] = text.Line(strings.TrimRight(strings.Join(line, gap), " "), width)
+		lines[i] = text.Line(strings.TrimRight(lines[i], " "), width)
 	}
 	return lines
 }
