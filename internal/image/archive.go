@@ -56,7 +56,7 @@ func importFile(ctx context.Context, dirs store.Dirs, name, file string) (_ stor
 	}
 	// The list of layers may come after them, so every kind is unpacked as a plain tar first.
 	return create(dirs, name, func(t *tree) (store.Image, error) {
-		digest, err := t.unpack(ctx, func() (io.ReadCloser, error) { return bar.watch(in), nil })
+		digest, err := t.unpack(ctx, func() (io.ReadCloser, error) { return bar.watch(in), nil }, io.ErrUnexpectedEOF)
 		switch {
 		case err != nil:
 			return store.Image{}, err

@@ -100,6 +100,9 @@ func (f *folder) sources(c *copying) (names []string, _ error) {
 		}
 		matches = slices.DeleteFunc(matches, f.leavesOut)
 		if len(matches) == 0 && !strings.ContainsAny(pattern, "*?[") {
+			if _, err := f.root.Stat(path.Join(".", pattern)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return nil, fmt.Errorf("%q: %w", pattern, errors.Unwrap(err))
+			}
 			return nil, fmt.Errorf("%q is not in %s, or .dockerignore leaves it out", pattern, text.Path(f.root.Name()))
 		}
 		names = append(names, matches...)

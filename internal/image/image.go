@@ -92,7 +92,8 @@ func (t *tree) addLayers(ctx context.Context, config *v1.ConfigFile, layers []la
 		return store.Image{}, fmt.Errorf("it has %d layers, and its config names %d", len(layers), len(config.RootFS.DiffIDs))
 	}
 	for i, open := range layers {
-		digest, err := t.unpack(ctx, open)
+		// Some builders write no end marker, and the digest tells a cut.
+		digest, err := t.unpack(ctx, open, io.EOF)
 		if want := config.RootFS.DiffIDs[i].String(); err == nil && digest != want {
 			err = fmt.Errorf("its digest is %s, and not %s", digest, want)
 		}
@@ -103,8 +104,9 @@ func (t *tree) addLayers(ctx context.Context, config *v1.ConfigFile, layers []la
 	return store.Image{Env: config.Config.Env, WorkDir: config.Config.WorkingDir}, nil
 }
 
-// unpack adds a layer, and returns the digest of its tar stream.
-func (t *tree) unpack(ctx context.Context, open layer) (string, error) {
+// unpack adds a layer, and returns the digest of its tar stream. A stream that
+// stops between two entries, with no end marker, counts as failing with atEnd.
+func (t *tree) unpack(ctx context.Context, open layer, atEnd error) (string, error) {
 	packed, err := open()
 	if err != nil {
 		return "", err
@@ -117,7 +119,7 @@ func (t *tree) unpack(ctx context.Context, open layer) (string, error) {
 	}
 	defer stream.Close()
 	hash := sha256.New()
-	if err = t.addLayer(io.TeeReader(stream, hash)); err == nil {
+	if err = t.addLayer(io.MultiReader(io.TeeReader(stream, hash), failing{atEnd})); err == nil {
 		// Checksums come at the very end.
 		_, err = io.Copy(hash, io.LimitReader(stream, maxPadding))
 	}
@@ -133,6 +135,10 @@ func (t *tree) unpack(ctx context.Context, open layer) (string, error) {
 	}
 	return fmt.Sprintf("sha256:%x", hash.Sum(nil)), err
 }
+
+type failing struct{ err error }
+
+func (f failing) Read([]byte) (int, error) { return 0, f.err }
 
 func decompress(packed *bufio.Reader) (io.ReadCloser, error) {
 	start, _ := packed.Peek(10)

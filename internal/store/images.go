@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	maxImageName = 200
+	maxImageName = 180 // escaped, it must fit in the name of a file
 	// ImagePath is the PATH of an image that sets none.
 	ImagePath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 )
@@ -71,7 +71,7 @@ func (d Dirs) imageNames() string { return filepath.Join(d.Data, "images", "name
 func (d Dirs) imageRoots() string { return filepath.Join(d.Data, "images", "roots") }
 
 func (d Dirs) imageRecord(name string) string {
-	return filepath.Join(d.imageNames(), url.PathEscape(name))
+	return filepath.Join(d.imageNames(), url.QueryEscape(name))
 }
 
 func (d Dirs) readImage(file string) (Image, error) {

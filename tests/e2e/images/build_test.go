@@ -1,0 +1,75 @@
+package images_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"sylph-sbx/tests/harness"
+)
+
+func TestCopyAndVariables(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Sh(`mkdir -p ../base/usr/bin src/sub src/skip && ln -s /usr/bin ../base/bin && ln -s "$HOME" ../base/away &&
+		tar -C ../base -cf - . | sylph-sbx image import base - &&
+		touch a.txt b.txt secret.txt never.txt src/sub/c src/skip/d src/skip/kept 'odd name' && ln -s ~/.gitconfig src/link`)
+	e.Config("never-mount = [%q]", e.Path("never.txt"))
+	e.Write(".dockerignore", "secret.txt\r\nsrc/skip\r\n!src/skip/kept\r\n")
+	const file = `ARG TOP=/app
+from base AS only
+ARG TOP
+ENV A=1 B="two words"
+ENV A=2 C=$A D=${UNSET:-d}
+WORKDIR $TOP
+WORKDIR sub
+COPY *.txt ./
+COPY src ../tree
+COPY --chmod=700 a.txt /bin
+COPY ["odd name", "/renamed"]
+LABEL a=b
+`
+	e.Write("Dockerfile", file)
+	build := []string{"image", "build", "-t", "out", "."}
+	first := e.Sbx(build...).OK().Says("Dockerfile:12: LABEL has no effect")
+	built := images(e)["out"]
+	want := "app/sub/a.txt app/sub/b.txt app/tree/link app/tree/skip/kept app/tree/sub/c renamed usr/bin/a.txt"
+	if got := strings.Fields(e.Sh("cd " + built.Root + " && find app usr renamed ! -type d | sort")); strings.Join(got, " ") != want {
+		t.Errorf("the image has %q", got)
+	}
+	e.Sh("cd " + built.Root + " && test -L app/tree/link && test -x usr/bin/a.txt")
+	if want := []string{"B=two words", "A=2", "C=1", "D=d"}; !slices.Equal(built.Env[1:], want) {
+		t.Errorf("the image's environment is %q", built.Env)
+	}
+
+	e.Write("Dockerfile", "\ufeff# saved elsewhere\r\n\r\n"+strings.ReplaceAll(file, "\n", " \r\n"))
+	e.Write("secret.txt", "changed, and ignored")
+	e.Sbx(build...).OK().Prints(first.Stdout).Says("nothing has changed")
+	e.Sbx(append(build, "--no-cache")...).OK().Says("step 1")
+	e.Sbx(append(build, "--build-arg", "TOP=/b", "--build-arg", "TOPP=x")...).OK().Omits(first.Stdout).Says(`did you mean "TOP"`)
+	e.Write("b.txt", "changed")
+	e.Sbx(build...).OK().Omits(first.Stdout)
+
+	for instruction, refusal := range map[string]string{
+		"ADD a.txt /":                 "Dockerfile:2: ADD: not supported",
+		"SHELL [\"bash\"]":            "SHELL: not supported",
+		"FROM base":                   "second stage",
+		"COPY --from=x a /":           "--from is not supported",
+		"RUN --mount=type=cache true": "--mount is not supported",
+		"RUN <<EOF\ntrue\nEOF":        "here-document",
+		"USER app\nRUN true":          "USER: not supported before a RUN",
+		"COPY a.txt":                  "an argument is missing",
+		"COPY ../base /":              "outside the build's folder",
+		"COPY secret.txt /":           ".dockerignore",
+		"COPY src/link /":             "escapes",
+		"COPY a.txt /away/":           "link to nothing",
+		"RUN true":                    "/bin/sh",
+	} {
+		e.Write("Dockerfile", "FROM base\n"+instruction+"\n")
+		e.Sbx(build...).Exits(125).Says(refusal)
+	}
+	if e.Exists("~/a.txt") {
+		t.Error("COPY wrote through a link of the image")
+	}
+	holds(t, e, 2, 2)
+}

@@ -1,0 +1,190 @@
+package images_test
+
+import (
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/creack/pty"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
+	"sylph-sbx/tests/harness"
+)
+
+func small(t *testing.T, version string) v1.Image {
+	return imageOf(t, []string{"A=b"}, layerOf(t, "bin/gone", "", "bin/tool", "old"), layerOf(t, "bin/.wh.gone", "", "bin/tool", version))
+}
+
+func isSmall(t *testing.T, e *harness.Env, name, version string) {
+	t.Helper()
+	image := images(e)[name]
+	if got := e.Sh("cd " + image.Root + "/bin && ls && cat tool"); got != "tool\n"+version || len(image.Env) != 1 {
+		t.Errorf("%s holds %q and %q, want version %s", name, got, image.Env, version)
+	}
+}
+
+// forBoth is an index with the image for this machine, after one for another.
+func forBoth(t *testing.T, image v1.Image) v1.ImageIndex {
+	on := func(architecture string) v1.Descriptor {
+		return v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: architecture}}
+	}
+	return mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: small(t, "foreign"), Descriptor: on("s390x")},
+		mutate.IndexAddendum{Add: image, Descriptor: on(runtime.GOARCH)})
+}
+
+func TestPullPinsByDigest(t *testing.T) {
+	t.Parallel()
+	e, s := harness.New(t), newServer(t)
+	reference, digest := s.push(t, "tool:1", forBoth(t, small(t, "one")))
+	pinned := reference + "@" + digest
+	e.Sbx("image", "pull", reference).OK().Prints(pinned + "\n")
+	e.Sbx("image", "list").OK().Prints(reference, digest[7:19])
+
+	s.push(t, "tool:1", small(t, "two"))
+	e.Sbx("--image", pinned, "--dry-run", "--", "true").OK()
+	e.Sbx("image", "pull", "-t", "kept", pinned).OK()
+	holds(t, e, 2, 1)
+	isSmall(t, e, reference, "one")
+
+	e.Sbx("image", "pull", reference).OK().Omits(digest)
+	isSmall(t, e, reference, "two")
+	isSmall(t, e, "kept", "one")
+	e.Sbx("image", "rm", "kept").OK()
+	holds(t, e, 1, 1)
+	e.Sbx("--image", pinned, "true").Exits(125).Says("no image")
+	e.Sbx("image", "pull", s.host+"/tool:absent").Exits(125).Says("check the name and the tag")
+	e.Sbx("image", "pull", "Not A Name").Exits(125).Says("not an image's name")
+}
+
+func TestPullUsesTheUsualLogin(t *testing.T) {
+	t.Parallel()
+	e, s := harness.New(t), newServer(t)
+	reference, _ := s.push(t, "private", small(t, "one"))
+	login := base64.StdEncoding.EncodeToString([]byte("me:made-up"))
+	s.meddle = func(w http.ResponseWriter, r *http.Request) bool {
+		if r.Header.Get("Authorization") == "Basic "+login {
+			return false
+		}
+		w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+		w.WriteHeader(http.StatusUnauthorized)
+		return true
+	}
+	e.Sbx("image", "pull", reference).Exits(125).Says("docker login")
+	e.Write("~/.docker/config.json", fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, s.host, login))
+
+	terminal, screen, err := pty.Open()
+	check(t, err)
+	defer terminal.Close()
+	pull := e.Command("sylph-sbx", "image", "pull", reference)
+	pull.Stderr = screen
+	e.Start(pull).Wait().OK()
+	screen.Close()
+	if drawn, _ := io.ReadAll(terminal); !strings.Contains(string(drawn), "[=") {
+		t.Errorf("no progress bar in %q", drawn)
+	}
+}
+
+func TestABadDownloadLeavesTheOldImage(t *testing.T) {
+	t.Parallel()
+	e, s := harness.New(t), newServer(t)
+	reference, _ := s.push(t, "tool", small(t, "one"))
+	e.Sbx("image", "pull", reference).OK()
+	next := small(t, "two")
+	s.push(t, "tool", next)
+	manifest, err := next.Manifest()
+	check(t, err)
+	serveLastLayer := func(serve func(w http.ResponseWriter, r *http.Request, blob []byte)) {
+		s.meddle = func(w http.ResponseWriter, r *http.Request) bool {
+			if !strings.HasSuffix(r.URL.Path, manifest.Layers[1].Digest.String()) {
+				return false
+			}
+			blob := httptest.NewRecorder()
+			s.real.ServeHTTP(blob, r)
+			serve(w, r, blob.Body.Bytes())
+			return true
+		}
+	}
+	intact := func(roots int) {
+		t.Helper()
+		holds(t, e, 1, roots)
+		isSmall(t, e, reference, "one")
+	}
+
+	other, err := layerOf(t, "bin/tool", "forged").Compressed()
+	check(t, err)
+	serveLastLayer(func(w http.ResponseWriter, _ *http.Request, _ []byte) {
+		w.(http.Flusher).Flush()
+		_, _ = io.Copy(w, other)
+	})
+	e.Sbx("image", "pull", reference).Exits(125).Says("layer 2 of 2")
+	intact(1)
+
+	serveLastLayer(func(w http.ResponseWriter, _ *http.Request, blob []byte) {
+		w.Header().Set("Content-Length", fmt.Sprint(len(blob)))
+		_, _ = w.Write(blob[:len(blob)/2])
+	})
+	e.Sbx("image", "pull", reference).Exits(125).Says("cut short")
+	intact(1)
+
+	reached := make(chan struct{})
+	serveLastLayer(func(_ http.ResponseWriter, r *http.Request, _ []byte) {
+		reached <- struct{}{}
+		<-r.Context().Done()
+	})
+	for roots, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+		pull := e.Start(e.Command("sylph-sbx", "image", "pull", reference))
+		<-reached
+		pull.Signal(signal)
+		pull.Wait().Fails()
+		intact(1 + roots)
+	}
+
+	s.meddle = nil
+	e.Sbx("image", "pull", reference).OK()
+	holds(t, e, 1, 1)
+	isSmall(t, e, reference, "two")
+}
+
+func TestImport(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	check(t, tarball.WriteToFile(e.Path("docker.tar"), name.MustParseReference("tool:1"), small(t, "docker")))
+	_, err := layout.Write(e.Path("oci"), mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: forBoth(t, small(t, "oci"))}))
+	check(t, err)
+	e.Write("plain/bin/tool", "plain")
+	e.Sh("tar -C oci -czf oci.tgz . && tar -C plain -cf plain.tar . && tar -cf nested.tar plain && head -c 3000 docker.tar >cut.tar")
+
+	e.Sh("sylph-sbx image import docker.io/library/a:latest - <docker.tar")
+	isSmall(t, e, "a", "docker")
+	e.Sbx("image", "import", "b", "oci.tgz").OK()
+	isSmall(t, e, "b", "oci")
+	e.Sbx("image", "import", "c", "plain.tar").OK().Prints("c@sha256:" + e.Sh("sha256sum plain.tar")[:64])
+	if got := e.Read(images(e)["c"].Root + "/bin/tool"); got != "plain" {
+		t.Errorf("the plain tar gave %q", got)
+	}
+
+	manifest, err := small(t, "oci").Manifest()
+	check(t, err)
+	e.Sh("gzip <plain.tar >oci/blobs/sha256/" + manifest.Layers[1].Digest.Hex + " && tar -C oci -cf forged.tar .")
+	e.Sh("head -c 1024 plain.tar >half.tar")
+	e.Write("notes.txt", strings.Repeat("no archive\n", 100))
+	for file, refusal := range map[string]string{
+		"forged.tar": "its digest is", "cut.tar": "cut short", "half.tar": "cut short", "nested.tar": "tar -C DIR",
+		"notes.txt": "no tar archive", "plain": "--rootfs", "absent": "no such file",
+	} {
+		e.Sbx("image", "import", "a", file).Exits(125).Says(file, refusal)
+	}
+	holds(t, e, 3, 3)
+	isSmall(t, e, "a", "docker")
+}
