@@ -50,7 +50,10 @@ func joinCommand() *cobra.Command {
 	return onSession(cmd, 0, func(m session.Manager, info session.Info, _ []string) error {
 		// Until the keyboard is the agent's, Ctrl-C means what it does for any command.
 		interrupts := make(chan os.Signal, 1)
-		signal.Notify(interrupts, syscall.SIGINT, syscall.SIGTERM)
+		signal.Notify(interrupts, syscall.SIGINT)
+		if !info.Interactive { // for an attached terminal, SIGTERM is a logout
+			signal.Notify(interrupts, syscall.SIGTERM)
+		}
 		go func() {
 			for range interrupts {
 				go m.Stop(cmd.Context(), info.Name) //nolint:errcheck // the wait below tells how it ended

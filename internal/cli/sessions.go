@@ -81,10 +81,12 @@ func pastName(args []string) (session.Manager, string, error) {
 	if err != nil || len(args) == 0 {
 		return m, "", err
 	}
-	if events, _ := m.Timeline(args[0], 1); len(events) > 0 && args[0] != "" {
-		return m, args[0], nil
-	}
 	info, err := m.Find(args[0])
+	if info.Name != args[0] {
+		if events, _ := m.Timeline(args[0], 1); len(events) > 0 {
+			return m, args[0], nil
+		}
+	}
 	return m, info.Name, err
 }
 

@@ -24,6 +24,9 @@ func (m Manager) Attach(ctx context.Context, name string, notice func(string)) (
 			return shown, text.Hint(fmt.Errorf("%s is between two iterations, and has no sandbox", name),
 				"follow it with %s", command("logs", "-f", name))
 		}
+		if info.Interactive && (info.Phase == store.PhaseVerify || info.Phase == store.PhaseHooks) {
+			info.Detail = name + " is " + info.Outcome()
+		}
 		if info.Detail != waitsFor && info.Detail != "" {
 			notice(info.Detail)
 		}

@@ -36,7 +36,7 @@ func (s *supervisor) meter(setup *setup) {
 
 // interruptAgent spares the hooks: what the agent left running may still call.
 func (s *supervisor) interruptAgent(why outcome) {
-	if s.current().Phase != store.PhaseHooks {
+	if !s.inHooks.Load() {
 		s.interruptWith(why)
 	}
 }

@@ -15,6 +15,7 @@ import (
 const defaultHookTimeout = 10 * time.Minute
 
 func (s *supervisor) runHooks(end outcome) {
+	s.inHooks.Store(true)
 	asked := s.setup.settings.Session
 	if end.state() == store.Done {
 		s.runHook("--on-complete", asked.OnComplete, end)

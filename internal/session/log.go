@@ -23,6 +23,7 @@ const (
 	FromStderr     Source = "stderr"
 	FromVerify     Source = "verify"
 	FromHook       Source = "hook"
+	FromNotifier   Source = "notify"
 	FromSupervisor Source = "sylph-sbx"
 )
 

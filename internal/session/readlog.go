@@ -152,7 +152,7 @@ func (r *logReader) startAtLast(count int) error {
 		return err
 	}
 	var last []LogLine
-	for stored, err := range r.log.BackwardFrom(end) {
+	for stored, err := range r.log.Backward(store.Search{Before: max(end, 1)}) {
 		if err != nil {
 			return err
 		}

@@ -44,7 +44,7 @@ func (s *supervisor) handle(conn control.Conn, request control.Request, files []
 }
 
 func (s *supervisor) stop() {
-	if s.current().Phase == store.PhaseHooks {
+	if s.inHooks.Load() {
 		s.interruptWith(stopped())
 	}
 	s.halt(stopped())

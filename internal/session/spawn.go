@@ -54,7 +54,7 @@ func (m Manager) Spawn(request Request) (Info, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		info, err := m.start(lock, l, settings, record, request.Notice)
 		if err != nil {
-			_ = m.erase(record) // it holds nothing yet
+			m.abandon(record)
 		}
 		return info, err
 	}

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
-	"slices"
 	"strconv"
 	"syscall"
 
@@ -32,30 +30,20 @@ const (
 	socketFD
 )
 
-// start checks that the session can run, records it as queued and hands the
-// lock to a new supervisor. Until the checks pass it changes no record.
+// start records a session as queued and hands its lock to a new supervisor.
+// Until it is sure that the session can run, it changes no record.
 func (m Manager) start(lock store.SessionLock, l launch, settings *config.Settings, record store.Session, notice func(string)) (Info, error) {
 	if notice == nil {
 		notice = func(string) {}
 	}
-	if err := m.checkVolumesFree(record); err != nil {
-		return Info{}, err
-	}
-	folders, err := useFolders(settings, record)
+	claim, err := m.claimVolumes(record)
 	if err != nil {
 		return Info{}, err
 	}
-	defer folders.Close()
-	s, err := newSetup(l, settings, record)
+	defer claim.Close()
+	s, err := preflight(l, settings, record)
 	if err != nil {
 		return Info{}, err
-	}
-	if err := checkSandbox(&s.plan.Spec); err != nil {
-		return Info{}, err
-	}
-	if limit := settings.Session.MaxCost; limit > 0 && record.CostUSD >= limit {
-		return Info{}, text.Hint(fmt.Errorf("%s has spent %s of its budget of %s", record.Name, USD(record.CostUSD), USD(limit)),
-			"pass a higher --max-cost")
 	}
 	if s.ownLogin && !s.agent.LoggedIn(record.AgentState.Path) {
 		notice(record.Agent + " has no key or token here, so it will ask you to log in; --agent-state VOLUME keeps that login")
@@ -68,21 +56,38 @@ func (m Manager) start(lock store.SessionLock, l launch, settings *config.Settin
 	}
 
 	dir := m.Dirs.Session(record.Name)
-	if err := store.WriteRecord(launchFile(dir), l); err != nil {
-		return Info{}, fmt.Errorf("cannot record the session: %w", err)
-	}
 	m.noteLoss(record)
 	record = queued(record, s)
-	if _, err := dir.Update(func(stored *store.Session) { *stored = record }); err != nil {
-		return Info{}, fmt.Errorf("cannot record the session: %w", err)
+	if err = store.WriteRecord(launchFile(dir), l); err == nil {
+		_, err = dir.Update(func(stored *store.Session) { *stored = record })
 	}
-	if err := startSupervisor(dir, record.Name, lock, notice); err != nil {
-		return Info{}, fmt.Errorf("cannot start the supervisor: %w", err)
+	if err == nil {
+		err = startSupervisor(dir, record.Name, lock, notice)
+	}
+	if err != nil {
+		return Info{}, fmt.Errorf("cannot start %s: %w", record.Name, err)
 	}
 	return Info{Session: record}, nil
 }
 
-// checkSandbox finds what would stop the sandbox, while a person is there to read it.
+// preflight finds what would stop the session, while a person is there to read it.
+func preflight(l launch, settings *config.Settings, record store.Session) (*setup, error) {
+	if limit := settings.Session.MaxCost; limit > 0 && record.CostUSD >= limit {
+		return nil, text.Hint(fmt.Errorf("%s has spent %s of its budget of %s", record.Name, USD(record.CostUSD), USD(limit)),
+			"pass a higher --max-cost")
+	}
+	folders, err := useFolders(settings, record)
+	if err != nil {
+		return nil, err
+	}
+	defer folders.Close()
+	s, err := newSetup(l, settings, record)
+	if err != nil {
+		return nil, err
+	}
+	return s, checkSandbox(&s.plan.Spec)
+}
+
 func checkSandbox(spec *job.Spec) error {
 	if _, inside := job.Inside(); inside {
 		return text.Hint(errors.New("a session cannot start inside a sandbox"), "spawn it from the host")
@@ -114,58 +119,6 @@ func (s *setup) describe(record *store.Session) {
 	if record.PromptFile != "" {
 		record.BriefSHA256 = hashBrief(s.brief)
 	}
-}
-
-// checkVolumesFree keeps two agents out of one clone or one set of transcripts.
-func (m Manager) checkVolumesFree(record store.Session) error {
-	volumes := slices.DeleteFunc([]string{record.Workspace.Volume, record.AgentState.Volume}, isBlank)
-	if len(volumes) == 0 {
-		return nil
-	}
-	if record.Workspace.Volume == record.AgentState.Volume {
-		return fmt.Errorf("--workspace and --agent-state both name the volume %s; give each its own", volumes[0])
-	}
-	list, err := m.List()
-	for _, other := range list {
-		for _, volume := range []string{other.Workspace.Volume, other.AgentState.Volume} {
-			if other.Name != record.Name && !other.State.Ended() && slices.Contains(volumes, volume) {
-				return text.Hint(fmt.Errorf("the volume %s belongs to %s, which is running", volume, other.Name),
-					"end it with %s, or name another volume", command("stop", other.Name))
-			}
-		}
-	}
-	return err
-}
-
-type closers []io.Closer
-
-func (c closers) Close() (err error) {
-	for _, closer := range c {
-		err = errors.Join(err, closer.Close())
-	}
-	return err
-}
-
-// useFolders makes the session's folders, and marks those that are volumes as in use.
-func useFolders(settings *config.Settings, record store.Session) (io.Closer, error) {
-	dirs, err := store.Open(settings.DataDir)
-	if err != nil {
-		return nil, err
-	}
-	var held closers
-	for _, folder := range []store.Folder{record.Workspace, record.AgentState} {
-		if folder.Volume == "" {
-			err = os.MkdirAll(folder.Path, 0o700)
-		} else if volume, failed := dirs.UseVolume(folder.Volume); failed != nil {
-			err = failed
-		} else {
-			held = append(held, volume)
-		}
-		if err != nil {
-			return nil, errors.Join(err, held.Close())
-		}
-	}
-	return held, nil
 }
 
 func startSupervisor(dir store.SessionDir, name string, lock store.SessionLock, notice func(string)) error {

@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"sylph-sbx/internal/control"
@@ -37,6 +38,7 @@ type supervisor struct {
 	interrupt context.CancelCauseFunc // ends the iteration or hook under way
 	broken    error                   // the first write to the state folder that failed
 
+	inHooks atomic.Bool
 	actions sync.WaitGroup // those that run in job
 }
 
@@ -160,9 +162,12 @@ func (s *supervisor) notify() {
 	if err != nil {
 		return
 	}
-	message := notify.Message{Session: s.name, Text: info.Headline(), ExitCode: info.Status(), TTY: s.launch.TTY}
+	message := notify.Message{Session: s.name, Text: info.Headline(), ExitCode: info.Status(), TTY: s.launch.TTY, Dir: s.launch.Dir}
 	if output, _ := s.Output(s.name); info.State == store.Done && output.Message != "" {
 		message.Text += ": " + output.Message
+	}
+	if message.TTY == "" && !info.Background {
+		message.Terminal = s.logOf(FromNotifier) // the spawner is following the log
 	}
 	for _, err := range notify.Send(context.Background(), targets, message) {
 		if _, gone := s.Get(s.name); gone == nil { // a notifier may remove the session

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"encoding/json"
 	"iter"
 	"path/filepath"
@@ -52,14 +51,16 @@ func (j Journal[T]) Append(record T) error {
 // Backward yields the records, newest first, and passes over torn lines. If
 // session is not empty, it yields only the records of that session.
 func (j Journal[T]) Backward(session string) iter.Seq2[T, error] {
-	// Matching before decoding is what keeps a search of a full journal quick.
-	// Within a JSON string the quotes would be escaped, so text cannot match.
-	name, _ := json.Marshal(session)
-	field := append([]byte(`"session":`), name...)
+	var search Search
+	if session != "" {
+		// Within a JSON string the quotes would be escaped, so no text can match.
+		name, _ := json.Marshal(session)
+		search.Holding = append([]byte(`session":`), name...)
+	}
 	return func(yield func(T, error) bool) {
-		for line, err := range j.lines.Backward() {
+		for line, err := range j.lines.Backward(search) {
 			var record T
-			if err == nil && (session != "" && !bytes.Contains(line, field) || json.Unmarshal(line, &record) != nil) {
+			if err == nil && json.Unmarshal(line, &record) != nil {
 				continue
 			}
 			if !yield(record, err) {

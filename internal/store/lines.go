@@ -3,10 +3,11 @@ package store
 import (
 	"bytes"
 	"errors"
+	"io"
 	"io/fs"
 	"iter"
-	"math"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -68,16 +69,19 @@ func (l Lines) IsNewer(opened fs.FileInfo) bool {
 	return err == nil && os.SameFile(opened, current)
 }
 
-// Backward yields the lines, newest first and without their newlines, reading
-// no more of the files than is asked for.
-func (l Lines) Backward() iter.Seq2[[]byte, error] { return l.BackwardFrom(math.MaxInt64) }
+// Search picks lines. The zero value picks all.
+type Search struct {
+	Holding []byte // only lines with these bytes in them
+	Before  int64  // if not 0, only the newer half's bytes before this offset
+}
 
-// BackwardFrom is Backward without the newer half's bytes from offset end on.
-func (l Lines) BackwardFrom(end int64) iter.Seq2[[]byte, error] {
+// Backward yields lines, newest first and without their newlines, reading no
+// more of the files than is asked for. A line is valid until the next.
+func (l Lines) Backward(search Search) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		ends := []int64{end, math.MaxInt64}
-		for i, path := range []string{l.Path, l.Older()} {
-			more, err := readBackward(path, ends[i], func(line []byte) bool { return yield(line, nil) })
+		for _, path := range []string{l.Path, l.Older()} {
+			more, err := search.read(path, func(line []byte) bool { return yield(line, nil) })
+			search.Before = 0
 			if errors.Is(err, fs.ErrNotExist) {
 				continue
 			}
@@ -91,31 +95,44 @@ func (l Lines) BackwardFrom(end int64) iter.Seq2[[]byte, error] {
 	}
 }
 
-func readBackward(path string, end int64, yield func([]byte) bool) (more bool, err error) {
+func (s Search) read(path string, yield func([]byte) bool) (more bool, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return false, err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return false, err
+	end, err := file.Seek(0, io.SeekEnd)
+	if s.Before > 0 {
+		end = min(end, s.Before)
 	}
-	var rest []byte // the end of a line whose start is not yet read
-	for end = min(end, info.Size()); end > 0; {
-		size := min(end, max(64<<10, int64(len(rest))))
-		end -= size
-		block := make([]byte, size, int(size)+len(rest))
-		if _, err := file.ReadAt(block, end); err != nil {
-			return false, err
+	for buffer := make([]byte, 64<<10); err == nil && end > 0; {
+		start := max(0, end-int64(len(buffer)))
+		block := buffer[:end-start]
+		if _, err = file.ReadAt(block, start); err != nil {
+			break
 		}
-		rest = append(block, rest...)
-		for cut := bytes.LastIndexByte(rest, '\n'); cut >= 0; cut = bytes.LastIndexByte(rest, '\n') {
-			if line := rest[cut+1:]; len(line) > 0 && !yield(line) {
-				return false, nil
-			}
-			rest = rest[:cut]
+		// The block's first line may be cut, so it is left to the next block.
+		if first := bytes.IndexByte(block, '\n'); start > 0 && first < 0 {
+			buffer = make([]byte, 2*len(buffer))
+			continue
+		} else if start > 0 {
+			block, start = block[first+1:], start+int64(first)
+		}
+		if end = start; !s.yieldBackward(block, yield) {
+			return false, nil
 		}
 	}
-	return len(rest) == 0 || yield(rest), nil
+	return err == nil, err
+}
+
+func (s Search) yieldBackward(block []byte, yield func([]byte) bool) bool {
+	if !bytes.Contains(block, s.Holding) {
+		return true
+	}
+	for _, line := range slices.Backward(bytes.Split(block, []byte("\n"))) {
+		if len(line) > 0 && bytes.Contains(line, s.Holding) && !yield(line) {
+			return false
+		}
+	}
+	return true
 }

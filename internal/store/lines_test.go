@@ -14,7 +14,7 @@ import (
 )
 
 func linesOf(t rapid.TB, l Lines) (lines []string) {
-	for line, err := range l.Backward() {
+	for line, err := range l.Backward(Search{}) {
 		if err != nil {
 			t.Fatal(err)
 		}

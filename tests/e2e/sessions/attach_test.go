@@ -1,0 +1,119 @@
+package sessions
+
+import (
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"sylph-sbx/internal/store"
+	"sylph-sbx/tests/harness"
+)
+
+// terminal is a command on a pty of its own.
+type terminal struct {
+	*harness.Process
+	t      testing.TB
+	master *os.File
+
+	mu     sync.Mutex
+	screen strings.Builder
+}
+
+func (w world) onTerminal(args ...string) *terminal {
+	master, slave, err := pty.Open()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	defer slave.Close()
+	w.t.Cleanup(func() { master.Close() })
+	term := &terminal{t: w.t, master: master}
+	term.resize(30, 100)
+	cmd := w.Command("sylph-sbx", args...)
+	cmd.Env = append(cmd.Env, "TERM=xterm")
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = slave, slave, slave
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	term.Process = w.Start(cmd)
+	go io.Copy(term, master) //nolint:errcheck // a pty ends with EIO
+	return term
+}
+
+func (term *terminal) Write(p []byte) (int, error) {
+	term.mu.Lock()
+	defer term.mu.Unlock()
+	return term.screen.Write(p)
+}
+
+func (term *terminal) resize(rows, columns uint16) {
+	if err := pty.Setsize(term.master, &pty.Winsize{Rows: rows, Cols: columns}); err != nil {
+		term.t.Fatal(err)
+	}
+}
+
+func (term *terminal) shows(text string) *terminal {
+	term.t.Helper()
+	harness.Eventually(term.t, "the terminal shows "+text, func() bool {
+		term.mu.Lock()
+		defer term.mu.Unlock()
+		return strings.Contains(term.screen.String(), text)
+	})
+	return term
+}
+
+func (term *terminal) types(keys string) *terminal {
+	if _, err := term.master.WriteString(keys); err != nil {
+		term.t.Fatal(err)
+	}
+	return term
+}
+
+const detachHint = "Ctrl-b d detaches"
+
+func TestDetachAndAttachAgain(t *testing.T) {
+	w := newWorld(t)
+	w.repo()
+	first := w.onTerminal("spawn", "shell", "--name", "a", "--repo", ".", "--on-fail", "touch /gate/hook")
+	first.shows(detachHint).types("kept=$((6*7)); echo in:$PWD\r").shows("in:/workspace/project")
+	first.types("\x02d").shows("sylph-sbx attach a").Wait().OK()
+	equal(t, "state after detaching", w.status("a").State, store.Running)
+
+	// Losing the terminal is only a detach too.
+	second := w.onTerminal("attach", "a").shows("in:/workspace/project")
+	second.Signal(syscall.SIGHUP)
+	second.Wait()
+
+	third := w.onTerminal("attach", "a").shows(detachHint)
+	third.resize(40, 120)
+	third.types("until [ \"$(stty size)\" = '39 120' ]; do sleep 0.02; done; echo size:$kept\r").shows("size:42")
+	third.types("sh -c 'echo asleep:$0; exec sleep 600' now\r").shows("asleep:now").types("\x03").shows("^C")
+	third.types("exit 6\r").shows("a: failed").Wait().Exits(6)
+	equal(t, "the hook ran", w.Exists("~/gate/hook"), true)
+	w.Sbx("logs", "a").Prints("size:42")
+	w.onTerminal("attach", "a").shows("a has ended").Wait().Exits(125)
+}
+
+func TestQuickInteractiveScriptShowsItsOutput(t *testing.T) {
+	w := newWorld(t)
+	w.onTerminal("spawn", "shell", "--name", "a", "--prompt", "test -t 0 && echo on a terminal").shows("a: done").
+		shows("on a terminal").Wait().OK()
+}
+
+func TestStopEndsAnInteractiveSession(t *testing.T) {
+	w := newWorld(t)
+	term := w.onTerminal("spawn", "shell", "--name", "a").shows(detachHint)
+	w.Sbx("attach", "a").Exits(125).Says("needs a terminal")
+	w.Sbx("stop", "a").OK()
+	term.shows("a: stopped").Wait().Exits(143)
+}
+
+func TestAttachToAHeadlessSessionOpensAShell(t *testing.T) {
+	w := newWorld(t)
+	w.shell("a", "echo from the agent >/tmp/note; touch /gate/ready; sleep 600")
+	w.awaitGate("ready")
+	w.onTerminal("attach", "a").shows("headless").types("cat /tmp/note; exit\r").shows("from the agent").Wait().OK()
+	equal(t, "state", w.status("a").State, store.Running)
+}

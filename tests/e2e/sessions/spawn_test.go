@@ -1,0 +1,184 @@
+package sessions
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"sylph-sbx/internal/session"
+	"sylph-sbx/internal/store"
+	"sylph-sbx/tests/harness"
+)
+
+func TestHeadlessSpawnWaits(t *testing.T)     { headlessSpawnWaits(t) }
+func TestRootHeadlessSpawnWaits(t *testing.T) { headlessSpawnWaits(t) }
+
+func headlessSpawnWaits(t *testing.T) {
+	w := newWorld(t)
+	w.repo()
+	script := "pwd; ls -A /workspace; test -e " + w.Project + " || echo no project; echo oops >&2; exit 7"
+	result := w.Sbx("spawn", "shell", "--name", "a", "--repo", ".", "--prompt", script).Exits(7).Says("oops", "a: failed")
+	equal(t, "stdout", result.Stdout, "/workspace/project\nproject\nno project\n")
+	equal(t, "output", w.Sbx("output", "a").OK().Stdout, result.Stdout)
+	equal(t, "raw stdout", w.Sbx("logs", "--raw", "a").Says("oops").Stdout, result.Stdout)
+	equal(t, "inbox", w.inbox(), "failed: sylph-sbx logs a")
+	w.Sbx("inbox", "ack", "a").OK()
+	equal(t, "inbox after ack", w.inbox(), "")
+	equal(t, "inbox --all", w.inbox("--all"), "failed: sylph-sbx logs a")
+}
+
+func TestInterruptStopsAHeadlessSpawn(t *testing.T) {
+	w := newWorld(t)
+	spawn := w.Start(w.Command("sylph-sbx", "spawn", "shell", "--name", "a", "--prompt", "echo ready; sleep 600"))
+	spawn.Await("ready").Signal(syscall.SIGINT)
+	spawn.Wait().Exits(143).Says("a: stopped")
+}
+
+func TestSessionOutlivesItsSpawner(t *testing.T) {
+	w := newWorld(t)
+	spawn := w.Start(w.Command("sylph-sbx", "spawn", "shell", "--name", "a", "--prompt", "echo ready; "+until("go")+"; echo last"))
+	spawn.Await("ready").Signal(syscall.SIGHUP)
+	spawn.Wait().Fails()
+	follower := w.Start(w.Command("sylph-sbx", "logs", "-f", "a")).Await("ready")
+	w.open("go")
+	follower.Wait().OK().Prints("last\n", "a: done")
+}
+
+func TestRunSpawnsTheDefaultAgent(t *testing.T) {
+	w := newWorld(t)
+	w.repo()
+	w.Sh("git clone -q . ../second")
+	w.configure("agent = 'mine'\n[agents.mine]\ncommand = 'echo \"$(cat) in $PWD:\" *'")
+	name := strings.TrimSpace(w.Sbx("run", ".", "../second", "look 100% $HOME").OK().Stdout)
+	equal(t, "agent", w.succeeds(name).Agent, "mine")
+	equal(t, "output", w.Sbx("output", name).Stdout, "look 100% $HOME in /workspace: project second\n")
+}
+
+func TestRefusedSpawnLeavesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.Write("empty.md", "\n")
+	w.Sh("mkfifo pipe; git init -q; ln -s ~/gate/.keep link.md")
+	for says, args := range map[string][]string{
+		`did you mean "shell"`:    {"shel", "--prompt", "x"},
+		"no prompt":               {"shell"},
+		"no credential":           {"claude", "--prompt", "x"},
+		"--max-cost cannot hold":  {"shell", "--prompt", "x", "--max-cost", "1"},
+		"is not a name":           {"shell", "--prompt", "x", "--name", "../up"},
+		"absent":                  {"shell", "--prompt", "x", "--ro", "absent"},
+		"nowhere":                 {"shell", "--prompt", "x", "--repo", "nowhere"},
+		"--branch needs a --repo": {"shell", "--prompt", "x", "--branch", "b"},
+		`did you mean "slack"`:    {"shell", "--prompt", "x", "--notify", "slak"},
+		"never fits":              {"shell", "--prompt", "x", "--memory", "100T"},
+		"empty.md is empty":       {"shell", "--prompt-file", "empty.md"},
+		"not a regular file":      {"shell", "--prompt-file", "pipe"},
+		"link.md is a symlink":    {"shell", "--prompt-file", "link.md"},
+		"two repos":               {"shell", "--prompt", "x", "--repo", "h:a/r.git", "--repo", "h:b/r.git"},
+	} {
+		w.Sbx(append([]string{"spawn", "--background"}, args...)...).Exits(125).Says(says)
+	}
+	w.Sbx("spawn", "shell", "--dry-run", "--prompt", "x", "--repo", ".").OK().Prints("/workspace/project")
+	left, _ := filepath.Glob(w.state("[sw][eo][sr][sk]*/*"))
+	equal(t, "folders left in sessions/ and work/", strings.Join(left, " "), "")
+	for _, query := range []string{"list", "status", "inbox", "timeline"} {
+		equal(t, query, w.Sbx(query, "--json").OK().Stdout, "[]\n")
+	}
+}
+
+func TestNames(t *testing.T) {
+	w := newWorld(t)
+	w.Sbx("status", "--latest").Exits(125).Says("no session yet")
+	for _, name := range []string{"fix-login-401", "fix-logout"} {
+		w.shell(name, "echo 401 Unauthorized: tests FAILED, blocked")
+		w.succeeds(name)
+	}
+	equal(t, "inbox, whatever names and output say", w.inbox(), "")
+	equal(t, "latest", w.status("--latest").Name, "fix-logout")
+	equal(t, "prefix", w.status("fix-logi").Name, "fix-login-401")
+	w.Sbx("status", "fix").Exits(125).Says("fix-login-401, fix-logout")
+	w.Sbx("status", "fix-logotu").Exits(125).Says(`did you mean "fix-logout"`)
+	w.Sbx("status", "..").Exits(125).Says("no session")
+	w.Sbx("rm", "fix-logi").Exits(125).Says("whole name")
+	w.Sbx("spawn", "shell", "--name", "fix-logout", "--prompt", "true").Exits(125).Says("exists")
+	equal(t, "retry", w.Sbx("retry", "fix-logout").OK().Stdout, "fix-logout.2\n")
+	w.succeeds("fix-logout.2")
+
+	w.Sbx("rm", "fix-logout", "fix-login-401").OK()
+	var list []session.Info
+	w.Sbx("list", "--json").JSON(&list)
+	equal(t, "sessions left", len(list), 1)
+	equal(t, "events of a removed session", strings.Join(w.events("fix-logout"), " "), "spawned started done removed")
+}
+
+func TestEscapeSequencesStayInTheRawLog(t *testing.T) {
+	w := newWorld(t)
+	w.repo()
+	w.shell("a", `e=$(printf 'x\033]0;title\007\033[2Jy'); echo "$e" | tee "$e" >&2; echo "$e"`, "--repo", ".",
+		"--on-exit", `printf '\033[2J'; exit 1`, "--notify", `command:printf %s "$SYLPH_MESSAGE" >~/message`)
+	w.succeeds("a")
+	w.Sbx("logs", "--raw", "a").Prints("\x1b]0;title")
+	for _, query := range []string{"list", "status --all", "inbox", "timeline", "summary a", "logs a", "output a", "rm a"} {
+		w.Sbx(strings.Fields(query)...).Omits("\x1b", "\a")
+	}
+	equal(t, "notification", w.Read("~/message"), "a: done: xy")
+}
+
+func TestSecretsAreInNoCommandLine(t *testing.T) {
+	w := newWorld(t)
+	secret := "secret-" + filepath.Base(w.Root)
+	step := func(name string) string { return "touch /gate/" + name + "; " + until(name+"-seen") + " # " + secret }
+	spawn := w.Start(w.Command("sylph-sbx", "spawn", "shell", "--name", "a", "--prompt", step("agent"),
+		"--verify", step("verify"), "--on-exit", step("hook"), "--notify", "command:true "+secret))
+	holders := func() []string {
+		files, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+		return slices.DeleteFunc(files, func(file string) bool {
+			line, _ := os.ReadFile(file)
+			return !strings.Contains(string(line), secret)
+		})
+	}
+	for _, name := range []string{"agent", "verify", "hook"} {
+		w.awaitGate(name)
+		harness.Eventually(t, "no command line holds the secret during "+name, func() bool { return len(holders()) == 0 })
+		w.open(name + "-seen")
+	}
+	spawn.Wait().OK()
+	w.Sbx("summary", "--json", "a").Omits(secret)
+	launch, err := os.Stat(w.state("sessions/a/launch.json"))
+	if err != nil || launch.Mode().Perm() != 0o600 {
+		t.Fatalf("launch.json: %v, %v", launch, err)
+	}
+
+	w.Start(w.Command("sh", "-c", "sleep 600; true "+secret))
+	harness.Eventually(t, "the search finds a command line that does hold it", func() bool { return len(holders()) > 0 })
+}
+
+func TestSessionsQueueForTheBudget(t *testing.T) {
+	w := newWorld(t)
+	w.configure("[budget]\nmemory = '300M'")
+	w.shell("first", until("go"))
+	w.awaitPhase("first", store.PhaseAgent)
+	w.shell("second", "true")
+	w.shell("third", "touch /gate/third", "--on-exit", "echo $SYLPH_CAUSE >/gate/cause")
+	for _, name := range []string{"second", "third"} {
+		w.awaitStatus(name, "says what it waits for", func(info session.Info) bool { return info.State == store.Queued && info.Detail != "" })
+	}
+	w.Sbx("stop", "third").OK()
+	equal(t, "the hook of a session stopped in the queue", w.gate("cause"), "stopped\n")
+	w.open("go")
+	w.succeeds("second")
+	equal(t, "the stopped agent ran", w.Exists("~/gate/third"), false)
+}
+
+func TestABrokenConfigLeavesSessionsInReach(t *testing.T) {
+	w := newWorld(t)
+	w.repo()
+	w.shell("a", "echo new >new.txt; touch /gate/ready; sleep 600", "--repo", ".")
+	w.awaitGate("ready")
+	w.Config("memroy = [")
+	w.Sbx("stop", "a").OK()
+	w.Sbx("resume", "a").Exits(125).Says("config.toml")
+	w.Sbx("handoff", "a").OK().Prints("sylph/a")
+	w.Sbx("rm", "a").OK()
+}
