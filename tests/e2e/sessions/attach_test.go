@@ -117,3 +117,11 @@ func TestAttachToAHeadlessSessionOpensAShell(t *testing.T) {
 	w.onTerminal("attach", "a").shows("headless").types("cat /tmp/note; exit\r").shows("from the agent").Wait().OK()
 	equal(t, "state", w.status("a").State, store.Running)
 }
+
+func TestTerminalFollowsEachAttempt(t *testing.T) {
+	w := newWorld(t)
+	term := w.onTerminal("spawn", "shell", "--name", "a", "--memory", "80M", "--ro", w.Install("hog")+":/hog", "--verify", "false",
+		"--prompt", `echo >>/tmp/runs; echo "attempt:$(wc -l </tmp/runs)"; read -r next; exec $next`)
+	term.shows("attempt:1").types("true\r").shows("attempt:2").types("/hog\r").shows("memory cap").Wait().Exits(137)
+	w.ends("a", store.Failed, "memory", 137)
+}

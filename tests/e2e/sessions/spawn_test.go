@@ -182,3 +182,29 @@ func TestABrokenConfigLeavesSessionsInReach(t *testing.T) {
 	w.Sbx("handoff", "a").OK().Prints("sylph/a")
 	w.Sbx("rm", "a").OK()
 }
+
+func TestLogKeepsItsEndWithinTheLimit(t *testing.T) {
+	w := newWorld(t)
+	w.shell("a", `yes "$(printf %04000d 0)" | head -c 100M; echo; echo the end`)
+	w.succeeds("a")
+	equal(t, "the last line", w.Sbx("logs", "--raw", "-n", "1", "a").Stdout, "the end\n")
+	size := firstNumber(w.Sh("cat "+w.state("sessions/a/log*")+" | wc -c")) / (1 << 20)
+	if size < 32 || size > 65 {
+		t.Errorf("the log takes %.1f MiB", size)
+	}
+}
+
+func TestLoopOutlivesAnUpgrade(t *testing.T) {
+	w := newWorld(t)
+	install := "rm -f ~/sylph-sbx; cp " + harness.Staged("bin/sylph-sbx") + " ~/sylph-sbx"
+	w.Sh(install)
+	w.Run(w.Path("~/sylph-sbx"), "spawn", "shell", "--background", "--name", "a", "--loop", "10ms",
+		"--prompt", "touch /gate/ready; "+until("go")+"; sylph-sbx true && echo run >>/gate/runs").OK()
+	w.awaitGate("ready")
+	w.Sh(install)
+	w.open("go")
+	w.awaitStatus("a", "ends a later iteration", func(info session.Info) bool { return info.Iteration > 2 || info.Cause == "error" })
+	w.Sbx("stop", "a").OK()
+	w.Sbx("timeline", "--json", "a").Omits("cannot", "status 1")
+	contains(t, w.gate("runs"), "run\nrun\n")
+}
