@@ -124,11 +124,11 @@ func (r *Run) check(entries []entry) (pending []entry, err error) {
 	host, known := newHostTree(r.Project), r.byPath()
 	var conflicts []string
 	for _, e := range entries {
-		if !e.Mode.isDir() && host.has(e, r.upper()) {
+		now := host.lstat(e.Path)
+		if e.Touched && r.hostChanged(e, now) || !e.Touched && !e.Mode.isDir() && host.has(e, r.upper()) {
 			continue
 		}
 		pending = append(pending, e)
-		now := host.lstat(e.Path)
 		if r.hostChanged(e, now) {
 			conflicts = append(conflicts, string(e.Path))
 		}
@@ -172,7 +172,7 @@ func (r *Run) forget(applied []entry) error {
 	}
 	maps.DeleteFunc(left, func(_ name, e entry) bool { return e.isPassage() })
 	r.Entries, r.Applying = withAncestors(left, all), false
-	if len(r.Entries) == 0 {
+	if !slices.ContainsFunc(r.Entries, entry.isChange) {
 		return r.remove()
 	}
 	return cmp.Or(r.save(), r.tidy())

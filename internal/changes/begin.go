@@ -137,6 +137,8 @@ func (r *Run) prepare(how method) error {
 		return fmt.Errorf("it is half applied; finish that with sylph-sbx apply %s", r.Name)
 	}
 	r.StartedAt = time.Now()
+	host := newHostTree(r.Project)
+	r.Entries = slices.DeleteFunc(r.Entries, func(e entry) bool { return e.Touched && r.hostChanged(e, host.lstat(e.Path)) })
 	if err := cmp.Or(os.MkdirAll(r.upper(), 0o700), r.tidy()); err != nil {
 		return err
 	}

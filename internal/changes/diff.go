@@ -38,7 +38,7 @@ if [ -f /exclude ]; then cp /exclude $GIT_DIR/info/; fi`
 func (r *Run) Diff(ctx context.Context, options DiffOptions, w io.Writer) (notes []string, err error) {
 	survey := gitdir.Survey(r.Project)
 	files := slices.DeleteFunc(slices.Clone(r.Entries), func(e entry) bool {
-		return e.Path.inGit() || !hasContent(e.Mode) && !hasContent(e.Host.Mode)
+		return e.Touched || e.Path.inGit() || !hasContent(e.Mode) && !hasContent(e.Host.Mode)
 	})
 	if slices.ContainsFunc(r.Entries, func(e entry) bool { return e.Path.inGit() }) {
 		notes = append(notes, "not shown: changes in .git, such as commits; apply brings them too")

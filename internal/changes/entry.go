@@ -89,10 +89,14 @@ type entry struct {
 	Host state `json:"host,omitzero"` // the host's file that the job started from
 	// Raced says that the host changed its file while the job ran.
 	Raced bool `json:"raced,omitempty"`
+	// Touched says that only the file's time differs, which matters only to a build.
+	Touched bool `json:"touched,omitempty"`
 }
 
 // isPassage reports whether the entry is a folder that is listed only for its contents.
 func (e entry) isPassage() bool { return e.Mode.isDir() && e.Mode == e.Host.Mode }
+
+func (e entry) isChange() bool { return !e.Touched && !e.isPassage() }
 
 // isUndone reports whether a job made the file and a later one removed it.
 func (e entry) isUndone() bool { return e.Mode == 0 && e.Host.Mode == 0 }

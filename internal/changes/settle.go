@@ -73,7 +73,7 @@ func (s *settlement) add(path name, left mode) {
 			e.Host, e.Raced = original.Host, false
 		}
 	}
-	e.Path, e.Mode = path, left.carried()
+	e.Path, e.Mode, e.Touched = path, left.carried(), false
 	s.found[path] = e
 }
 
@@ -146,23 +146,26 @@ func (s *settlement) readCopy() error {
 	return err
 }
 
-// changes returns the entries that differ from the host, and the folders above them.
+// changes returns the entries that differ from the host.
 func (s *settlement) changes() []entry {
+	survey := sync.OnceValue(func() *gitdir.Project { return gitdir.Survey(s.Project) })
 	kept := map[name]entry{}
 	for path, e := range s.found {
-		if !e.isPassage() && !e.isUndone() && !s.host.has(e, s.upper()) {
+		ours := path.in(s.upper())
+		e.Touched = s.host.has(e, s.upper())
+		switch {
+		case e.isPassage(), e.isUndone():
+		case e.Touched && (!e.Mode.isFile() || path.inGit() || lstat(ours).Mtime == e.Host.Mtime):
+		case path.inGit() && filepath.Base(string(path)) == "index" && survey().SameIndex(ours, path.in(s.Project)):
+			// `git status` rewrites the index, and that alone is no change.
+		default:
 			kept[path] = e
 		}
 	}
-	// `git status` rewrites the index, and that alone is no change.
-	survey := sync.OnceValue(func() *gitdir.Project { return gitdir.Survey(s.Project) })
-	for path := range kept {
-		if path.inGit() && filepath.Base(string(path)) == "index" &&
-			survey().SameIndex(path.in(s.upper()), path.in(s.Project)) {
-			delete(kept, path)
-		}
+	if entries := withAncestors(kept, s.found); slices.ContainsFunc(entries, entry.isChange) {
+		return entries
 	}
-	return withAncestors(kept, s.found)
+	return nil
 }
 
 func withAncestors(kept, all map[name]entry) []entry {

@@ -25,7 +25,7 @@ func summarize(entries []entry) Summary {
 		hasContent[e.Path.parent()] = true
 	}
 	for _, e := range entries {
-		if e.isPassage() {
+		if !e.isChange() {
 			continue
 		}
 		top, _, _ := strings.Cut(string(e.Path), "/")

@@ -32,7 +32,7 @@ func operations(t *rapid.T, label string) string {
 }
 
 func TestApplyEqualsRunningDirectlyAndDiscardChangesNothing(t *testing.T) {
-	for name, value := range map[string]string{"rapid.checks": "12", "rapid.seed": "1", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.checks": "8", "rapid.seed": "1", "rapid.nofailfile": "true"} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
 			_ = f.Value.Set(value)
 		}

@@ -87,6 +87,19 @@ func TestCarryOn(t *testing.T) {
 	})
 }
 
+func TestABuildStaysUpToDate(t *testing.T) {
+	eachMode(t, func(_ *testing.T, e *harness.Env) {
+		e.Write("Makefile", "build: file\n\ttouch build\n")
+		e.Sh("touch -d 2020-01-01 file build")
+		cow(e, "echo two >file; touch -d 2021-01-01 file dir/a dir/sub/b; make").OK().Says("1 changed (file)")
+		e.Write("dir/a", "host\n")
+		cow(e, "make -q; grep host dir/a").OK()
+		e.Write("dir/sub/b", "host\n")
+		e.Sbx("apply").OK()
+		e.Sh("make -q; grep host dir/a; grep host dir/sub/b")
+	})
+}
+
 func TestAKilledRunKeepsItsChanges(t *testing.T) {
 	eachMode(t, func(_ *testing.T, e *harness.Env) {
 		p := e.Start(e.Command("sylph-sbx", "--cow=try", "sh", "-c", "echo two >file; rm dir/a; echo ready; sleep 600")).Await("ready")
@@ -115,4 +128,12 @@ func TestClosedFilesAndFolders(t *testing.T) {
 		e.Sbx("apply").OK()
 		e.Sh(`test "$(stat -c %a dir/sub new/closed | xargs)" = "555 0"; grep more dir/sub/b`)
 	})
+}
+
+func TestADryRunMakesNoLayer(t *testing.T) {
+	e := harness.New(t)
+	e.Sbx("--cow", "--dry-run").OK().Prints("layered")
+	if e.Exists(layers) {
+		t.Error("it made one")
+	}
 }
