@@ -137,6 +137,7 @@ func (p *Project) Outside() (string, error) {
 type Repo struct {
 	Dir     string // holds HEAD and the index
 	Exclude string // the file of its own ignore rules, which may be absent
+	Origin  string // the URL of that remote, if any
 	SHA256  bool
 }
 
@@ -145,7 +146,11 @@ func (p *Project) Repo() Repo {
 	if p.own == nil {
 		return Repo{}
 	}
-	return Repo{p.own.dir, filepath.Join(p.own.common, "info", "exclude"), p.own.isSHA256()}
+	repo := Repo{Dir: p.own.dir, Exclude: filepath.Join(p.own.common, "info", "exclude"), SHA256: p.own.isSHA256()}
+	if at := slices.IndexFunc(p.own.settings, func(s setting) bool { return s.String() == "remote.origin.url" }); at >= 0 {
+		repo.Origin = p.own.settings[at].value
+	}
+	return repo
 }
 
 func unique(paths []string) []string {

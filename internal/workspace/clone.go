@@ -23,9 +23,8 @@ func Clone(ctx context.Context, dirs store.Dirs, session *config.Settings, repo,
 		Budget: session.Budget, NeverMount: session.NeverMount, Files: session.Files,
 		Net: config.NetNone,
 		Env: []config.EnvVar{
-			{Name: "REPO", Value: config.Secret(repo), Literal: true},
-			{Name: "BRANCH", Value: config.Secret(session.Session.Branch), Literal: true},
-			{Name: "GIT_TERMINAL_PROMPT", Value: "0", Literal: true},
+			variable("REPO", repo), variable("BRANCH", session.Session.Branch),
+			variable("ORIGIN", ""), variable("GIT_TERMINAL_PROMPT", "0"),
 		},
 	}
 	// An agent has had a clone that is there, so git gets no access to go with it.
@@ -65,10 +64,12 @@ func grantAccess(settings, session *config.Settings, repo string) error {
 	}
 	shown := []string{repo}
 	if gitdir.Root(repo) == repo {
-		outside, err := gitdir.Survey(repo).Outside()
+		survey := gitdir.Survey(repo)
+		outside, err := survey.Outside()
 		if err != nil {
 			return err
 		}
+		settings.Env = append(settings.Env, variable("ORIGIN", shareable(survey.Repo().Origin)))
 		shown = slices.DeleteFunc([]string{filepath.Join(repo, ".git"), outside}, func(dir string) bool { return dir == "" })
 	}
 	for _, path := range shown {

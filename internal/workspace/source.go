@@ -76,6 +76,19 @@ func checkURL(repo string) error {
 	return nil
 }
 
+// shareable returns a remote's URL without what may be a token, or "" if an
+// agent has no use for it.
+func shareable(remote string) string {
+	if parsed, err := url.Parse(remote); err == nil && strings.HasPrefix(parsed.Scheme, "http") {
+		parsed.User, parsed.RawQuery = nil, ""
+		remote = parsed.String()
+	}
+	if isLocal(remote) || checkURL(remote) != nil {
+		return ""
+	}
+	return remote
+}
+
 // Name returns the name that git would give to a clone of repo.
 func Name(repo string) (string, error) {
 	name := strings.TrimSuffix(strings.TrimRight(repo, "/"), "/.git")

@@ -46,11 +46,14 @@ type Checkout struct {
 // config applies, so that work can be saved even when that no longer loads.
 func (c Checkout) inspect(ctx context.Context, dirs store.Dirs, stdout io.Writer, script string, args ...string) error {
 	settings := &config.Settings{Net: config.NetNone, Timeout: inspectLimit, Env: []config.EnvVar{
-		{Name: "BASE", Value: config.Secret(c.Base), Literal: true},
-		{Name: "HANDED_OFF", Value: config.Secret(strings.Join(c.HandedOff, " ")), Literal: true},
+		variable("BASE", c.Base), variable("HANDED_OFF", strings.Join(c.HandedOff, " ")),
 	}}
 	clone := overlay.Mount{Kind: overlay.ReadOnly, Source: c.Dir}
 	return run(ctx, dirs, settings, clone, stdout, append(shell("snapshot.sh", script), args...))
+}
+
+func variable(name, value string) config.EnvVar {
+	return config.EnvVar{Name: name, Value: config.Secret(value), Literal: true}
 }
 
 // shell returns a command that runs the named scripts as one.

@@ -202,6 +202,12 @@ func TestCloneSources(t *testing.T) {
 	}
 }
 
+func TestALocalCloneTakesOverTheOriginWithoutItsToken(t *testing.T) {
+	w := newWorld(t)
+	w.Sh("git remote add origin https://hush@example.org/org/repo.git")
+	w.cloned(w.Project, "a").agent(`test "$(git remote get-url origin)" = https://example.org/org/repo.git`)
+}
+
 func TestSourceAndName(t *testing.T) {
 	w := newWorld(t)
 	w.Sh("mkdir sub")

@@ -1,4 +1,5 @@
 # Clones $REPO, at $BRANCH if set, unless a clone is there; prints its HEAD.
+# $ORIGIN, if set, replaces $REPO as its remote, which the agent cannot see.
 # The .git folder moves into place last, so a clone cut short is started again.
 partial=/clone/.sylph-sbx-clone
 cd /clone
@@ -14,6 +15,7 @@ if [ ! -e .git ]; then
 	if git -C $partial/new rev-parse -q --verify HEAD >/dev/null; then
 		git --git-dir=$partial/new/.git --work-tree=. reset --quiet --hard
 	fi
+	if [ -n "$ORIGIN" ]; then git -C $partial/new config -- remote.origin.url "$ORIGIN"; fi
 	mv $partial/new/.git .git
 fi
 rm -rf $partial
