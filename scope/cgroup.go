@@ -99,36 +99,3 @@ func (c cgroup) read() (cgroupSample, bool) {
 	sample.usage.CPU = time.Duration(field(cpu, "usage_usec ")) * time.Microsecond
 	return sample, len(cpu) > 0
 }
-
-// oomEvents counts how often a memory cap could not be met.
-type oomEvents struct {
-	own    int // the scope's
-	budget int // the slice's
-	scopes int // that of any scope in the slice, past or present
-}
-
-func (c cgroup) sharedEvents() oomEvents {
-	all := int(field(c.file("memory.events"), "oom "))
-	budget := int(field(c.file("memory.events.local"), "oom "))
-	return oomEvents{budget: budget, scopes: all - budget}
-}
-
-// cause explains a kill by the cap that failed since before.
-func (e oomEvents) cause(before oomEvents) Cause {
-	switch {
-	case e.own > before.own:
-		return Memory
-	case e.budget > before.budget:
-		return SharedMemory
-	}
-	return HostMemory
-}
-
-// causeOfEnded is cause for a scope whose own count went with its cgroup.
-func (e oomEvents) causeOfEnded(before oomEvents) Cause {
-	cause := e.cause(before)
-	if cause == HostMemory && e.scopes > before.scopes {
-		return Memory
-	}
-	return cause
-}

@@ -7,7 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 )
 
 func TestCapsAreReadBack(t *testing.T) {
@@ -41,19 +43,42 @@ func TestCapsAreReadBack(t *testing.T) {
 }
 
 func TestOnlyACapThatFailedIsBlamed(t *testing.T) {
-	before := oomEvents{own: 1, budget: 5, scopes: 7}
-	for _, test := range []struct {
-		now          oomEvents
-		alive, ended Cause
-	}{
-		{oomEvents{own: 2, budget: 5, scopes: 8}, Memory, Memory},
-		{oomEvents{own: 2, budget: 6, scopes: 8}, Memory, Memory},
-		{oomEvents{own: 1, budget: 6, scopes: 7}, SharedMemory, SharedMemory},
-		{oomEvents{own: 1, budget: 5, scopes: 8}, HostMemory, Memory},
-		{before, HostMemory, HostMemory},
+	// A letter is a second: the event of the Own cap, the Budget or Another
+	// scope's cap, a Kill, or the End of the scope by a kill.
+	for story, want := range map[string][]Cause{
+		"OK":                                 {Memory},
+		"O.....K":                            {Memory},
+		"OBK":                                {Memory},
+		"OKK":                                {Memory, Memory},
+		"OK.BK":                              {Memory, SharedMemory},
+		"BK.OK":                              {SharedMemory, Memory},
+		"B.....E":                            {SharedMemory},
+		"A.BE":                               {SharedMemory},
+		"B.AE":                               {Memory},
+		"AK":                                 {HostMemory},
+		"E":                                  {HostMemory},
+		"OB" + strings.Repeat(".", 30) + "K": {HostMemory},
 	} {
-		if alive, ended := test.now.cause(before), test.now.causeOfEnded(before); alive != test.alive || ended != test.ended {
-			t.Errorf("%+v gives causes %d and %d, want %d and %d", test.now, alive, ended, test.alive, test.ended)
+		counts, now := oomCounts{budget: 5, scopes: 7}, time.Now()
+		history := oomHistory{counts: counts}
+		var got []Cause
+		for _, event := range story {
+			now = now.Add(time.Second)
+			switch event {
+			case 'O':
+				counts.own++
+				counts.scopes++
+			case 'B':
+				counts.budget++
+			case 'A':
+				counts.scopes++
+			case 'K', 'E':
+				got = append(got, history.explain(now, event == 'E'))
+			}
+			history.note(counts, now)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s gives causes %d, want %d", story, got, want)
 		}
 	}
 }

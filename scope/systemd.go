@@ -48,10 +48,8 @@ type Scope struct {
 	mu       sync.Mutex
 	usage    Usage
 	overruns Overruns
-	// An OOM event is counted just before its kill, and a sample can fall
-	// between the two, so a kill is explained by the sample before the last.
-	older, newer oomEvents
-	final        bool
+	history  oomHistory
+	final    bool
 }
 
 // New connects to the user's bus, or fails with ErrNoManager. The handshake
@@ -92,8 +90,7 @@ func (s *Scope) Start(ctx context.Context, pid int) error {
 	if err != nil {
 		return err
 	}
-	s.newer = s.group.parent().sharedEvents()
-	s.older = s.newer
+	s.history.counts = s.group.parent().oomCounts(0)
 	s.stop = repeat(samplePause, func() time.Duration {
 		s.sample()
 		return samplePause
@@ -196,14 +193,11 @@ func (s *Scope) sample() (Usage, Overruns) {
 	now.usage.PeakMemory = max(now.usage.PeakMemory, now.usage.Memory, s.usage.PeakMemory)
 	s.usage = now.usage
 	s.overruns.Refusals = now.refusals
-	events := s.group.parent().sharedEvents()
-	events.own = now.ooms
+	s.history.note(s.group.parent().oomCounts(now.ooms), time.Now())
 	if kills := now.kills - s.overruns.Kills; kills > 0 {
-		s.overruns.addKills(kills, events.cause(s.older))
-		s.newer = events
+		s.overruns.addKills(kills, s.history.explain(time.Now(), false))
 		s.endRest()
 	}
-	s.older, s.newer = s.newer, events
 	return s.usage, s.overruns
 }
 
@@ -233,9 +227,8 @@ func (s *Scope) sampleEnded() {
 	if noted["Result"] != "oom-kill" || s.overruns.Kills > 0 {
 		return
 	}
-	events := s.group.parent().sharedEvents()
-	events.own = s.newer.own
-	s.overruns.addKills(1, events.causeOfEnded(s.older))
+	s.history.note(s.group.parent().oomCounts(0), time.Now())
+	s.overruns.addKills(1, s.history.explain(time.Now(), true))
 	if s.overruns.Cause == Memory {
 		s.usage.PeakMemory = max(s.usage.PeakMemory, s.config.Limits.Memory)
 	}
