@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -36,7 +38,12 @@ For shell, the prompt is the script.`,
   sylph-sbx spawn codex --background --repo . --max-cost 5 \
     --prompt "Fix the flaky test" --verify "make test" --notify system
   sylph-sbx spawn claude --background --profile decoder`,
-		Args: cobra.MaximumNArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return errors.New("spawn takes one argument, the agent; the prompt goes after --prompt")
+			}
+			return nil
+		},
 	}
 	spawn := addSpawnFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
@@ -49,14 +56,14 @@ For shell, the prompt is the script.`,
 }
 
 func runCommand() *cobra.Command {
+	const withoutRun = "to run a command in a sandbox, leave out the word run"
 	cmd := &cobra.Command{
 		Use:     "run REPO... PROMPT",
 		Short:   "Spawn the default agent in the background",
 		Example: `  sylph-sbx run https://example.org/org/repo.git "Triage new issues"`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) < 2 {
-				return text.Hint(errors.New("run takes at least one repository, and then a prompt"),
-					"to run a command in a sandbox, leave out the word run")
+				return text.Hint(errors.New("run takes at least one repository, and then a prompt"), withoutRun)
 			}
 			return nil
 		},
@@ -69,7 +76,11 @@ func runCommand() *cobra.Command {
 			flags = append(flags, config.Flag{Name: "repo", Value: config.Secret(repo)})
 		}
 		spawn.Config.Flags = append(flags, spawn.Config.Flags...)
-		return spawn.run()
+		err := spawn.run()
+		if _, missing := exec.LookPath(args[0]); missing == nil {
+			return text.Hint(err, withoutRun)
+		}
+		return err
 	}
 	return cmd
 }
@@ -104,6 +115,9 @@ func (s *spawnRun) run() error {
 	m := session.Manager{Dirs: dirs}
 	if s.Terminal = hasTerminal(); !settings.Quiet {
 		s.Notice = notice
+		if slices.ContainsFunc(s.Config.Flags, func(flag config.Flag) bool { return flag.Name == "project" }) {
+			notice("a session does not see --project; clone it with --repo, or share it with --rw")
+		}
 	}
 	if s.dryRun {
 		plan, err := m.Plan(s.Request)

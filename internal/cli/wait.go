@@ -66,6 +66,9 @@ lose work that was neither pushed nor handed off, and takes no prefix of a name.
 	force := cmd.Flags().BoolP("force", "f", false, "stop the session if it runs, and drop unsaved work")
 	remove := func(m session.Manager, name string) error {
 		info, err := m.Find(name)
+		if errors.Is(err, session.ErrNotFound) {
+			return asProgram(err, "rm")
+		}
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"sylph-sbx/internal/job"
@@ -54,6 +55,7 @@ func (s *supervisor) pause(ctx context.Context, last outcome, length time.Durati
 		record.Cause, record.ExitCode, record.Detail = string(last.cause), &last.exitCode, text.Line(last.detail, maxDetail)
 	})
 	defer s.update(func(record *store.Session) { record.NextAt, record.Cause, record.ExitCode = time.Time{}, "", nil })
+	debug.FreeOSMemory() // the runtime would take minutes to give back what long lines took
 	return sleep(ctx, length)
 }
 

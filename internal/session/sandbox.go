@@ -77,6 +77,7 @@ func (s *supervisor) closeJob(ctx context.Context) {
 	s.actions.Wait()
 	used := open.Close()
 	s.update(func(record *store.Session) {
+		record.EnforcedBy = string(used.EnforcedBy)
 		record.CPUSeconds += used.CPUSeconds
 		record.PeakMemoryBytes = max(record.PeakMemoryBytes, used.PeakMemoryBytes)
 	})

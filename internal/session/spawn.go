@@ -52,11 +52,15 @@ func (m Manager) Spawn(request Request) (Info, error) {
 	defer lock.File.Close()
 	old, err := dir.Read()
 	if errors.Is(err, fs.ErrNotExist) {
+		adoptKeptClone(&record)
 		info, err := m.start(lock, l, settings, record, request.Notice)
 		if err != nil {
 			m.abandon(record)
 		}
 		return info, err
+	}
+	if len(old.Clones) > 0 {
+		adoptKeptClone(&record)
 	}
 	if err != nil || !carriesOn(old, record, settings) {
 		return Info{}, text.Hint(fmt.Errorf("a session called %s exists", record.Name),
@@ -86,6 +90,14 @@ func (m Manager) Plan(request Request) (*policy.Plan, error) {
 		}
 	}
 	return s.plan, checkSandbox(&s.plan.Spec)
+}
+
+// adoptKeptClone lets diff and handoff work on the clone that an earlier session
+// left in a volume, though this one names no repository.
+func adoptKeptClone(record *store.Session) {
+	if _, err := os.Lstat(filepath.Join(record.Workspace.Path, ".git")); err == nil && len(record.Clones) == 0 {
+		record.Clones = []store.Clone{{Source: record.Workspace.Path, Dir: "."}}
+	}
 }
 
 func setMode(record *store.Session, asked config.Session, terminal bool) {

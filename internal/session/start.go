@@ -45,9 +45,6 @@ func (m Manager) start(lock store.SessionLock, l launch, settings *config.Settin
 	if err != nil {
 		return Info{}, err
 	}
-	if s.ownLogin && !s.agent.LoggedIn(record.AgentState.Path) {
-		notice(record.Agent + " has no key or token here, so it will ask you to log in; --agent-state VOLUME keeps that login")
-	}
 	fresh, _ := strconv.ParseBool(os.Getenv("SYLPH_FRESH"))
 	l.Fresh, l.TTY = fresh || settings.Session.Fresh, notify.TerminalName()
 	l.drop("fresh")
@@ -61,13 +58,35 @@ func (m Manager) start(lock store.SessionLock, l launch, settings *config.Settin
 	if err = store.WriteRecord(launchFile(dir), l); err == nil {
 		_, err = dir.Update(func(stored *store.Session) { *stored = record })
 	}
+	var attached error
 	if err == nil {
-		err = startSupervisor(dir, record.Name, lock, notice)
+		err = startSupervisor(dir, record.Name, lock, func(pid int) { attached = scope.Detach(context.Background(), pid) })
 	}
 	if err != nil {
 		return Info{}, fmt.Errorf("cannot start %s: %w", record.Name, err)
 	}
+	for _, line := range s.caveats(record, attached) {
+		notice(line)
+	}
 	return Info{Session: record}, nil
+}
+
+// caveats are where a session gets less than its spawner may expect. Attached is
+// why its supervisor is still in the login session, if it is.
+func (s *setup) caveats(record store.Session, attached error) (lines []string) {
+	if attached != nil && !errors.Is(attached, scope.ErrNoManager) {
+		lines = append(lines, fmt.Sprintf("%s may end when you log out: %v", record.Name, attached))
+	}
+	if s.ownLogin && !s.agent.LoggedIn(record.AgentState.Path) {
+		lines = append(lines, record.Agent+" has no key or token here, so it will ask you to log in; --agent-state VOLUME keeps that login")
+	}
+	if !record.Background && !record.Interactive {
+		return lines // the rest is in the log, which the spawner follows
+	}
+	if errors.Is(attached, scope.ErrNoManager) && s.plan.Spec.Enforce == config.EnforceAuto {
+		lines = append(lines, "no systemd user manager: a watchdog holds the caps, against accidents only")
+	}
+	return append(lines, s.plan.Notices...)
 }
 
 // preflight finds what would stop the session, while a person is there to read it.
@@ -121,7 +140,9 @@ func (s *setup) describe(record *store.Session) {
 	}
 }
 
-func startSupervisor(dir store.SessionDir, name string, lock store.SessionLock, notice func(string)) error {
+// startSupervisor calls detach before the supervisor goes ahead. That cannot be
+// left to the supervisor, because a logout may follow at once.
+func startSupervisor(dir store.SessionDir, name string, lock store.SessionLock, detach func(pid int)) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -151,10 +172,7 @@ func startSupervisor(dir store.SessionDir, name string, lock store.SessionLock, 
 	if err := supervisor.Start(); err != nil {
 		return err
 	}
-	// Here and not in the supervisor, because a logout may follow at once.
-	if err := scope.Detach(context.Background(), supervisor.Process.Pid); err != nil && !errors.Is(err, scope.ErrNoManager) {
-		notice(fmt.Sprintf("%s may end when you log out: %v", name, err))
-	}
+	detach(supervisor.Process.Pid)
 	go supervisor.Wait() //nolint:errcheck // only reaps it; the record tells how it ended
 	return nil
 }

@@ -66,6 +66,7 @@ type Session struct {
 
 	Cost
 	MaxCostUSD      float64 `json:"max_cost_usd,omitempty"`
+	EnforcedBy      string  `json:"enforced_by,omitempty"` // of the latest sandbox that has ended
 	CPUSeconds      float64 `json:"cpu_seconds"`
 	PeakMemoryBytes int64   `json:"peak_memory_bytes"`
 

@@ -114,6 +114,11 @@ func TestVolumesOutliveTheSession(t *testing.T) {
 	w.succeeds("b")
 	equal(t, "runs in the one clone", w.gate("runs"), "/work\n/work\n/work\n")
 	equal(t, "conversation", w.turns()[2].conversation, w.turns()[0].conversation)
+
+	w.Sbx("spawn", "shell", "--background", "--name", "c", "--workspace", "clone:/work", "--prompt", "echo mine >new").
+		OK().Says("a watchdog holds the caps")
+	w.succeeds("c")
+	w.Sbx("diff", "c").OK().Prints("+mine")
 }
 
 func TestLoopReadsBriefAndConfigAnew(t *testing.T) {

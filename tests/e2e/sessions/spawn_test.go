@@ -100,6 +100,8 @@ func TestNames(t *testing.T) {
 	w.Sbx("status", "fix").Exits(125).Says("fix-login-401, fix-logout")
 	w.Sbx("status", "fix-logotu").Exits(125).Says(`did you mean "fix-logout"`)
 	w.Sbx("status", "..").Exits(125).Says("no session")
+	w.Sbx("rm", "file.txt").Exits(125).Says("sylph-sbx -- rm")
+	w.Sbx("run", "ls", "src").Exits(125).Says("leave out the word run")
 	w.Sbx("rm", "fix-logi").Exits(125).Says("whole name")
 	w.Sbx("spawn", "shell", "--name", "fix-logout", "--prompt", "true").Exits(125).Says("exists")
 	equal(t, "retry", w.Sbx("retry", "fix-logout").OK().Stdout, "fix-logout.2\n")
