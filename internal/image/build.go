@@ -219,7 +219,7 @@ func (b Build) run(ctx context.Context, s step, t *tree) error {
 	if err != nil {
 		return err
 	}
-	for _, line := range plan.Remarks(result) {
+	for _, line := range append(plan.Notices, plan.Remarks(result)...) {
 		b.Notice(line)
 	}
 	switch {

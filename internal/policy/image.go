@@ -109,14 +109,17 @@ func (p *planner) fromImage(root *os.Root, path, rule string) overlay.Mount {
 	return overlay.Mount{Kind: overlay.ReadOnly, Source: root.Name() + path, Dest: path, Exempt: p.Settings.Image != "", Rule: rule}
 }
 
+// isEmpty also holds for a /root with nothing but a shell's two start-up files.
 func isEmpty(root *os.Root, name string) bool {
 	dir, err := root.Open(name)
 	if err != nil {
 		return false
 	}
 	defer dir.Close()
-	_, err = dir.Readdirnames(1)
-	return errors.Is(err, io.EOF)
+	names, _ := dir.Readdirnames(3)
+	return !slices.ContainsFunc(names, func(entry string) bool {
+		return name != "root" || entry != ".bashrc" && entry != ".profile"
+	})
 }
 
 // placeOf returns where a file of /etc is, or where its link leads.

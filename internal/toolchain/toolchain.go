@@ -68,14 +68,19 @@ func Detect(query Query) Needs {
 	commands := simpleCommands(query.Argv)
 	launches := d.AnyCommand || d.startsOthers(index.Launchers)
 	folders := d.projectFolders(launches)
-	called := map[string][]string{} // by preset: the folders that have its markers
+	var called []string
 	for _, t := range index.Presets {
-		if marked := withAny(folders, t.Markers); len(marked) > 0 || namesAny(commands, t.Commands) {
-			called[t.Name] = marked
+		named := namesAny(commands, t.Commands)
+		if named || len(withAny(folders, t.Markers)) > 0 {
+			called = append(called, t.Name)
 		}
+		launches = launches || named
 	}
 	if len(called) == 0 && !launches {
 		return Needs{}
+	}
+	if !launches {
+		folders = nil // ls or grep should not wait for the packages of a lock file to be copied
 	}
 	for _, t := range index.Presets {
 		d.rule = t.Name + " preset"
@@ -87,7 +92,7 @@ func Detect(query Query) Needs {
 			d.addVariables(p, places)
 			d.addInstalls(p.Installers, places, commands)
 		}
-		if _, ok := called[t.Name]; ok {
+		if slices.Contains(called, t.Name) {
 			d.addCaches(p.Caches, places, folders)
 		}
 	}
@@ -119,6 +124,7 @@ func (d *detector) addVariables(p *preset, places *places) {
 	}
 }
 
+// addCaches looks for lock files in folders.
 func (d *detector) addCaches(rules []cacheRule, places *places, folders []string) {
 	for _, rule := range rules {
 		c := cache.Cache{Name: rule.Name, Host: places.onHost(rule.Path), Dest: places.inside(rule.Path)}

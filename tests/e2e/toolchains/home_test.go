@@ -1,7 +1,6 @@
 package toolchains_test
 
 import (
-	"strings"
 	"testing"
 
 	"sylph-sbx/tests/harness"
@@ -85,7 +84,7 @@ func TestMaskedSettingsAndCachesStayOut(t *testing.T) {
 		e.Write("go.sum", "example.org/m v1.0.0/go.mod h1:x\n")
 		file := e.Write("~/go/pkg/mod/cache/download/example.org/m/@v/v1.0.0.mod", "module private\n")
 		e.Write("go.mod", "module app\n")
-		show := strings.Fields("cat " + file + " " + e.Path("~/.gitconfig"))
+		show := []string{"sh", "-c", "cat ~/.gitconfig " + file}
 		offline(e, show...).OK().Prints("module private", "Test")
 		e.Config(`never-mount = ["~/go", "~/.gitconfig"]`)
 		offline(e, show...).Exits(1).Omits("module private", "Test")
