@@ -2,14 +2,18 @@ package sandbox
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"strings"
 	"syscall"
 
+	"github.com/syndtr/gocapability/capability"
 	"golang.org/x/sys/unix"
 
+	"sylph-sbx/internal/pid1"
 	"sylph-sbx/internal/seccomp"
 	"sylph-sbx/overlay"
 )
@@ -22,10 +26,9 @@ const (
 	CgroupDir = "/sys/fs/cgroup"
 )
 
-// Bubblewrap's descriptors. The view's files follow, then Config.Hold.
+// Bubblewrap's descriptors after the wire. The view's files follow, then Config.Hold.
 const (
-	wireFD = iota + 3
-	selfFD
+	selfFD = pid1.WireFD + 1 + iota
 	optionsFD
 	listingFD
 	seccompFD
@@ -35,7 +38,7 @@ const (
 // launch is a bubblewrap that waits for its options, and so has not forked yet.
 type launch struct {
 	pid     int
-	wire    *wire
+	wire    *pid1.Wire
 	options []string
 	gate    *os.File // takes the options
 	listing *os.File // becomes OptionsFile
@@ -75,26 +78,66 @@ func spawn(c *Config) (_ *launch, err error) {
 		return nil, err
 	}
 	socket := theirs.add(os.NewFile(uintptr(pair[1]), "init"), nil)
-	l.wire = &wire{fd: pair[0]}
+	l.wire = &pid1.Wire{FD: pair[0]}
+	l.askForSender(1)
 
 	var fds []uintptr
 	files := append([]*os.File{null, null, stderr, socket, self, options, l.listing, filter}, view.Files...)
 	for _, file := range append(files, c.Hold...) {
 		fds = append(fds, file.Fd())
 	}
-	argv := []string{
-		"bwrap", "--args", strconv.Itoa(optionsFD), "--", "/proc/self/fd/" + strconv.Itoa(selfFD),
-		initWord, strconv.Itoa(c.MaxTasks),
-	}
+	argv := []string{"bwrap", "--args", strconv.Itoa(optionsFD), "--", "/proc/self/fd/" + strconv.Itoa(selfFD), "sylph-sbx-init"}
 	// Not os.StartProcess, which forks once more to probe for pidfds.
 	l.pid, err = syscall.ForkExec(c.Bwrap, argv, &syscall.ProcAttr{
-		Dir: "/", Env: []string{initProcs}, Files: fds, Sys: &syscall.SysProcAttr{Setsid: true},
+		Dir: "/", Env: pid1.Env(c.MaxTasks), Files: fds, Sys: &syscall.SysProcAttr{Setsid: true},
 	})
 	if err != nil {
 		_ = unix.Close(pair[0])
 		return nil, fmt.Errorf("cannot run %s: %w", c.Bwrap, err)
 	}
 	return l, nil
+}
+
+// askForSender turns on or off that each message comes with the init's PID.
+func (l *launch) askForSender(on int) {
+	_ = unix.SetsockoptInt(l.wire.FD, unix.SOL_SOCKET, unix.SO_PASSCRED, on) // without it, awaitInit fails
+}
+
+// enter calls the hook, and then lets bubblewrap go on.
+func (l *launch) enter(hook func(int) (string, error)) (err error) {
+	defer l.listing.Close()
+	defer l.gate.Close()
+	cgroup := ""
+	if hook != nil {
+		if cgroup, err = hook(l.pid); err != nil {
+			return err
+		}
+	}
+	return l.release(cgroup)
+}
+
+// awaitInit returns when the init is up, and the kernel says that it has no capability.
+func (l *launch) awaitInit() error {
+	hello, err := l.wire.Receive()
+	if err != nil {
+		output, _ := io.ReadAll(io.LimitReader(l.output, 4096))
+		return &StartError{cmp.Or(strings.TrimSpace(string(output)), "it was killed while it set itself up")}
+	}
+	l.askForSender(0)
+	if hello.From == 0 {
+		return errors.New("cannot tell which process is the sandbox's init")
+	}
+	held, err := capability.NewPid2(hello.From)
+	if err == nil {
+		err = held.Load()
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read the capabilities of the sandbox's init: %w", err)
+	}
+	if !held.Empty(capability.CAPS) {
+		return &StartError{"bubblewrap left it capabilities: " + held.StringCap(capability.PERMITTED)}
+	}
+	return nil
 }
 
 // isolation returns the options that are not about files.
@@ -127,36 +170,4 @@ func (l *launch) release(cgroup string) error {
 	// If bubblewrap is gone already, its own message tells more than EPIPE would.
 	_, _ = l.gate.WriteString(strings.Join(options, "\x00") + "\x00")
 	return nil
-}
-
-// fileSet collects files, and the first error in opening them.
-type fileSet struct {
-	files []*os.File
-	err   error
-}
-
-func (s *fileSet) add(file *os.File, err error) *os.File {
-	s.files, s.err = append(s.files, file), cmp.Or(s.err, err)
-	return file
-}
-
-func (s *fileSet) close() {
-	for _, file := range s.files {
-		file.Close()
-	}
-}
-
-func pipe(readers, writers *fileSet) (r, w *os.File) {
-	r, w, err := os.Pipe()
-	return readers.add(r, err), writers.add(w, err)
-}
-
-func memoryFile(data []byte) (*os.File, error) {
-	fd, err := unix.MemfdCreate("sylph-sbx", unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, err
-	}
-	file := os.NewFile(uintptr(fd), "memfd")
-	_, err = file.WriteAt(data, 0)
-	return file, err
 }

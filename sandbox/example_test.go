@@ -5,16 +5,10 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"testing"
 
 	"sylph-sbx/overlay"
 	"sylph-sbx/sandbox"
 )
-
-func TestMain(m *testing.M) {
-	sandbox.InitIfAsked()
-	m.Run()
-}
 
 // smallest describes a sandbox with the system's programs and nothing else.
 func smallest() sandbox.Config {

@@ -1,23 +1,26 @@
 package sandbox
 
 import (
+	"errors"
 	"os"
 	"os/signal"
 	"runtime"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"sylph-sbx/internal/pid1"
 )
 
 // foreground makes a process stand in for the caller before its shell.
 type foreground struct {
 	*Process
 	keyboard *keyboard // nil without a pty
-	signals  chan os.Signal
 }
 
 // catchSignals takes over the signals that go on to a foreground program. One
-// that we were started to ignore, as under nohup, it ignores too.
+// that we were started to ignore, as under nohup, it ignores too. They stay
+// caught after its end, so that a second Ctrl-C spares the clean-up.
 func catchSignals() chan os.Signal {
 	signals := make(chan os.Signal, 16)
 	for _, caught := range []os.Signal{
@@ -32,8 +35,10 @@ func catchSignals() chan os.Signal {
 }
 
 func (p *Process) startInForeground(c Command) error {
-	// They stay caught after the end, so that a second Ctrl-C spares the clean-up.
-	f := &foreground{Process: p, signals: catchSignals()}
+	if p.sandbox.signals == nil {
+		return errors.New("the sandbox was not started for a foreground program")
+	}
+	f := &foreground{Process: p}
 	ended := make(chan struct{})
 	defer func() {
 		p.afterExit = append(p.afterExit, func() { close(ended); f.finish() })
@@ -43,7 +48,7 @@ func (p *Process) startInForeground(c Command) error {
 		c.Stdin, c.Stdout, c.Stderr, c.Terminal = os.Stdin, os.Stdout, os.Stderr, false
 		return p.start(c)
 	}
-	return p.startOnTerminal(c, initSession, func() {
+	return p.startOnTerminal(c, pid1.InitSession, func() {
 		f.keyboard = newKeyboard(p.pty)
 		p.pump(os.Stdout, p.pty)
 	})
@@ -56,7 +61,7 @@ func (f *foreground) forward(ended <-chan struct{}) {
 		select {
 		case <-ended:
 			return
-		case received := <-f.signals:
+		case received := <-f.sandbox.signals:
 			mayStop = mayStop || received == syscall.SIGTSTP
 			f.pass(received.(syscall.Signal))
 		case <-f.stopped:
@@ -89,9 +94,9 @@ func (f *foreground) suspend() {
 	} else {
 		f.keyboard.without(func() {
 			// In raw mode the terminal told nobody else in our group, such as make.
-			caught := setAction(syscall.SIGTSTP, ignoreAction)
+			caught := pid1.SetAction(syscall.SIGTSTP, pid1.Ignore)
 			_ = unix.Kill(0, syscall.SIGTSTP)
-			setAction(syscall.SIGTSTP, caught)
+			pid1.SetAction(syscall.SIGTSTP, caught)
 			stopSelf()
 		})
 	}
@@ -102,9 +107,9 @@ func (f *foreground) suspend() {
 func stopSelf() {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	caught := setAction(syscall.SIGTSTP, defaultAction)
+	caught := pid1.SetAction(syscall.SIGTSTP, pid1.Default)
 	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), syscall.SIGTSTP)
-	setAction(syscall.SIGTSTP, caught)
+	pid1.SetAction(syscall.SIGTSTP, caught)
 }
 
 func (f *foreground) finish() {

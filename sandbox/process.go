@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"sylph-sbx/internal/pid1"
 )
 
 // Command is a program to run in a sandbox.
@@ -38,7 +40,7 @@ func (e *ExecError) Unwrap() error { return e.Err }
 // Process is a program that runs in a sandbox, as the leader of a process group.
 type Process struct {
 	sandbox *Sandbox
-	id      uint32
+	id      int64
 	pty     *os.File
 	stopped chan struct{}
 	exited  chan syscall.WaitStatus
@@ -73,7 +75,7 @@ func (s *Sandbox) Exec(c Command) (*Process, error) {
 
 func (p *Process) start(c Command) error {
 	if c.Terminal {
-		return p.startOnTerminal(c, ownSession, func() {})
+		return p.startOnTerminal(c, pid1.OwnSession, func() {})
 	}
 	var theirs fileSet
 	defer theirs.close()
@@ -81,12 +83,12 @@ func (p *Process) start(c Command) error {
 	if err != nil {
 		return err
 	}
-	return p.exec(c, noTerminal, stdio)
+	return p.exec(c, pid1.NoTerminal, stdio)
 }
 
 // startOnTerminal calls prepare between making the pty and starting the program.
-func (p *Process) startOnTerminal(c Command, use terminalUse, prepare func()) error {
-	ends, err := p.sandbox.ask(message{header: header{Op: opTerminal}})
+func (p *Process) startOnTerminal(c Command, use pid1.TerminalUse, prepare func()) error {
+	ends, err := p.sandbox.ask(pid1.Message{Header: pid1.Header{Op: pid1.Terminal}})
 	if err != nil {
 		return err
 	}
@@ -94,33 +96,30 @@ func (p *Process) startOnTerminal(c Command, use terminalUse, prepare func()) er
 		return os.NewSyscallError("recvmsg", syscall.EMFILE)
 	}
 	master, slave := ends[0], ends[1]
-	if closeSlave := func() { _ = unix.Close(slave) }; use == initSession {
+	if closeSlave := func() { _ = unix.Close(slave) }; use == pid1.InitSession {
 		// Else the master would read as ended when the program redirects its stdio.
 		p.afterExit = append(p.afterExit, closeSlave)
 	} else {
 		defer closeSlave()
-	}
-	if err := unix.SetNonblock(master, true); err != nil {
-		return err
 	}
 	p.pty = os.NewFile(uintptr(master), "pty")
 	prepare()
 	return p.exec(c, use, []int{slave, slave, slave})
 }
 
-func (p *Process) exec(c Command, use terminalUse, stdio []int) error {
-	_, err := p.sandbox.ask(message{
-		header: header{Op: opExec, ID: p.id, A: int64(len(c.Argv)), B: int64(use)},
-		words:  slices.Concat([]string{cmp.Or(c.Dir, "/")}, c.Argv, c.Env),
-		files:  stdio,
+func (p *Process) exec(c Command, use pid1.TerminalUse, stdio []int) error {
+	_, err := p.sandbox.ask(pid1.Message{
+		Header: pid1.Header{Op: pid1.Exec, ID: p.id, A: int64(len(c.Argv)), B: int64(use)},
+		Words:  slices.Concat([]string{cmp.Or(c.Dir, "/")}, c.Argv, c.Env),
+		Files:  stdio,
 	})
-	if failure, ok := errors.AsType[*initError](err); ok && failure.errno != 0 {
+	if failure, ok := errors.AsType[*initError](err); ok && failure.step == pid1.ExecStep {
 		return &ExecError{failure.errno}
 	}
 	return err
 }
 
-func (s *Sandbox) deliver(id uint32, status syscall.WaitStatus) {
+func (s *Sandbox) deliver(id int64, status syscall.WaitStatus) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := s.processes[id]
@@ -145,7 +144,7 @@ func (p *Process) Terminal() *os.File { return p.pty }
 func (p *Process) Signal(signal syscall.Signal) { p.signal(signal, 1) }
 
 func (p *Process) signal(signal syscall.Signal, group int64) {
-	_, _ = p.sandbox.ask(message{header: header{Op: opSignal, ID: p.id, A: int64(signal), B: group}})
+	_, _ = p.sandbox.ask(pid1.Message{Header: pid1.Header{Op: pid1.Signal, ID: p.id, A: int64(signal), B: group}})
 }
 
 // Wait returns how the program ended, once its output has been passed on. The

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"io"
 	"os"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"sylph-sbx/internal/pid1"
 	"sylph-sbx/internal/seccomp"
 	"sylph-sbx/overlay"
 )
@@ -37,6 +37,10 @@ type Config struct {
 	Syscalls    Syscalls
 	MaxTasks    int // if not 0, the sandbox's RLIMIT_NPROC, which does not bind root
 
+	// Foreground readies the sandbox for a Command of that kind. From then on the
+	// caller's signals are caught for it, also after its end.
+	Foreground bool
+
 	// Hold are files, such as locks on upper folders, that stay open while the
 	// mounts exist. If there are any, Close waits for the unmounting.
 	Hold []*os.File
@@ -62,9 +66,10 @@ type Totals struct {
 // concurrent use.
 type Sandbox struct {
 	pid     int
-	wire    *wire
+	wire    *pid1.Wire
 	held    bool
-	replies chan message
+	signals chan os.Signal // for a foreground program
+	replies chan pid1.Message
 	done    chan struct{} // closed once the init has said its last word
 	totals  Totals
 	closing sync.Once
@@ -72,8 +77,8 @@ type Sandbox struct {
 	asking sync.Mutex // one request at a time, as replies carry no name
 
 	mu        sync.Mutex
-	lastID    uint32
-	processes map[uint32]*Process
+	lastID    int64
+	processes map[int64]*Process
 }
 
 // Start sets up a sandbox, and returns when it is ready to run programs.
@@ -83,39 +88,24 @@ func Start(c Config) (*Sandbox, error) {
 		return nil, err
 	}
 	defer l.output.Close()
-	if err := l.enter(c.Enter); err != nil {
+	s := &Sandbox{
+		pid: l.pid, wire: l.wire, held: len(c.Hold) > 0,
+		replies: make(chan pid1.Message, 1), done: make(chan struct{}), processes: map[int64]*Process{},
+	}
+	if err = l.enter(c.Enter); err == nil {
+		if c.Foreground {
+			s.signals = catchSignals() // that is slow, and here we only wait
+		}
+		err = l.awaitInit()
+	}
+	if err != nil {
 		_ = unix.Kill(l.pid, unix.SIGKILL)
-		_ = unix.Close(l.wire.fd)
+		_ = unix.Close(l.wire.FD)
 		reap(l.pid)
 		return nil, err
 	}
-	if _, err := l.wire.receive(); err != nil {
-		output, _ := io.ReadAll(io.LimitReader(l.output, 4096))
-		_ = unix.Close(l.wire.fd)
-		reap(l.pid)
-		if len(output) == 0 {
-			output = []byte("it was killed while it set itself up")
-		}
-		return nil, &StartError{strings.TrimSpace(string(output))}
-	}
-	s := &Sandbox{
-		pid: l.pid, wire: l.wire, held: len(c.Hold) > 0,
-		replies: make(chan message, 1), done: make(chan struct{}), processes: map[uint32]*Process{},
-	}
 	go s.listen()
 	return s, nil
-}
-
-func (l *launch) enter(hook func(int) (string, error)) (err error) {
-	defer l.listing.Close()
-	defer l.gate.Close()
-	cgroup := ""
-	if hook != nil {
-		if cgroup, err = hook(l.pid); err != nil {
-			return err
-		}
-	}
-	return l.release(cgroup)
 }
 
 func reap(pid int) {
@@ -131,14 +121,14 @@ func (s *Sandbox) listen() {
 	defer close(s.done)
 	defer close(s.replies)
 	for {
-		m, err := s.wire.receive()
+		m, err := s.wire.Receive()
 		if err != nil {
 			return
 		}
 		switch m.Op {
-		case opStatus:
+		case pid1.Status:
 			s.deliver(m.ID, syscall.WaitStatus(m.A))
-		case opEnded:
+		case pid1.Ended:
 			s.totals = Totals{CPU: time.Duration(m.A), LargestRSS: m.B}
 			return
 		default:
@@ -149,28 +139,30 @@ func (s *Sandbox) listen() {
 
 // initError is a request's failure inside the sandbox.
 type initError struct {
-	text  string
+	step  string
 	errno syscall.Errno
 }
 
-func (e *initError) Error() string { return e.text }
+func (e *initError) Error() string { return e.step + ": " + e.errno.Error() }
 func (e *initError) Unwrap() error { return e.errno }
 
 // ask sends a request and returns the descriptors of its reply.
-func (s *Sandbox) ask(request message) ([]int, error) {
+func (s *Sandbox) ask(request pid1.Message) ([]int, error) {
 	s.asking.Lock()
 	defer s.asking.Unlock()
-	if err := s.wire.send(request); err != nil {
+	if err := s.wire.Send(request); errors.Is(err, io.EOF) {
+		return nil, ErrEnded
+	} else if err != nil {
 		return nil, err
 	}
 	reply, ok := <-s.replies
 	switch {
 	case !ok:
 		return nil, ErrEnded
-	case len(reply.words) > 0:
-		return nil, &initError{reply.words[0], syscall.Errno(reply.A)}
+	case len(reply.Words) > 0:
+		return nil, &initError{reply.Words[0], syscall.Errno(reply.A)}
 	}
-	return reply.files, nil
+	return reply.Files, nil
 }
 
 // Done is closed when the sandbox has ended, by Close or from outside.
@@ -179,14 +171,14 @@ func (s *Sandbox) Done() <-chan struct{} { return s.done }
 // Close kills every process of the sandbox, and returns when they are gone.
 func (s *Sandbox) Close() Totals {
 	s.closing.Do(func() {
-		_ = unix.Shutdown(s.wire.fd, unix.SHUT_WR)
-		giveUp := time.AfterFunc(closeTimeout, func() { _ = unix.Shutdown(s.wire.fd, unix.SHUT_RD) })
+		_ = unix.Shutdown(s.wire.FD, unix.SHUT_WR)
+		giveUp := time.AfterFunc(closeTimeout, func() { _ = unix.Shutdown(s.wire.FD, unix.SHUT_RD) })
 		<-s.done
 		inTime := giveUp.Stop()
 
 		s.asking.Lock()
-		_ = unix.Close(s.wire.fd)
-		s.wire.fd = -1
+		_ = unix.Close(s.wire.FD)
+		s.wire.FD = -1
 		s.asking.Unlock()
 
 		if s.held && inTime {

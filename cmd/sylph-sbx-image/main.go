@@ -9,11 +9,9 @@ import (
 	"sylph-sbx/internal/cli"
 	"sylph-sbx/internal/image"
 	"sylph-sbx/internal/store"
-	"sylph-sbx/sandbox"
 )
 
 func main() {
-	sandbox.InitIfAsked()
 	maker := cli.ImageMaker{
 		Pull: image.Pull, Import: image.Import,
 		Build: func(ctx context.Context, build cli.ImageBuild) (store.Image, error) {

@@ -6,10 +6,8 @@ import (
 	"os"
 
 	"sylph-sbx/internal/cli"
-	"sylph-sbx/sandbox"
 )
 
 func main() {
-	sandbox.InitIfAsked()
 	os.Exit(cli.Main(os.Args[1:]))
 }

@@ -26,6 +26,8 @@ type Options struct {
 	Refused func(host string) // the gateway did not let the job reach HOST:PORT
 	Model   *gateway.Model
 	Hold    []*os.File // locks on the upper folders of Layered mounts
+
+	foreground bool
 }
 
 // Job is a sandbox that is ready to run processes.
@@ -56,6 +58,7 @@ type Job struct {
 // Run runs one command, by default the spec's, in a job of its own. When the
 // program cannot be run, there is both an error and a Result with a shell's status.
 func Run(ctx context.Context, spec Spec, options Options, command Command) (Result, error) {
+	options.foreground = command.Foreground
 	j, err := Start(ctx, spec, options)
 	if err != nil {
 		return Result{}, err
@@ -83,6 +86,7 @@ func Start(ctx context.Context, spec Spec, options Options) (*Job, error) {
 	j := &Job{spec: spec, options: options, config: sandbox.Config{
 		Bwrap: spec.Bwrap.Path, BindFD: spec.Bwrap.BindFD, HostNetwork: !spec.Network.Isolated(),
 		UID: spec.UID, GID: spec.GID, Syscalls: spec.Syscalls, Hold: slices.Clip(options.Hold),
+		Foreground: options.foreground,
 	}}
 	for _, step := range []func(context.Context) error{
 		j.markInUse, j.admit, j.takeCaches, j.prepareCaps, j.launch, j.holdCaps, j.watchGuards, j.connect,

@@ -25,7 +25,7 @@ type Command struct {
 	Stdin          io.Reader // nil stands for /dev/null
 	Stdout, Stderr io.Writer
 	Terminal       bool // a new pty in place of those three: see Process.Terminal
-	Foreground     bool // our own stdio, terminal and signals
+	Foreground     bool // for Run alone: our own stdio, terminal and signals
 
 	Timeout time.Duration
 }

@@ -11,12 +11,10 @@ import (
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
-	"sylph-sbx/sandbox"
 	"sylph-sbx/tests/harness"
 )
 
 func TestMain(m *testing.M) {
-	sandbox.InitIfAsked()
 	harness.Main(m)
 }
 

@@ -35,14 +35,13 @@ func valuesReachNoCommandLine(t *testing.T, alsoLook func(e *harness.Env, secret
 	flags := []string{"--env", "BY_NAME", "--env", "PREFIX_*", "--env-file", e.Path("~/vars"), "--report", "report.json"}
 
 	p := e.Start(e.Command("sylph-sbx", append(flags, "sh", "-c", "env >seen; cp /run/sylph-sbx/bwrap-args .; "+waitForGo)...))
-	for looks := 0; looks < 3; {
-		if strings.Contains(p.Output(), "ready") || p.Ended() {
-			looks++
-		}
+	harness.Eventually(t, "the job runs", func() bool {
+		running := strings.Contains(p.Output(), "ready") || p.Ended()
 		if found := filesWith("/proc/[0-9]*/cmdline", secret); len(found) > 0 {
 			t.Fatalf("a value is in %v", found)
 		}
-	}
+		return running
+	})
 	alsoLook(e, secret)
 	e.Write("go", "")
 	p.Wait().OK().Omits(secret)

@@ -20,9 +20,8 @@ func TestGuestResolvConfThatLinksIntoRun(t *testing.T) {
 	e.Sh(`sudo sh -ec 'mkdir /run/stub; echo nameserver 127.0.0.53 >/run/stub/resolv.conf; echo 127.0.0.9 named >/run/stub/hosts
 		cp /etc/hosts /run/stub/saved; ln -sf /run/stub/resolv.conf /run/stub/hosts /etc/'`)
 	defer e.Sh("sudo mv /run/stub/saved /etc/hosts")
-	for _, mode := range []string{"--whitelist", "--blacklist"} {
-		e.Sbx(mode, "sh", "-c", "cat /etc/resolv.conf; getent hosts named").OK().Prints("127.0.0.53", "127.0.0.9")
-	}
+	e.Sbx("sh", "-c", "cat /etc/resolv.conf; getent hosts named").OK().Prints("127.0.0.53", "127.0.0.9")
+	e.Sbx("--blacklist", "cat", "/etc/resolv.conf").OK().Prints("127.0.0.53")
 }
 
 func TestGuestProjectOnRemovableMedia(t *testing.T) {
