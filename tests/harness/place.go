@@ -2,9 +2,12 @@ package harness
 
 import (
 	"cmp"
+	"context"
+	"log"
 	"math"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -51,10 +54,18 @@ func (s *Stage) Rerun(place Place, args ...string) error {
 	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return err
 	}
-	cmd := exec.Command(argv[0], argv[1:]...)
+	// Outlive the signals that end a run, so that the stage is removed.
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
+	defer stop()
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
-	return cmd.Run()
+	if err = cmd.Run(); ctx.Err() != nil {
+		s.Close()
+		log.Fatal(context.Cause(ctx))
+	}
+	return err
 }
 
 func (s *Stage) commandLine(place Place, args []string) ([]string, error) {
