@@ -102,13 +102,12 @@ func (s *supervisor) turn(ctx context.Context, in *job.Job, parts promptParts, r
 	if id, last := setup.agent.Conversation(turn.State); record.Interactive && last.After(began) {
 		result.Conversation = id
 	}
-	resume = cmp.Or(result.Conversation, resume)
-	s.remember(resume)
+	s.remember(result.Conversation)
 	s.mustWrite(store.WriteRecord(outputFile(s.dir), Output{s.name, result.Message}))
 	if end.cause == job.Exit && result.Failed {
 		end.exitCode, end.detail = cmp.Or(end.exitCode, statusFailed), setup.agent.Name+" reports: "+result.Problem
 	}
-	return end, resume
+	return end, cmp.Or(result.Conversation, resume)
 }
 
 func (s *supervisor) remember(id string) {

@@ -70,6 +70,7 @@ func TestFormat1AnswersQueries(t *testing.T) {
 		"sylph-sbx: started: claude, attempt 1 of 3", "The login", "works.", "a warning", "verify: FAIL TestLogin", "hook: cannot push",
 	})
 	same(t, must(m.Logs("fix-login", 4))[0].Text, "works.")
+	same(t, must(m.Get("decoder")).Status(), 125) // lost in a pause after a good iteration
 	same(t, must(m.Output("fix-login")).Message, "The login works.")
 	same(t, len(must(m.Timeline("fix-login", 50))), 2)
 

@@ -96,7 +96,11 @@ func (m Manager) items(info Info) []Item {
 			add(ReadyForReview, info.EndedAt, "it is done and has a final message", "output", info.Name)
 		}
 	case store.Lost:
-		add(Failed, m.lastRecorded(info), "lost: "+info.Detail, "resume", info.Name)
+		next := "resume"
+		if info.Agent == "" { // its record is damaged
+			next = "rm"
+		}
+		add(Failed, m.lastRecorded(info), "lost: "+info.Detail, next, info.Name)
 	case store.Failed:
 		kind, next := remedy(info)
 		add(kind, info.EndedAt, info.Detail, next...)

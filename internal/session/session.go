@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"time"
 
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/store"
@@ -89,8 +90,9 @@ func (m Manager) read(name string) (Info, error) {
 	if err == nil && !record.State.Ended() && !dir.Owned() {
 		// The supervisor may have finished between the two looks.
 		if record, err = dir.Read(); err == nil && !record.State.Ended() && !dir.Owned() {
-			record.State, record.Phase, record.PID = store.Lost, "", 0
-			record.Detail = lostDetail
+			record.State, record.Detail, record.Phase, record.PID = store.Lost, lostDetail, "", 0
+			// In a pause, these tell of the last iteration.
+			record.Cause, record.ExitCode, record.NextAt = "", nil, time.Time{}
 		}
 	}
 	if errors.Is(err, fs.ErrNotExist) {

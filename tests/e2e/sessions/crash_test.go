@@ -92,6 +92,7 @@ printf '2026-01-0' >>sessions/a/log; truncate -s 40 sessions/b/session.json`)
 
 	contains(t, w.status("b").Detail, "session.json is damaged")
 	w.Sbx("list").OK().Prints("lost", "done")
+	equal(t, "inbox", w.inbox(), "failed: sylph-sbx rm b")
 	w.Sbx("rm", "b").Exits(125).Says("--force")
 	w.Sbx("rm", "--force", "b").OK()
 }

@@ -5,7 +5,6 @@ package sessions
 import (
 	"fmt"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -134,8 +133,6 @@ func (w world) events(name string) (kinds []string) {
 	}
 	return kinds
 }
-
-func (w world) hasEvent(name, kind string) bool { return slices.Contains(w.events(name), kind) }
 
 func (w world) state(path string) string { return w.Path("~/.local/state/sylph-sbx/" + path) }
 
