@@ -24,8 +24,13 @@ type Bwrap struct {
 }
 
 // Program finds a program that is to run on the host. It passes over those in
-// the untrusted folders, where a job may have put them.
+// the untrusted folders and in the caller's project, where a job may have put them.
 func Program(name string, untrusted ...string) (string, bool) {
+	if dir, err := unix.Getwd(); err == nil {
+		if project, ok := Project(dir); ok {
+			untrusted = append(slices.Clip(untrusted), project)
+		}
+	}
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		path := filepath.Join(dir, name)
 		if !filepath.IsAbs(dir) || unix.Access(path, unix.X_OK) != nil {

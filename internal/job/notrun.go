@@ -19,6 +19,9 @@ func (j *Job) explainNotRun(name string, failure error) error {
 		return fmt.Errorf("cannot run %s: %w", text.Quote(name), failure)
 	}
 	err := notFound{text.Quote(name) + ": command not found", failure}
+	if !j.shows("/usr") {
+		return text.Hint(err, "the image has no such program, or lacks its interpreter")
+	}
 	found, _ := exec.LookPath(name)
 	if found == "" {
 		return err
