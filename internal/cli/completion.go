@@ -39,16 +39,14 @@ func completionCommand() *cobra.Command {
 type wordSource func(*config.Settings, store.Dirs) ([]string, error)
 
 // addCompletions teaches a tree of commands the values of their flags, and the
-// names that come from the user's config.
+// names that only this user's config and state know.
 func addCompletions(cmd *cobra.Command) {
 	for name, source := range flagWords() {
 		_ = cmd.RegisterFlagCompletionFunc(name, source.complete) // it fails if cmd has no such flag
 	}
-	switch cmd.CommandPath() {
-	case "sylph-sbx spawn":
-		completeFirstArgument(cmd, agentWords)
-	case "sylph-sbx action run":
-		completeFirstArgument(cmd, actionWords)
+	_ = cmd.RegisterFlagCompletionFunc("image", completeImages)
+	if sources := argumentWords(strings.TrimPrefix(cmd.CommandPath(), "sylph-sbx ")); sources != nil {
+		cmd.ValidArgs, cmd.ValidArgsFunction = nil, completeArguments(sources)
 	}
 	for _, child := range cmd.Commands() {
 		addCompletions(child)
@@ -68,17 +66,28 @@ func flagWords() map[string]wordSource {
 	}
 }
 
-func completeFirstArgument(cmd *cobra.Command, source wordSource) {
-	later := cmd.ValidArgsFunction
-	if later == nil {
-		later = cobra.NoFileCompletions
+// argumentWords returns a source for each leading argument of a command.
+func argumentWords(command string) []wordSource {
+	switch command {
+	case "spawn":
+		return []wordSource{agentWords}
+	case "action run":
+		return []wordSource{actionWords, sessionWords}
+	case "volume path", "volume rm":
+		return []wordSource{volumeWords("")}
+	case "allow", "attach", "cost", "handoff", "inbox ack", "logs", "output", "resume", "retry", "rm",
+		"status", "stop", "summary", "timeline", "wait":
+		return []wordSource{sessionWords}
 	}
-	cmd.ValidArgs = nil
-	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-		if len(args) == 0 {
-			return source.complete(cmd, args, prefix)
+	return nil
+}
+
+func completeArguments(sources []wordSource) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if len(args) >= len(sources) && !strings.HasSuffix(cmd.Use, "...") {
+			return nil, cobra.ShellCompDirectiveDefault
 		}
-		return later(cmd, args, prefix)
+		return sources[min(len(args), len(sources)-1)].complete(cmd, args, prefix)
 	}
 }
 
@@ -99,6 +108,8 @@ func (source wordSource) complete(_ *cobra.Command, _ []string, prefix string) (
 }
 
 func profileWords(s *config.Settings, _ store.Dirs) ([]string, error) { return s.Profiles, nil }
+
+func sessionWords(_ *config.Settings, dirs store.Dirs) ([]string, error) { return dirs.SessionNames() }
 
 func credentialWords(s *config.Settings, _ store.Dirs) ([]string, error) {
 	return slices.Sorted(maps.Keys(s.Credentials)), nil

@@ -28,6 +28,8 @@ func TestBashCompletesNames(t *testing.T) {
 		"--volume ":               "store:",
 		"volume rm ":              "store",
 		"logs -f ni":              "nightly",
+		"diff ni":                 "nightly",
+		"rm other ni":             "nightly",
 		"inbox ack ":              "nightly",
 		"spawn c":                 "claude codex",
 		"spawn shell --profile s": "small",
