@@ -19,8 +19,10 @@ import (
 	"sylph-sbx/tests/harness"
 )
 
+var chunk [1 << 20]byte
+
 func zeros(w http.ResponseWriter, r *http.Request) {
-	size, chunk := must(strconv.Atoi(r.URL.Path[1:])), make([]byte, 1<<20)
+	size := must(strconv.Atoi(r.URL.Path[1:]))
 	w.Header().Set("Content-Length", strconv.Itoa(size))
 	for ; size > 0; size -= len(chunk) {
 		if _, err := w.Write(chunk[:min(size, len(chunk))]); err != nil {
@@ -30,28 +32,26 @@ func zeros(w http.ResponseWriter, r *http.Request) {
 }
 
 // download is a program: download HOST:PORT CONNECTIONS BYTES. It opens all its
-// tunnels before it reads from any, then waits for the end of its input.
+// tunnels before it uses any, then waits for the end of its input.
 func download() {
 	address, size := os.Args[1], must(strconv.ParseInt(os.Args[3], 10, 64))
-	var replies []*http.Response
+	var tunnels []net.Conn
 	for range must(strconv.Atoi(os.Args[2])) {
-		replies = append(replies, getThroughTunnel(os.Getenv("SYLPH_GATEWAY"), address, size))
+		conn := must(net.Dial("tcp", os.Getenv("SYLPH_GATEWAY")))
+		fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n\r\n", address)
+		must(http.ReadResponse(bufio.NewReader(conn), nil))
+		tunnels = append(tunnels, conn)
 	}
 	var readers sync.WaitGroup
-	for _, reply := range replies {
-		readers.Go(func() { must(io.CopyN(io.Discard, reply.Body, size)) })
+	for _, conn := range tunnels {
+		readers.Go(func() {
+			fmt.Fprintf(conn, "GET /%d HTTP/1.1\r\nHost: %s\r\n\r\n", size, address)
+			must(io.CopyN(io.Discard, must(http.ReadResponse(bufio.NewReader(conn), nil)).Body, size))
+		})
 	}
 	readers.Wait()
 	fmt.Println("downloaded")
 	must(io.ReadAll(os.Stdin))
-}
-
-func getThroughTunnel(gateway, address string, size int64) *http.Response {
-	conn := must(net.Dial("tcp", gateway))
-	replies := bufio.NewReader(conn)
-	fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n\r\nGET /%d HTTP/1.1\r\nHost: %[1]s\r\n\r\n", address, size)
-	must(http.ReadResponse(replies, nil))
-	return must(http.ReadResponse(replies, nil))
 }
 
 // supervisorPeak downloads, and returns the most MiB that the supervisor held.
