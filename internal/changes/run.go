@@ -9,6 +9,7 @@ package changes
 import (
 	"cmp"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -65,7 +66,17 @@ func (r *Run) file(name string) string { return filepath.Join(runsDir(r.dirs), r
 
 func (r *Run) upper() string { return r.file("upper") }
 
-func (r *Run) save() error { return store.WriteRecord(r.file("run.json"), r.record) }
+func (r *Run) save() error {
+	if len(r.Entries) > 0 {
+		return store.WriteRecord(r.file("run.json"), r.record)
+	}
+	// With nothing to lose yet, the start of a run need not wait for the disk.
+	data, err := json.Marshal(r.record)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(r.file("run.json"), data, 0o600)
+}
 
 // List returns the runs of the project that holds dir, the latest first.
 func List(dirs store.Dirs, dir string) ([]Info, error) {
