@@ -27,6 +27,10 @@ type copied struct {
 // fill adds to the layer all of the project that it has no entry for. What this
 // user cannot read is left out, as are pipes, sockets and devices.
 func (r *Run) fill() error {
+	// On record first, so that a copy cut short is listed and can be discarded.
+	if err := r.save(); err != nil {
+		return err
+	}
 	entries, copies := r.byPath(), []copied{}
 	err := walk(r.Project, ".", func(path name, file state) (bool, error) {
 		from, to := path.in(r.Project), path.in(r.upper())
