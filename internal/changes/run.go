@@ -17,8 +17,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
+	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
 
 	"sylph-sbx/internal/gitdir"
@@ -78,7 +80,8 @@ func (r *Run) save() error {
 	return os.WriteFile(r.file("run.json"), data, 0o600)
 }
 
-// List returns the runs of the project that holds dir, the latest first.
+// List returns the runs of the project that holds dir, the latest first. It
+// clears away what killed processes left.
 func List(dirs store.Dirs, dir string) ([]Info, error) {
 	folders, err := os.ReadDir(runsDir(dirs))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -86,7 +89,9 @@ func List(dirs store.Dirs, dir string) ([]Info, error) {
 	}
 	runs, checkout := []Info{}, gitdir.Root(dir)
 	for _, folder := range folders {
-		// A folder without a record is being made or removed.
+		if lstat(filepath.Join(runsDir(dirs), folder.Name(), "run.json")).Size == 0 {
+			sweep(dirs, folder.Name())
+		}
 		info, err := store.ReadRecord[Info](filepath.Join(runsDir(dirs), folder.Name(), "run.json"))
 		if err == nil && overlay.Within(info.Project, dir) && (checkout == "" || overlay.Within(checkout, info.Project)) {
 			runs = append(runs, info)
@@ -94,6 +99,22 @@ func List(dirs store.Dirs, dir string) ([]Info, error) {
 	}
 	slices.SortFunc(runs, func(a, b Info) int { return b.StartedAt.Compare(a.StartedAt) })
 	return runs, nil
+}
+
+// sweep removes a folder that a killed process left without a record. It passes
+// over one that is being made.
+func sweep(dirs store.Dirs, name string) {
+	r := Run{record: record{Info: Info{Name: name}}, dirs: dirs}
+	for _, dir := range []string{runsDir(dirs), r.file("")} {
+		turn := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+		defer turn.Close()
+		if free, _ := turn.TryLock(); !free {
+			return
+		}
+	}
+	if lstat(r.file("run.json")).Size == 0 {
+		_ = r.remove() // the next sweep tries again
+	}
 }
 
 // Open locks the run called name, and works out its changes if the process that
@@ -125,6 +146,11 @@ func create(dirs store.Dirs, name, project string) (*Run, error) {
 	if err := os.MkdirAll(runsDir(dirs), 0o700); err != nil {
 		return nil, err
 	}
+	noSweep := flock.New(runsDir(dirs), flock.SetFlag(os.O_RDONLY))
+	if err := noSweep.RLock(); err != nil {
+		return nil, err
+	}
+	defer noSweep.Close()
 	chosen := cmp.Or(name, "cow-"+strings.ToLower(rand.Text()[:6]))
 	if err := os.Mkdir(filepath.Join(runsDir(dirs), chosen), 0o700); err != nil && (name == "" || !errors.Is(err, fs.ErrExist)) {
 		return nil, err
@@ -183,6 +209,10 @@ func lock(dirs store.Dirs, name string) (*Run, error) {
 	if err != nil {
 		folder.Close()
 		return nil, text.Hint(fmt.Errorf("the run %s is in use: %w", name, err), "wait for its job to end; see sylph-sbx ps")
+	}
+	if info, err := folder.Stat(); err != nil || info.Sys().(*syscall.Stat_t).Nlink == 0 {
+		folder.Close()
+		return nil, text.Hint(notFound, "another process has just removed it")
 	}
 	return &Run{record: record{Info: Info{Name: name}}, dirs: dirs, lock: folder}, nil
 }

@@ -7,6 +7,21 @@ import (
 	"sylph-sbx/internal/store"
 )
 
+func TestListSweepsOnlyAbandonedFolders(t *testing.T) {
+	dirs := store.Dirs{Data: t.TempDir()}
+	run, err := create(dirs, "starting", "/srv/project")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []int{1, 0} {
+		_, err := List(dirs, "/srv/project")
+		if left, _ := os.ReadDir(runsDir(dirs)); err != nil || len(left) != want {
+			t.Errorf("%d folders are left, want %d: %v", len(left), want, err)
+		}
+		run.Close()
+	}
+}
+
 func TestOpensFormat1(t *testing.T) {
 	dirs := store.Dirs{Data: t.TempDir()}
 	if err := os.CopyFS(dirs.Data, os.DirFS("testdata/format1")); err != nil {
