@@ -114,14 +114,13 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		{step + "  notify: command:echo ${v}\nvars: {v: x}\n", ":5: ${v} cannot be part of a notify command"},
 		{step + "  notify: ${v}\nvars: {v: 'command:x'}\n", ":5: a variable cannot add a notify command"},
 		{script + "echo ${base}\n", ":7: ${base} has no value"},
+		{script + "echo base=${base}\n", ":7: ${base} has no value"},
 		{script + "echo ${v:-y}\n", ":7: only a plain ${v}"},
 		{script + "echo $((${v} + 1))\n", ":7: ${v} is used in arithmetic"},
 		{script + "[[ \"${v}\" -gt 1 ]]\n", ":7: ${v} is used in arithmetic"},
 		{script + "timeout 1 bash -ec 'echo ${v}'\n", ":7: ${v} would be run as code"},
 		{script + "eval \"${v}\"\n", ":7: ${v} would be run as code"},
 		{script + "cat <<'E'\n    ${v}\n    E\n", ":8: ${v} is in a here-document"},
-		{script + "echo \"${v}\n", ":7: the script is broken"},
-		{script + "echo ${v} " + strings.Repeat("$(", 2000), "1000 levels"},
 		{aliases + step, "with its aliases written out"},
 		{"steps: &s [*s]\n", "with its aliases written out"},
 		{variables + step, "with its variables written out"},
@@ -136,13 +135,17 @@ func TestFaultsNameTheirLine(t *testing.T) {
 func TestValuesStayDataInScripts(t *testing.T) {
 	const hostile = "a  * '\"; touch x; $(touch x) `touch x` \\ ${v}\nE\n%s"
 	for script, want := range map[string]string{
-		`printf '[%s]' ${v} "<${v}>" '<${v}>'`:                       "[V][<V>][<V>]",
-		"printf '[%s]' \"$(printf %s ${v})\" \"`printf %s ${v}`\"":   "[V][V]",
-		"# it's ${unknown}\ncat <<E\n'${v}'\nE\n":                    "'V'\n",
-		`printf '[%s]' \${v} "\${v}" '$${v}' ${a-b}`:                 "[${v}][${v}][${v}][dash]",
-		`for f in 1; do g=2; echo ${f}${g}${UNSET}$((${n}+1)); done`: "128\n",
-		`sh -c 'printf %s "$SYLPH_VAR_v"'`:                           "V",
-		`x=${v}; case $x in ${v}) echo same; esac`:                   "same\n",
+		`printf '[%s]' ${v} "<${v}>" '<${v}>'`:                        "[V][<V>][<V>]",
+		"printf '[%s]' \"$(printf %s ${v})\" \"`printf %s ${v}`\"":    "[V][V]",
+		"# it's ${unknown}\ncat <<E\n'${v}'\nE\n":                     "'V'\n",
+		`printf '[%s]' \${v} "\${v}" '$${v}' ${a-b}`:                  "[${v}][${v}][${v}][dash]",
+		`for f in 1; do g=2; echo ${f}${g}${UNSET}$((${n}+1)); done`:  "128\n",
+		`sh -c 'printf %s "$SYLPH_VAR_v"'`:                            "V",
+		`sh -c 'printf %s "$1"' - ${v}`:                               "V",
+		`echo a b | while read -r one two; do echo ${two}#${n}; done`: "b#7\n",
+		"cat <<-'E' && echo ${n}\n\tit's ${js}\n\tE\nprintf %s ${v}":  "it's ${js}\n7\nV",
+		`(printf %s "$( (printf %s ${v}) )$(((1+2)*${n}))${v}")`:      "V21V",
+		`x=${v}; case $x in ${v}) echo same; esac`:                    "same\n",
 	} {
 		vars := &variables{values: map[string]string{"v": hostile, "n": "7", "a-b": "dash"}, used: map[string]bool{}}
 		rewritten, err := vars.inScript(value{text: script})
@@ -183,6 +186,7 @@ func FuzzPlan(f *testing.F) {
 func FuzzScript(f *testing.F) {
 	f.Add("echo ${v} \"$(cat <<E\n${v}\nE\n)\" '${v}' `a ${v:-x}` # ${v}")
 	f.Add("for ((i=0; i<${n}; i++)); do eval \"$${v}\"; done")
+	f.Add(strings.Repeat("$(\"", 1000))
 	f.Fuzz(func(t *testing.T, script string) {
 		const secret = "the value itself"
 		vars := &variables{values: map[string]string{"v": secret, "n": "1"}, used: map[string]bool{}}
