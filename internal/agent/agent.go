@@ -5,7 +5,6 @@
 package agent
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -141,7 +140,11 @@ func (a *Agent) Seed(t Turn) error {
 	if a.vendor != nil && a.vendor.seed != nil && t.Interactive {
 		err = a.vendor.seed(state, t)
 	}
-	if err = errors.Join(err, state.write(promptName, []byte(t.Prompt))); err != nil {
+	// A resumed conversation may still refer to the last prompt's file.
+	if err == nil && (t.Prompt != "" || !t.Interactive) {
+		err = state.write(promptName, []byte(t.Prompt))
+	}
+	if err != nil {
 		return fmt.Errorf("cannot prepare the state of %s in %s: %w", a.Name, text.Path(t.State), err)
 	}
 	return nil

@@ -64,7 +64,7 @@ func TestSeedingAHostileStateFolder(t *testing.T) {
 		for _, name := range []string{".claude.json", "settings.json", promptName} {
 			must(t, plant(filepath.Join(state, name)))
 		}
-		_, err := a.Prepare(Turn{State: state, Dir: "/work", Interactive: true, API: &gateway.Model{Placeholder: "p"}})
+		_, err := a.Prepare(Turn{State: state, Dir: "/work", Prompt: "new", Interactive: true, API: &gateway.Model{Placeholder: "p"}})
 		must(t, err)
 		seeded, _ := os.ReadFile(filepath.Join(state, ".claude.json"))
 		if s := string(seeded); !strings.Contains(s, `"/work":{"hasTrustDialogAccepted":true}`) ||

@@ -30,8 +30,8 @@ func init() {
 	})
 }
 
-const cronAddHelp = `Runs a sylph-sbx command on a schedule, with its words exactly as typed, and from
-this folder with this PATH. SCHEDULE is one of:
+const cronAddHelp = `Runs a sylph-sbx command on a schedule, with its words exactly as typed, from
+this folder and with this PATH. SCHEDULE is one of:
 
   "every 30m"          counted from now; 1m at least
   "daily 06:00"        on the local clock
@@ -213,7 +213,7 @@ func nextRun(s schedule.Status) string {
 	case s.NextRun.Before(time.Now()):
 		return "due"
 	}
-	return s.NextRun.Local().Format("2006-01-02 15:04")
+	return s.NextRun.Local().Format("Jan _2 15:04")
 }
 
 func lastResult(s schedule.Status) string {

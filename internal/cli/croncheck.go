@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -104,7 +105,7 @@ func secretVariables(agentName string, settings *config.Settings) (needs []strin
 		return nil, err
 	}
 	if _, err := a.Model(); err != nil && settings.Session.AgentState == "" {
-		notice("warning: " + err.Error())
+		complain(fmt.Errorf("warning: %w", err))
 	}
 	if key := a.Key(); key.File == "" && key.Env != "" {
 		needs = append(needs, key.Env)
