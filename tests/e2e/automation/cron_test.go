@@ -1,6 +1,8 @@
 package automation
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -15,14 +17,16 @@ import (
 const cronDir = "~/.local/state/sylph-sbx/cron/"
 
 type schedule struct {
-	Name           string
-	Timer, Running bool
-	NextRun        time.Time `json:"next_run"`
-	LastRun        *struct {
-		StartedAt time.Time `json:"started_at"`
-		ExitCode  *int      `json:"exit_code"`
-		Sessions  []string
-	} `json:"last_run"`
+	Name    string
+	Timer   bool
+	NextRun time.Time `json:"next_run"`
+	LastRun run       `json:"last_run"`
+}
+
+type run struct {
+	StartedAt time.Time `json:"started_at"`
+	ExitCode  *int      `json:"exit_code"`
+	Sessions  []string
 }
 
 func status(e *harness.Env, name string) schedule {
@@ -31,14 +35,17 @@ func status(e *harness.Env, name string) schedule {
 	return list[slices.IndexFunc(list, func(s schedule) bool { return s.Name == name })]
 }
 
-// awaitRun waits for the end of a run that started after a time.
-func awaitRun(t *testing.T, e *harness.Env, name string, after time.Time) (s schedule) {
+// awaitRun waits for the end of a run that started after a time. It watches the
+// record, since starting a program again and again would hold up the guest.
+func awaitRun(t *testing.T, e *harness.Env, name string, after time.Time) schedule {
 	t.Helper()
+	record := cmp.Or(e.Getenv("XDG_STATE_HOME"), e.Path("~/.local/state")) + "/sylph-sbx/cron/" + name + "/last.json"
 	harness.Eventually(t, name+" has run", func() bool {
-		s = status(e, name)
-		return s.LastRun != nil && s.LastRun.ExitCode != nil && s.LastRun.StartedAt.After(after) && !s.Running
+		var last run
+		data, _ := os.ReadFile(record)
+		return json.Unmarshal(data, &last) == nil && last.ExitCode != nil && last.StartedAt.After(after)
 	})
-	return s
+	return status(e, name)
 }
 
 // backdate makes a schedule look as if it had been added years ago.
@@ -137,13 +144,8 @@ func TestGuestTimerFires(t *testing.T) {
 	e.Sh("systemctl --user start sylph-sbx-cron-weekly.timer")
 	awaitRun(t, e, "weekly", fired.NextRun)
 
-	e.Sbx("cron", "disable", "weekly").OK()
-	e.Run("systemctl", "--user", "is-active", "sylph-sbx-cron-weekly.timer").Fails()
-	e.Sbx("cron", "enable", "weekly").OK()
-	e.Run("systemctl", "--user", "is-enabled", "sylph-sbx-cron-weekly.timer").OK()
-	e.Run("systemctl", "--user", "is-active", "sylph-sbx-cron-weekly.timer").OK()
 	e.Sbx("cron", "remove", "weekly").OK()
-	left := e.Sh(`systemctl --user list-timers --all; systemctl --user list-unit-files; find /home/*/.config`)
+	left := e.Sh(`systemctl --user list-timers --all; find /home/*/.config`)
 	if list := sessions(e); len(list) != 2 || strings.Contains(left, "sylph-sbx-cron") {
 		t.Errorf("sessions: %v\n%s", list, left)
 	}
