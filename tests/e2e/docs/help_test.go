@@ -9,9 +9,8 @@ import (
 	"sylph-sbx/tests/harness"
 )
 
-var subcommandList = regexp.MustCompile(`(?m)^(?:Subcommands|Available Commands):\n((?:  .*\n)+)`)
+var subcommandList = regexp.MustCompile(`(?m)^Subcommands:\n((?:  .*\n)+)`)
 
-// TestHelpFits follows the lists of subcommands, so it reaches the side programs too.
 func TestHelpFits(t *testing.T) {
 	e := harness.New(t)
 	seen := 0

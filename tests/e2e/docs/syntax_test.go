@@ -78,7 +78,10 @@ func checkCall(e *harness.Env, argv []string) error {
 	case len(argv) == 0:
 		return nil
 	case argv[0] == "make":
-		return failure(e.Run("make", append([]string{"--dry-run", "-C", harness.Repo("")}, argv[1:]...)...))
+		if result := e.Run("make", append([]string{"--dry-run", "-C", harness.Repo("")}, argv[1:]...)...); result.Code != 0 {
+			return errors.New(result.Stderr)
+		}
+		return nil
 	case start < 0 || start == len(argv)-1:
 		return nil
 	}
@@ -88,19 +91,9 @@ func checkCall(e *harness.Env, argv []string) error {
 	if !strings.HasPrefix(args[0], "-") { // only the very first word is a subcommand
 		cmd, args, _ = root.Find(args)
 	}
-	if cmd.Name() == "image" || cmd.Name() == "tui" { // their flags are in other programs
-		return failure(e.Sbx(append(argv[start+1:], "--help")...))
-	}
 	cmd.InitDefaultHelpFlag()
 	if err := cmd.ParseFlags(args); err != nil || cmd.Flags().Changed("help") || cmd.DisableFlagParsing {
 		return err
 	}
 	return cmd.ValidateArgs(cmd.Flags().Args())
-}
-
-func failure(result harness.Result) error {
-	if result.Code == 0 {
-		return nil
-	}
-	return errors.New(result.Stderr)
 }

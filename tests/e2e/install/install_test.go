@@ -100,8 +100,8 @@ func TestArchivesHoldStaticBinaries(t *testing.T) {
 	e.Run("qemu-aarch64", arm64, "version").OK().Prints("1.2.3", "arm64")
 	e.Run("qemu-aarch64", arm64, "--config", harness.Staged("config-example.toml"), "--memory", "1G", "--dry-run", "true").
 		OK().Prints("1 GiB", e.Project)
-	e.Run("qemu-aarch64", arm64+"-image", "--help").OK().Prints("pull")
-	e.Run("qemu-aarch64", arm64+"-tui", "--help").OK().Prints("Usage:")
+	e.Run("qemu-aarch64", arm64+"-image", "image", "--help").OK().Prints("pull")
+	e.Run("qemu-aarch64", arm64+"-tui", "extra").Fails().Says("takes no arguments")
 }
 
 func TestRPMsHoldEveryFile(t *testing.T) {
