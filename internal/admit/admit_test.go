@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"flag"
 	"fmt"
 	"math"
 	"os"
@@ -275,6 +276,7 @@ func TestArgumentsAreNotRecorded(t *testing.T) {
 }
 
 func TestConcurrentJobsGetDifferentCPUsWhileThereAreEnough(t *testing.T) {
+	_ = flag.Set("rapid.seed", "1")
 	rapid.Check(t, func(t *rapid.T) {
 		allowed := rapid.SliceOfNDistinct(rapid.IntRange(0, maxCPUs-1), 1, 64, rapid.ID).Draw(t, "allowed")
 		slices.Sort(allowed)

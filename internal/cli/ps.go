@@ -20,7 +20,7 @@ func psCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "ps",
-		Short: "Show running jobs against their caps, and what queued ones wait for",
+		Short: "Show running jobs against their caps, and what others wait for",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			// The list does not depend on the config, so a broken one does not hide it.
@@ -67,7 +67,7 @@ func printJobs(jobs []admit.Job) error {
 	}
 	fmt.Printf("\nThe caps of running jobs take %s of the %s budget.\n", text.Bytes(taken), text.Bytes(budget))
 	for _, note := range notes {
-		fmt.Println(text.Line(note, 80))
+		fmt.Println(text.Line(note, 0))
 	}
 	return nil
 }

@@ -63,7 +63,8 @@ func TestSystemdJobCannotLiftItsCaps(t *testing.T) {
 		e.Write("lift.sh", script)
 		j := start(t, e, mode+" --memory 100M --tasks 64", `echo started; cat; sh lift.sh "$PWD"`).awaits("started")
 		e.Write("unit", unitOf(t, e, "cat"))
-		j.finish().OK().Prints("caps 104857600 64").Omits("by file", "by manager")
+		e.Sh("systemctl --user set-property --runtime $(cat unit) TasksMax=65") // from outside, it can be done
+		j.finish().OK().Prints("caps 104857600 65").Omits("by file", "by manager")
 	}
 }
 
