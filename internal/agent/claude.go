@@ -41,6 +41,7 @@ func connectClaude(t Turn, subscription bool) (options, env []string) {
 	env = []string{
 		"CLAUDE_CONFIG_DIR=" + StateDir,
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+		"CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1",
 		"IS_SANDBOX=1", // or it refuses to skip its permission prompts as uid 0
 	}
 	if t.API == nil {

@@ -79,7 +79,11 @@ func TestPlainOutputKeepsWholeLastLines(t *testing.T) {
 func FuzzOutput(f *testing.F) {
 	for _, file := range []string{"claude-success", "claude-sigint", "codex-success", "codex-401"} {
 		raw, _ := os.ReadFile("testdata/" + file + ".jsonl")
-		f.Add(raw)
+		for line := range bytes.Lines(raw) {
+			if len(line) < 1000 { // the fuzzer would spend its time on shortening the others
+				f.Add(line)
+			}
+		}
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		for _, name := range []string{"claude", "codex", "shell"} {

@@ -43,9 +43,13 @@ func (b Book) Daemon(ctx context.Context, notice func(string)) error {
 	var runs sync.WaitGroup
 	defer runs.Wait()
 	var busy sync.Map
+	damaged := map[string]bool{}
 	for {
 		for _, name := range b.Names() {
-			if e, due, err := b.due(name); err == nil && (!due || timerActive(ctx, e)) {
+			e, due, err := b.due(name)
+			wasDamaged := damaged[name]
+			// Fire reports a damaged record, and once is enough.
+			if damaged[name] = err != nil; err != nil && wasDamaged || err == nil && (!due || timerActive(ctx, e)) {
 				continue
 			}
 			if _, running := busy.LoadOrStore(name, true); !running {
@@ -66,8 +70,8 @@ func (b Book) serve(ctx context.Context, name string, notice func(string)) {
 	notice(name + " is due")
 	if err := b.Fire(ctx, name); err != nil && ctx.Err() == nil {
 		notice(fmt.Sprintf("%s: %v", name, err))
-		if !errors.Is(err, errNotFound) {
-			sleep(ctx, time.Minute) // it is still due, and would fail again at once
+		if _, due, _ := b.due(name); due {
+			sleep(ctx, time.Minute) // or it would fail again at once
 		}
 	} else if last := b.last(name); last != nil && last.ExitCode != nil {
 		notice(fmt.Sprintf("%s ended with status %d", name, *last.ExitCode))
