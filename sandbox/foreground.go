@@ -6,6 +6,7 @@ import (
 	"os/signal"
 	"runtime"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -18,14 +19,14 @@ type foreground struct {
 	keyboard *keyboard // nil without a pty
 }
 
-// catchSignals takes over the signals that go on to a foreground program. One
-// that we were started to ignore, as under nohup, it ignores too. They stay
+// catchSignals takes over the signals that go on to a foreground program. A
+// SIGHUP or SIGINT that we were started to ignore, it ignores too. They stay
 // caught after its end, so that a second Ctrl-C spares the clean-up.
 func catchSignals() chan os.Signal {
 	signals := make(chan os.Signal, 16)
 	for _, caught := range []os.Signal{
 		syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2,
-		syscall.SIGALRM, syscall.SIGTSTP, syscall.SIGCONT, syscall.SIGWINCH,
+		syscall.SIGABRT, syscall.SIGALRM, syscall.SIGTSTP, syscall.SIGCONT, syscall.SIGWINCH,
 	} {
 		if !signal.Ignored(caught) {
 			signal.Notify(signals, caught)
@@ -46,11 +47,14 @@ func (p *Process) startInForeground(c Command) error {
 	}()
 	if !onTerminal() {
 		c.Stdin, c.Stdout, c.Stderr, c.Terminal = os.Stdin, os.Stdout, os.Stderr, false
+		if inBackground() {
+			c.Stdin = keysWhenOurs{}
+		}
 		return p.start(c)
 	}
 	return p.startOnTerminal(c, pid1.InitSession, func() {
 		f.keyboard = newKeyboard(p.pty)
-		p.pump(os.Stdout, p.pty)
+		p.pump(f.keyboard, p.pty)
 	})
 }
 
@@ -92,6 +96,7 @@ func (f *foreground) suspend() {
 	if f.keyboard == nil {
 		stopSelf()
 	} else {
+		f.keyboard.flush()
 		f.keyboard.without(func() {
 			// In raw mode the terminal told nobody else in our group, such as make.
 			caught := pid1.SetAction(syscall.SIGTSTP, pid1.Ignore)
@@ -121,4 +126,16 @@ func (f *foreground) finish() {
 		// A script that called us ends at Ctrl-C only if it gets the signal too.
 		_ = unix.Kill(0, syscall.SIGINT)
 	}
+}
+
+// keysWhenOurs stands in for a terminal on stdin of a job that starts in the
+// background. The kernel stops only those readers whose terminal it is, so the
+// job would take what is typed for the shell.
+type keysWhenOurs struct{}
+
+func (keysWhenOurs) Read(buffer []byte) (int, error) {
+	for inBackground() {
+		time.Sleep(takeInterval)
+	}
+	return os.Stdin.Read(buffer)
 }

@@ -25,7 +25,8 @@ type keyboard struct {
 	pty *os.File
 
 	mu          sync.Mutex
-	saved       *term.State // not nil while we hold the terminal
+	saved       *unix.Termios // its own modes, while we hold the terminal
+	raw         unix.Termios
 	closed      bool
 	interrupted bool // Ctrl-C was typed
 }
@@ -66,16 +67,49 @@ func (k *keyboard) take(inherit bool) {
 	if k.saved != nil || inBackground() || errors.Is(lockTerminal(unix.F_WRLCK), unix.EAGAIN) {
 		return
 	}
-	if modes, err := unix.IoctlGetTermios(0, unix.TCGETS); err == nil && inherit {
+	modes, err := unix.IoctlGetTermios(0, unix.TCGETS)
+	if err != nil {
+		return
+	}
+	if inherit {
 		k.onPty(func(fd int) { _ = unix.IoctlSetTermios(fd, unix.TCSETS, modes) })
 	}
-	k.saved, _ = term.MakeRaw(0)
+	k.saved, k.raw = modes, *modes
+	k.raw.Iflag &^= unix.BRKINT | unix.ISTRIP | unix.INLCR | unix.IGNCR | unix.ICRNL | unix.IXON
+	k.raw.Lflag &^= unix.ECHO | unix.ECHONL | unix.ICANON | unix.ISIG | unix.IEXTEN
+	k.raw.Cc[unix.VMIN], k.raw.Cc[unix.VTIME] = 1, 0
+	setModes(&k.raw)
 	k.resize()
+}
+
+func setModes(modes *unix.Termios) { _ = unix.IoctlSetTermios(0, unix.TCSETS, modes) }
+
+// Write shows the pty's output as it is. Between writes the terminal processes
+// output as usual, or the lines of other programs on it would form stairs.
+func (k *keyboard) Write(output []byte) (int, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.saved != nil && !inBackground() {
+		verbatim := k.raw
+		verbatim.Oflag &^= unix.OPOST
+		setModes(&verbatim)
+		defer setModes(&k.raw)
+	}
+	return os.Stdout.Write(output)
+}
+
+// flush gives what the pty holds a moment to be shown, such as an editor's
+// return to the normal screen.
+func (k *keyboard) flush() {
+	for tries, pending := 0, 1; pending > 0 && tries < 50; tries++ {
+		k.onPty(func(fd int) { pending, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0) })
+		time.Sleep(2 * time.Millisecond)
+	}
 }
 
 func (k *keyboard) release() {
 	if k.saved != nil && !inBackground() {
-		_ = term.Restore(0, k.saved)
+		setModes(k.saved)
 	}
 	k.saved = nil
 	_ = lockTerminal(unix.F_UNLCK)
@@ -148,7 +182,7 @@ func Relay(pty *os.File) error {
 	closed := make(chan struct{})
 	go func() {
 		defer close(closed)
-		_, _ = io.Copy(os.Stdout, pty) // it ends with EIO
+		_, _ = io.Copy(k, pty) // it ends with EIO
 	}()
 	for {
 		select {

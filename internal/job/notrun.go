@@ -18,6 +18,10 @@ func (j *Job) explainNotRun(name string, failure error) error {
 	if !errors.Is(failure, fs.ErrNotExist) {
 		return fmt.Errorf("cannot run %s: %w", text.Quote(name), failure)
 	}
+	if variable, _, assigns := strings.Cut(name, "="); assigns {
+		return text.Hint(notFound{text.Quote(variable) + "=… is no command", failure},
+			"set it before sylph-sbx, and let it in with --env %s", text.Quote(variable))
+	}
 	err := notFound{text.Quote(name) + ": command not found", failure}
 	if !j.shows("/usr") {
 		return text.Hint(err, "the image has no such program, or lacks its interpreter")

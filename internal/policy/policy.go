@@ -70,7 +70,7 @@ func Resolve(request Request) (*Plan, error) {
 	// Mounts find their own order. For variables, a later step wins.
 	for _, step := range []func() error{
 		p.limits, p.placeProject, p.baseEnvironment, p.root, p.privateFolders, p.toolchains,
-		p.git, p.features, p.network, p.agent, p.runtime, p.user, p.seal,
+		p.git, p.features, p.network, p.runtime, p.user, p.agent, p.seal,
 	} {
 		if err := step(); err != nil {
 			return nil, err

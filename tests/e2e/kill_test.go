@@ -84,6 +84,7 @@ func TestWhatAJobLeavesRunningEndsWithIt(t *testing.T) {
 func TestSignalsReachTheJob(t *testing.T) {
 	for name, signal := range map[string]syscall.Signal{
 		"TERM": syscall.SIGTERM, "INT": syscall.SIGINT, "HUP": syscall.SIGHUP, "QUIT": syscall.SIGQUIT, "USR1": syscall.SIGUSR1,
+		"ABRT": syscall.SIGABRT,
 	} {
 		e := harness.New(t)
 		p := e.Start(e.Command("sylph-sbx", "sh", "-c", "trap 'echo cleaned; exit 9' "+name+"; "+waitForGo)).Await("ready")

@@ -109,9 +109,20 @@ func TestCtrlZAndFg(t *testing.T) {
 func TestABackgroundJobLeavesTheKeyboardAlone(t *testing.T) {
 	term, e := openTerminal(t)
 	e.Write("job", "#!/bin/sh\necho ready\nread line\necho \"got $line\"\n")
-	term.run("sylph-sbx ./job &").expect("ready")
-	term.run("jobs").expect("Running").expect("prompt> ")
-	term.run("fg").expect("./job").send("typed\n").expect("got typed").status(0)
+	for _, line := range []string{"sylph-sbx ./job &", "sylph-sbx ./job 2>/dev/null &"} {
+		term.send(line + "\r").expect("ready")
+		term.run("jobs").expect("Running").expect("prompt> ")
+		term.run("fg").expect("./job").send("typed\n").expect("got typed").status(0)
+	}
+}
+
+func TestOutputOfTheJobAndOfOthersKeepsItsLineEnds(t *testing.T) {
+	term, e := openTerminal(t)
+	e.Write("job", "#!/bin/sh\nstty -onlcr; printf 'bare\\nend'; sleep 0.1; touch up; until test -e go; do sleep 0.02; done\n")
+	e.Write("script", "#!/bin/sh\n{ until test -e up; do sleep 0.02; done; echo other; } &\nsylph-sbx ./job\n")
+	term.run("./script").expect("bare\nend").expect("other\r\n")
+	e.Write("go", "")
+	term.status(0)
 }
 
 func TestResize(t *testing.T) {
