@@ -51,6 +51,9 @@ func (v *View) unfold(folder Mount) error {
 	if err != nil {
 		return err
 	}
+	if len(v.mounts)+len(entries) > MaxMounts {
+		return fmt.Errorf("each of its %d entries would need a mount; choose a destination in another folder", len(entries))
+	}
 	tmpfs := Mount{Phase: folder.Phase, Kind: Tmpfs, Dest: folder.Dest, Size: frozenSize, Rule: folder.Rule}
 	steps := []step{{Mount: tmpfs, frozen: true, rebinds: true}}
 	for _, entry := range entries {

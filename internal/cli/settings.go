@@ -1,12 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"syscall"
 
 	"sylph-sbx/internal/config"
-	"sylph-sbx/internal/gitdir"
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/store"
 )
 
@@ -18,7 +17,8 @@ func loadSettings(request *config.Request) (*config.Settings, store.Dirs, error)
 	if err != nil {
 		return nil, store.Dirs{}, fmt.Errorf("cannot tell the current folder: %w", err)
 	}
-	request.Dir, request.Project = dir, cmp.Or(gitdir.Root(dir), dir)
+	request.Dir = dir
+	request.Project, _ = host.Project(dir)
 	settings, err := config.Load(*request)
 	if err != nil {
 		return nil, store.Dirs{}, err

@@ -86,6 +86,9 @@ func parseDest(dest string) (string, error) {
 	if err != nil || !filepath.IsAbs(path) {
 		return "", notA(dest, "a place in the sandbox; write an absolute path")
 	}
+	if _, options, found := strings.Cut(path, ":"); found { // such as Docker's :z
+		return "", fmt.Errorf("a mount takes no options; leave out %q", ":"+text.Line(options, 40))
+	}
 	return filepath.Clean(path), nil
 }
 

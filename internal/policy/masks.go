@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"sylph-sbx/internal/config"
@@ -20,30 +21,63 @@ func (p *planner) masks() error {
 	for _, file := range p.Settings.Named.Credentials {
 		p.mount(overlay.Mount{Phase: overlay.Masks, Kind: overlay.Hide, Source: file.Path, Rule: file.Origin})
 	}
+	for _, mask := range p.Settings.Masks {
+		if overlay.Within("/proc", mask.Path) {
+			return fmt.Errorf("%s: %s cannot be hidden: the job has its own /proc", mask.Origin, text.Path(mask.Path))
+		}
+		// Where the host has no such path, only the mount at that place can be meant.
+		if _, err := os.Lstat(mask.Path); err != nil {
+			if i := slices.IndexFunc(p.Spec.Mounts, func(m overlay.Mount) bool { return isMoved(m) && m.Dest == mask.Path }); i >= 0 {
+				return fmt.Errorf("%s and %s are both at %s; leave one out", p.Spec.Mounts[i].Rule, mask.Origin, text.Path(mask.Path))
+			}
+		}
+	}
 	if err := p.hideAll(overlay.User, p.Settings.Masks); err != nil {
 		return err
 	}
 	return p.hideAll(overlay.Sealed, p.Settings.NeverMount)
 }
 
-func (p *planner) hideAll(phase overlay.Phase, patterns []config.Path) error {
-	for _, pattern := range patterns {
-		path, ok := p.fromProject(pattern.Path)
+// isMoved reports whether m shows a folder of the host under another name.
+func isMoved(m overlay.Mount) bool {
+	return (m.Kind == overlay.ReadOnly || m.Kind == overlay.Writable) && m.CopyOf == "" && m.Dest != "" && m.Dest != m.Source
+}
+
+// A pattern is the user's words below a folder that we put in front of them,
+// whose name is taken as it stands.
+type pattern struct{ dir, words string }
+
+// readings returns what a path may mean: the host's of that name, and what a
+// bind shows under that name to the job.
+func (p *planner) readings(path string) []pattern {
+	dir := "/"
+	for _, known := range []string{p.home, p.project, p.Dir} {
+		if overlay.Within(known, path) && len(known) > len(dir) {
+			dir = known
+		}
+	}
+	patterns := []pattern{{dir, strings.TrimPrefix(path[len(dir):], "/")}}
+	for _, m := range p.Spec.Mounts {
+		if isMoved(m) && path != m.Dest && overlay.Within(m.Dest, path) {
+			patterns = append(patterns, pattern{m.Source, strings.TrimPrefix(path[len(m.Dest):], "/")})
+		}
+	}
+	return patterns
+}
+
+func (p *planner) hideAll(phase overlay.Phase, paths []config.Path) error {
+	for _, named := range paths {
+		path, ok := p.fromProject(named.Path)
 		if !ok {
 			continue
 		}
-		paths := []string{path}
-		if p.projectDest != p.project && overlay.Within(p.projectDest, filepath.Dir(path)) { // as the job knows it
-			paths = append(paths, p.project+path[len(p.projectDest):])
-		}
-		for _, path := range paths {
-			matches, err := p.expand(path)
+		for _, reading := range p.readings(path) {
+			matches, err := reading.expand()
 			if err != nil {
-				return fmt.Errorf("%s: %s: %w", pattern.Origin, text.Path(path), err)
+				return fmt.Errorf("%s: %s: %w", named.Origin, text.Path(path), err)
 			}
-			// The path counts as it stands too: [id].env is a file's name.
-			for _, match := range append(matches, path) {
-				p.mount(overlay.Mount{Phase: phase, Kind: overlay.Hide, Source: match, Rule: pattern.Origin})
+			for _, match := range matches {
+				p.mount(overlay.Mount{Phase: phase, Kind: overlay.Hide, Source: match, Rule: named.Origin})
 			}
 		}
 	}
@@ -63,24 +97,18 @@ func (p *planner) checkNeverMount(resolved string) error {
 	return nil
 }
 
-// expand returns what a pattern matches. The folders that we put in front of
-// the user's words are no part of the pattern, whatever is in their names.
-func (p *planner) expand(path string) ([]string, error) {
-	base := "/"
-	for _, dir := range []string{p.home, p.project, p.Dir} {
-		if overlay.Within(dir, path) && len(dir) > len(base) {
-			base = dir
-		}
+// expand returns what the pattern matches, and the path as it stands: [id].env
+// is a file's name too.
+func (p pattern) expand() ([]string, error) {
+	path := filepath.Join(p.dir, p.words)
+	if !strings.ContainsAny(p.words, "*?[") {
+		return []string{path}, nil
 	}
-	pattern := strings.TrimPrefix(path[len(base):], "/")
-	if !strings.ContainsAny(pattern, "*?[") {
-		return nil, nil
-	}
-	if strings.Contains(pattern, "**") {
+	if strings.Contains(p.words, "**") {
 		return nil, text.Hint(errors.New("** would search a whole tree at each start"),
 			"name each depth, as in *.pem and */*.pem, or hide the folder")
 	}
-	matches, err := fs.Glob(os.DirFS(base), pattern)
+	matches, err := fs.Glob(os.DirFS(p.dir), p.words)
 	if _, missing := os.Lstat(path); err != nil && missing != nil {
 		return nil, err
 	}
@@ -89,7 +117,7 @@ func (p *planner) expand(path string) ([]string, error) {
 			"hide the folder that holds them")
 	}
 	for i, match := range matches {
-		matches[i] = filepath.Join(base, match)
+		matches[i] = filepath.Join(p.dir, match)
 	}
-	return matches, nil
+	return append(matches, path), nil
 }

@@ -2,18 +2,17 @@ package policy
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"sylph-sbx/internal/gitdir"
+	"sylph-sbx/internal/host"
+	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
-
-// sharedFolders hold the sockets and files of other programs, or the system itself.
-var sharedFolders = []string{"/tmp", "/var", "/var/tmp", "/run", "/dev", "/dev/shm", "/etc", "/usr", "/proc", "/sys"}
 
 // placeProject chooses the one writable folder, and where the job starts.
 func (p *planner) placeProject() error {
@@ -48,27 +47,31 @@ func (p *planner) placeProject() error {
 }
 
 func (p *planner) findProject() error {
-	enclosing := gitdir.Root(p.Dir)
-	if enclosing == "" || p.tooWide(enclosing) { // as when home is a checkout of dotfiles
-		enclosing = p.Dir
-	}
+	enclosing, ok := host.Project(p.Dir)
 	asked := p.Settings.Project
-	if asked.Source == "" {
-		if p.project = enclosing; p.tooWide(enclosing) {
-			return text.Hint(fmt.Errorf("%s is too wide to be the project: the job could read and write all of it", enclosing),
-				"change to a project's folder, or name one with --project DIR")
-		}
-		return nil
+	if asked.Source == "" && !ok {
+		return text.Hint(fmt.Errorf("%s is too wide to be the project: the job could read and write all of it", enclosing),
+			"change to a project's folder, or name one with --project DIR")
 	}
 	if !filepath.IsAbs(asked.Source) {
+		// After `cd build`, a link that a job left there would choose the project.
+		if typed := p.typedDir(); typed != "" {
+			if _, err := resolveSource(typed); err != nil {
+				return fmt.Errorf("the way to the current folder: %w", err)
+			}
+		}
+		if asked.Source == "" {
+			p.project = enclosing
+			return nil
+		}
 		asked.Source = filepath.Join(enclosing, asked.Source)
 	}
 	untrusted := []string{p.Dirs.Data}
-	if !p.tooWide(enclosing) {
+	if ok {
 		untrusted = append(untrusted, enclosing)
 	}
 	var err error
-	if p.project, err = overlay.Resolve(asked.Source, untrusted...); err != nil {
+	if p.project, err = resolveSource(asked.Source, untrusted...); err != nil {
 		return fmt.Errorf("%s: %w", asked.Origin, err)
 	}
 	if info, err := os.Stat(p.project); err != nil || !info.IsDir() || p.project == "/" {
@@ -78,21 +81,70 @@ func (p *planner) findProject() error {
 	return nil
 }
 
-func (p *planner) tooWide(dir string) bool {
-	home, _ := overlay.Resolve(p.home)
-	return overlay.Within(dir, home) || slices.Contains(sharedFolders, dir) ||
-		dir == filepath.Clean(os.Getenv("XDG_RUNTIME_DIR"))
+// resolveSource is overlay.Resolve that also refuses a link out of a checkout,
+// since any checkout may have been an earlier job's project.
+func resolveSource(path string, untrusted ...string) (string, error) {
+	resolved, links, _ := overlay.Links(path)
+	for _, link := range links {
+		checkout := gitdir.Root(filepath.Dir(link))
+		if checkout == "" || overlay.Within(checkout, resolved) {
+			continue
+		}
+		if _, ok := host.Project(checkout); ok {
+			return overlay.Resolve(path, checkout)
+		}
+	}
+	return overlay.Resolve(path, untrusted...)
+}
+
+// typedDir returns the caller's folder as the shell spells it, if that is through a symlink.
+func (p *planner) typedDir() string {
+	typed := os.Getenv("PWD")
+	if typed == p.Dir || !filepath.IsAbs(typed) {
+		return ""
+	}
+	if dir, _ := overlay.Resolve(typed); dir != p.Dir {
+		return ""
+	}
+	return typed
 }
 
 // keepTypedPath makes "$PWD/file" work when the shell came here through a symlink.
 func (p *planner) keepTypedPath() {
-	typed := os.Getenv("PWD")
-	if typed == p.Dir || !filepath.IsAbs(typed) || p.projectDest != p.project || !overlay.Within(p.project, p.Dir) {
-		return
-	}
-	if dir, _ := overlay.Resolve(typed); dir == p.Dir {
+	if typed := p.typedDir(); typed != "" && p.projectDest == p.project && overlay.Within(p.project, p.Dir) {
 		p.mount(overlay.Mount{Phase: overlay.Work, Kind: overlay.Folder, Source: typed, Rule: "the way to the project"})
 	}
+}
+
+// checkProjectCovered names the way out when a wide --mask or --ro covers the
+// project, unless the user has bound some of it again.
+func (p *planner) checkProjectCovered() error {
+	var hidden, readOnly string
+	for _, m := range p.Spec.Mounts {
+		if m.Phase != overlay.User || m.Exempt {
+			continue
+		}
+		switch source, _ := overlay.Resolve(m.Source); {
+		case m.Kind != overlay.Hide && overlay.Within(p.project, source):
+			return nil
+		case m.Kind == overlay.Hide && overlay.Within(source, p.project):
+			hidden = fmt.Sprintf("%s: %s holds the project", m.Rule, text.Path(m.Source))
+		case m.Kind == overlay.ReadOnly && m.Dest == "" && overlay.Within(source, p.projectDest):
+			readOnly = fmt.Sprintf("%s (%s) made the project read-only", text.Path(m.Source), m.Rule)
+		}
+	}
+	if hidden != "" && overlay.Within(p.projectDest, p.Spec.Dir) {
+		return text.Hint(errors.New(hidden), "to hide all of it but the project, add --rw %s", text.Quote(p.project))
+	}
+	if readOnly != "" {
+		p.afterRun(func(result job.Result) []string {
+			if result.ExitCode == 0 || result.Cause != job.Exit {
+				return nil
+			}
+			return []string{fmt.Sprintf("hint: %s; if the job writes there, add --rw %s", readOnly, text.Quote(p.project))}
+		})
+	}
+	return nil
 }
 
 // inSandbox returns where the job sees a host path, if that is in the project.

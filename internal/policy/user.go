@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/text"
@@ -18,7 +19,9 @@ const secretsDir = "/run/secrets"
 
 // user adds the binds, masks and variables that the user asked for.
 func (p *planner) user() error {
-	for _, step := range []func() error{p.binds, p.volumes, p.secrets, p.masks, p.variables, p.sealConfig} {
+	for _, step := range []func() error{
+		p.binds, p.volumes, p.secrets, p.masks, p.checkProjectCovered, p.variables, p.sealConfig,
+	} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -62,7 +65,7 @@ func (p *planner) findSource(path config.Path, untrusted []string) (*source, err
 		return nil, fmt.Errorf("%s: %s is relative, and this job has no project; write an absolute path",
 			path.Origin, text.Path(path.Path))
 	}
-	resolved, err := overlay.Resolve(named, untrusted...)
+	resolved, err := resolveSource(named, untrusted...)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path.Origin, err)
 	}
@@ -75,8 +78,11 @@ func (p *planner) findSource(path config.Path, untrusted []string) (*source, err
 	case path.Optional:
 		return nil, nil
 	}
-	return nil, text.Hint(fmt.Errorf("%s: %s does not exist", path.Origin, text.Path(named)),
-		"make it or mend the path; in a config file, a leading - makes a path optional")
+	err = fmt.Errorf("%s: %s does not exist", path.Origin, text.Path(named))
+	if strings.Contains(path.Path, ":") {
+		return nil, text.Hint(err, "in SRC:DEST, the destination is an absolute path")
+	}
+	return nil, text.Hint(err, "make it or mend the path; in a config file, a leading - makes a path optional")
 }
 
 func sourceOf(bind config.Bind) config.Path {
@@ -117,6 +123,10 @@ func (p *planner) binds() error {
 		}
 		if found == nil {
 			continue
+		}
+		if found.resolved == "/" && bind.Dest == "" {
+			return text.Hint(fmt.Errorf("%s: / would cover the sandbox's own /proc, /dev and /run", bind.Origin),
+				"--blacklist shows the whole host, read-only")
 		}
 		m := overlay.Mount{Kind: overlay.ReadOnly, Source: found.named, Dest: bind.Dest, Rule: bind.Origin}
 		// A part of the project is meant where the job sees the project.
