@@ -230,8 +230,8 @@ func parseURL(e entry) (string, error) {
 }
 
 func parseCow(e entry) (Cow, error) {
-	if e.text == "true" || e.text == "false" {
-		return Cow{Enabled: e.text == "true"}, nil
+	if enabled, err := parseBool(e); err == nil {
+		return Cow{Enabled: enabled}, nil
 	}
 	name, err := parseName(e)
 	return Cow{Enabled: true, Name: name}, err

@@ -80,7 +80,7 @@ func (p *planner) blacklist() error {
 }
 
 func (p *planner) secretStores() []string {
-	paths := []string{os.Getenv("GNUPGHOME"), os.Getenv("XAUTHORITY"), os.Getenv("KUBECONFIG")}
+	paths := append(filepath.SplitList(os.Getenv("KUBECONFIG")), os.Getenv("GNUPGHOME"), os.Getenv("XAUTHORITY"))
 	below := func(dir string, names ...string) {
 		for _, name := range names {
 			paths = append(paths, filepath.Join(dir, name))

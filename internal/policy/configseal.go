@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
@@ -36,6 +37,7 @@ func (p *planner) sealConfig() error {
 	for _, input := range p.Settings.Named.Inputs {
 		if path, ok := p.fromProject(input.Path); ok {
 			p.protectInput(path, input.Origin)
+			s.warnIfMade(path, input.Origin)
 		}
 	}
 	if brief := p.Settings.Session.PromptFile; brief != "" && p.Session != "" {
@@ -74,6 +76,22 @@ type sealer struct {
 func (s *sealer) exposed(path string) bool {
 	return !overlay.Within(s.sealed, path) &&
 		slices.ContainsFunc(s.writable, func(dir string) bool { return overlay.Within(dir, path) })
+}
+
+// warnIfMade is for an input that may be absent, where no mount can guard it.
+func (s *sealer) warnIfMade(path, rule string) {
+	if _, err := os.Lstat(path); err == nil {
+		return
+	}
+	if resolved, _ := overlay.Resolve(path); !s.exposed(resolved) {
+		return
+	}
+	s.afterRun(func(job.Result) []string {
+		if _, err := os.Lstat(path); err != nil {
+			return nil
+		}
+		return []string{fmt.Sprintf("warning: %s was made during the run, and later jobs will read it (%s)", text.Path(path), rule)}
+	})
 }
 
 func (s *sealer) sealFolder(dir string) error {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/host"
@@ -127,12 +128,17 @@ func (p *planner) seal() error {
 		p.mount(overlay.Mount{Phase: overlay.Sealed, Kind: overlay.Hide, Source: path, Rule: rule})
 	}
 	hide(p.Dirs.State, "sylph-sbx's state")
-	if p.Dirs.Data != p.Dirs.State {
-		hide(p.Dirs.Data, "sylph-sbx's data-dir")
+	for _, dir := range append([]string{p.Dirs.Data}, p.Settings.Named.DataDirs...) {
+		if dir != p.Dirs.State {
+			hide(dir, "sylph-sbx's data-dir")
+		}
 	}
-	if dir := os.Getenv("XDG_RUNTIME_DIR"); filepath.IsAbs(dir) {
-		hide(dir+"/bus", "the user's bus")
-		hide(dir+"/systemd", "the user manager's socket")
+	// The user manager listens in the usual place, whatever the variable says.
+	for _, dir := range slices.Compact([]string{os.Getenv("XDG_RUNTIME_DIR"), "/run/user/" + strconv.Itoa(os.Getuid())}) {
+		if filepath.IsAbs(dir) {
+			hide(dir+"/bus", "the user's bus")
+			hide(dir+"/systemd", "the user manager's socket")
+		}
 	}
 	p.mount(overlay.Mount{Phase: overlay.Sealed, Kind: overlay.Protect, Source: "/sys/fs/cgroup", Rule: "the caps"})
 	return nil
