@@ -53,7 +53,7 @@ func (r *commandRun) run(ctx context.Context, argv []string) error {
 	}
 	plan, settings, err := planCommand(&r.request, argv)
 	if err != nil {
-		return err
+		return r.refuse(err)
 	}
 	options := job.Options{Model: plan.Model}
 	if !settings.Quiet {
@@ -70,16 +70,16 @@ func (r *commandRun) run(ctx context.Context, argv []string) error {
 	}
 	if plan.Prepare != nil {
 		if err := plan.Prepare(); err != nil {
-			return err
+			return r.refuse(err)
 		}
 	}
-	report, err := openReport(r.report, &plan.Spec)
+	report, err := openReport(r.report, plan.Spec.Untrusted()...)
 	if err != nil {
 		return err
 	}
 	finishCow, err := beginCow(settings, &plan.Spec, &options)
 	if err != nil {
-		return err
+		return errors.Join(err, report(job.Refusal()))
 	}
 
 	result, err := job.Run(ctx, plan.Spec, options, job.Command{Foreground: true})
@@ -98,6 +98,13 @@ func (r *commandRun) run(ctx context.Context, argv []string) error {
 		dieOfInterrupt()
 	}
 	return exitStatus(result.ExitCode)
+}
+
+func (r *commandRun) refuse(err error) error {
+	if !r.dryRun {
+		reportRefusal(r.report)
+	}
+	return err
 }
 
 // planCommand plans a job in the caller's folder.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
@@ -18,11 +20,11 @@ import (
 // openReport returns what writes --report. It opens the folder before the job
 // runs, and replaces the file after, so that a link which the job leaves in
 // either place leads nowhere.
-func openReport(file string, spec *job.Spec) (write func(job.Result) error, err error) {
+func openReport(file string, untrusted ...string) (write func(job.Result) error, err error) {
 	if file == "" {
 		return func(job.Result) error { return nil }, nil
 	}
-	save, err := reportSaver(file, spec.Untrusted())
+	save, err := reportSaver(file, untrusted)
 	if err != nil {
 		return nil, fmt.Errorf("--report %s: %w", text.Path(file), err)
 	}
@@ -35,18 +37,35 @@ func openReport(file string, spec *job.Spec) (write func(job.Result) error, err 
 	}, nil
 }
 
+// reportRefusal keeps an earlier run's report from standing for one that never
+// started. With no plan to say where jobs can write, it follows no symlink.
+func reportRefusal(file string) {
+	if write, err := openReport(file, "/"); err == nil {
+		_ = write(job.Refusal()) // the refusal is the error to tell
+	}
+}
+
 func reportSaver(file string, untrusted []string) (func([]byte) error, error) {
-	file, err := filepath.Abs(file)
-	if err != nil {
-		return nil, err
+	if !filepath.IsAbs(file) {
+		dir, err := syscall.Getwd()
+		if err != nil {
+			return nil, err
+		}
+		file = filepath.Join(dir, file)
 	}
 	target, err := overlay.Resolve(file, untrusted...)
 	if err != nil {
 		return nil, err
 	}
-	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() || overlay.Within("/dev", file) && !overlay.Within("/dev/shm", file) {
+	info, err := os.Stat(file)
+	special := err == nil && !info.Mode().IsRegular()
+	// Opening a pipe that a job left would wait for ever.
+	if special && slices.ContainsFunc(untrusted, func(dir string) bool { return overlay.Within(dir, target) }) {
+		return nil, errors.New("it is not a regular file; remove it, or name another")
+	}
+	if special || overlay.Within("/dev", file) && !overlay.Within("/dev/shm", file) {
 		stream, err := os.OpenFile(file, os.O_WRONLY|os.O_APPEND, 0) // such as /dev/stderr
-		return func(data []byte) error { _, err := stream.Write(data); return err }, err
+		return func(data []byte) error { _, err := stream.Write(data); return err }, errors.Unwrap(err)
 	}
 	dir, err := os.OpenFile(filepath.Dir(target), unix.O_PATH|unix.O_DIRECTORY, 0)
 	if err != nil {
