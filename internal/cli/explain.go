@@ -30,6 +30,7 @@ answer depends on its toolchain.`,
 			}
 			return nil
 		},
+		PreRunE: onHostOnly,
 		RunE: func(_ *cobra.Command, args []string) error {
 			plan, settings, err := planCommand(&request, args[1:])
 			if err != nil {

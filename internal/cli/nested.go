@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/policy"
@@ -17,7 +19,7 @@ import (
 // runNested becomes the command, inside a sandbox that already confines it.
 func (r *commandRun) runNested(held job.Confinement, argv []string) error {
 	if r.report != "" {
-		return text.Hint(errors.New("--report cannot be given inside a sandbox"), "give it to the outer sylph-sbx")
+		return text.Hint(errors.New("--report cannot take effect inside a sandbox"), "give it to the outer sylph-sbx")
 	}
 	// The config is not in here. What it asks for went into the outer sandbox.
 	flags := slices.DeleteFunc(r.request.Flags, func(f config.Flag) bool {
@@ -47,15 +49,34 @@ func (r *commandRun) runNested(held job.Confinement, argv []string) error {
 	return become(argv, settings)
 }
 
+// onHostOnly refuses a command that would answer for the sandbox's private home
+// as if that were the user's.
+func onHostOnly(cmd *cobra.Command, _ []string) error {
+	if _, inside := job.Inside(); inside {
+		return text.Hint(fmt.Errorf("%s cannot work inside a sandbox", cmd.CommandPath()), "run it on the host")
+	}
+	return nil
+}
+
 func become(argv []string, settings *config.Settings) error {
-	for _, v := range settings.Env {
-		if v.Literal {
-			_ = os.Setenv(v.Name, string(v.Value)) // config has checked the name
+	var env []config.EnvVar
+	for _, file := range settings.EnvFiles {
+		vars, err := config.ReadEnvFile(file.Path)
+		if err != nil {
+			return fmt.Errorf("%s: %w", file.Origin, err)
 		}
+		env = append(env, vars...)
 	}
 	if settings.Chdir != "" {
 		if err := os.Chdir(settings.Chdir); err != nil {
 			return err
+		}
+		dir, _ := os.Getwd()
+		_ = os.Setenv("PWD", dir)
+	}
+	for _, v := range append(env, settings.Env...) {
+		if v.Literal {
+			_ = os.Setenv(v.Name, string(v.Value)) // config has checked the name
 		}
 	}
 	err := program.Become(argv)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"syscall"
@@ -9,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sylph-sbx/internal/config"
-	"sylph-sbx/internal/gitdir"
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
@@ -24,7 +23,8 @@ func trustCommand() *cobra.Command {
 		Long: `Lets a project's .sylph-sbx.toml count, until its content changes, and shows
 what it sets. Read the file first: it can open any of your files to a job, and
 run commands on the host. DIR is the project; by default, the current one.`,
-		Args: cobra.MaximumNArgs(1),
+		Args:    cobra.MaximumNArgs(1),
+		PreRunE: onHostOnly,
 		RunE: func(_ *cobra.Command, args []string) error {
 			project, err := projectToTrust(args)
 			if err != nil {
@@ -64,5 +64,6 @@ func projectToTrust(args []string) (string, error) {
 		return dir, err
 	}
 	dir, err := syscall.Getwd()
-	return cmp.Or(gitdir.Root(dir), dir), err
+	project, _ := host.Project(dir)
+	return project, err
 }

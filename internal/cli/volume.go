@@ -43,6 +43,7 @@ func volumeCommand() *cobra.Command {
 func onDirs(cmd *cobra.Command, run func(store.Dirs, []string) error) *cobra.Command {
 	var request config.Request
 	config.AddFileFlags(cmd.Flags(), &request)
+	cmd.PreRunE = onHostOnly
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		_, dirs, err := loadSettings(&request)
 		if err != nil {

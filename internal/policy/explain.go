@@ -2,6 +2,8 @@ package policy
 
 import (
 	"os"
+	"path/filepath"
+	"slices"
 
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/text"
@@ -16,8 +18,9 @@ type Verdict struct {
 	Rule   string `json:"rule"`
 }
 
-// Explain returns a verdict for each place where view shows an absolute path, or
-// one that says why it does not.
+// Explain returns a verdict for each place where view shows an absolute path of
+// the host, and for what else the job has under that name. If there is none, it
+// returns one that says why.
 func Explain(spec *job.Spec, view *overlay.View, path string) ([]Verdict, error) {
 	path, err := overlay.Resolve(path)
 	if err != nil {
@@ -29,19 +32,40 @@ func Explain(spec *job.Spec, view *overlay.View, path string) ([]Verdict, error)
 			verdicts = append(verdicts, Verdict{Path: path, Dest: dest, Access: access(top.Kind), Rule: top.Rule})
 		}
 	}
-	if len(verdicts) > 0 {
-		return verdicts, nil
+	inside := otherAt(spec, view, path)
+	if _, absent := os.Lstat(path); len(verdicts) == 0 && (absent == nil || inside == nil) {
+		verdicts = []Verdict{{Path: path, Access: access(overlay.Hide), Rule: whyHidden(spec, view, path)}}
 	}
-	hidden := Verdict{Path: path, Access: access(overlay.Hide), Rule: "no rule lets it in; --ro " + text.Path(path) + " would"}
-	if top := view.At(path); top.Kind == overlay.Tmpfs || top.Kind == overlay.Proc || top.Kind == overlay.Dev {
-		hidden.Rule = "the job has its own " + text.Path(top.Dest) + ", and " + hidden.Rule
-	}
-	for _, m := range spec.Mounts {
-		if guarded, _ := overlay.Resolve(m.Source); m.Kind == overlay.Hide && overlay.Within(guarded, path) {
-			hidden.Rule = m.Rule
+	return append(verdicts, inside...), nil
+}
+
+// otherAt judges what a bind from elsewhere on the host shows at dest, if one does.
+func otherAt(spec *job.Spec, view *overlay.View, dest string) []Verdict {
+	top := view.At(dest)
+	for _, m := range spec.Mounts { // the view lacks a volume that is yet to be made
+		if m.Exempt && isMoved(m) && overlay.Within(m.Dest, dest) && m.Phase >= top.Phase && len(m.Dest) > len(top.Dest) {
+			top = m
 		}
 	}
-	return []Verdict{hidden}, nil
+	if top.Kind == overlay.Tmpfs || top.CopyOf != "" || top.Source == "" || top.Source == top.Dest {
+		return nil
+	}
+	return []Verdict{{Path: filepath.Join(top.Source, dest[len(top.Dest):]), Dest: dest, Access: access(top.Kind), Rule: top.Rule}}
+}
+
+func whyHidden(spec *job.Spec, view *overlay.View, path string) string {
+	for _, m := range slices.Backward(spec.Mounts) {
+		if guarded, _ := overlay.Resolve(m.Source); m.Kind == overlay.Hide && overlay.Within(guarded, path) {
+			return m.Rule
+		}
+	}
+	switch top := view.At(path); {
+	case path == "/" || top.Kind == overlay.Proc || overlay.Within(path, binDir) || overlay.Within(filepath.Dir(binDir), path):
+		return "the job has its own " + text.Path(top.Dest)
+	case top.Kind == overlay.Tmpfs || top.Kind == overlay.Dev:
+		return "the job has its own " + text.Path(top.Dest) + "; --ro would let it in"
+	}
+	return "no rule lets it in; --ro would"
 }
 
 func leftOutOfCopy(top overlay.Mount, dest string) bool {

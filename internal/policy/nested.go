@@ -13,7 +13,7 @@ import (
 // Inside a sandbox, a flag that is in neither list is refused: so is one that a
 // later release adds.
 var (
-	nestedFlags = []string{"memory", "cpus", "tasks", "net", "enforce", "env", "chdir", "quiet", "queue", "no-config"}
+	nestedFlags = []string{"memory", "cpus", "tasks", "net", "enforce", "env", "env-file", "chdir", "quiet", "queue", "no-config"}
 	// These only let more in, or size what exists already.
 	idleFlags = []string{"rw", "allow", "blacklist", "ssh", "credential", "host-port", "publish", "shm"}
 )
@@ -22,7 +22,7 @@ var (
 var netOrder = []config.NetMode{config.NetHost, config.NetPublic, config.NetAllowlist, config.NetNone}
 
 func cannotNest(asked string) error {
-	return text.Hint(fmt.Errorf("this is inside a sandbox, which cannot be narrowed to %s", asked),
+	return text.Hint(fmt.Errorf("%s cannot take effect inside a sandbox", asked),
 		"give that to the outer sylph-sbx, or leave it out to run under the caps that hold")
 }
 
@@ -31,7 +31,9 @@ func cannotNest(asked string) error {
 func CheckNested(flags []config.Flag) (idle []string, err error) {
 	for _, flag := range flags {
 		switch {
-		case slices.Contains(idleFlags, flag.Name):
+		case flag.Name == "ssh" && flag.Value != "true": // it cannot take the agent away
+			return nil, cannotNest("--ssh with a value")
+		case slices.Contains(idleFlags, flag.Name), flag.Name == "git" && config.GitMode(flag.Value) == config.GitWritable:
 			idle = append(idle, "--"+flag.Name)
 		case !slices.Contains(nestedFlags, flag.Name):
 			return nil, cannotNest("--" + flag.Name)
