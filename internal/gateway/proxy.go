@@ -108,16 +108,19 @@ func destinationOf(u *url.URL) (destination, error) {
 
 type routeKey struct{}
 
+func routeOf(ctx context.Context) route { return ctx.Value(routeKey{}).(route) }
+
 // newTransport returns a client that takes the route in a request's context.
 // It follows no redirect.
 func (g *Gateway) newTransport() *http.Transport {
 	return &http.Transport{
-		Proxy: func(r *http.Request) (*url.URL, error) { return r.Context().Value(routeKey{}).(route).proxy, nil },
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			if way := ctx.Value(routeKey{}).(route); way.proxy == nil {
+		Proxy: func(r *http.Request) (*url.URL, error) { return withoutTLS(routeOf(r.Context()).proxy), nil },
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			way := routeOf(ctx)
+			if way.proxy == nil {
 				return g.dialDirect(ctx, way)
 			}
-			return g.outside.dial(ctx, network, address)
+			return g.dialProxy(ctx, way.proxy)
 		},
 		DisableCompression:     true,
 		ForceAttemptHTTP2:      true,

@@ -23,8 +23,8 @@ import (
 // errBadProxy stands in for the parser's error, which quotes the password.
 var errBadProxy = errors.New("the host's HTTP_PROXY or HTTPS_PROXY is not an http, https or socks5 URL")
 
-// dialThrough connects to d by way of the host's own proxy.
-func (g *Gateway) dialThrough(ctx context.Context, via *url.URL, d destination) (net.Conn, error) {
+// dialProxy connects to the host's own proxy.
+func (g *Gateway) dialProxy(ctx context.Context, via *url.URL) (net.Conn, error) {
 	if defaultPort(via.Scheme) == "" {
 		return nil, errBadProxy
 	}
@@ -34,6 +34,24 @@ func (g *Gateway) dialThrough(ctx context.Context, via *url.URL, d destination) 
 	}
 	if via.Scheme == "https" {
 		conn = tls.Client(conn, &tls.Config{ServerName: via.Hostname()})
+	}
+	return conn, nil
+}
+
+// withoutTLS names a proxy to an http.Transport that dials it with dialProxy.
+// Left to do the TLS, the transport agrees on HTTP/2 and then speaks HTTP/1.
+func withoutTLS(via *url.URL) *url.URL {
+	if via == nil || via.Scheme != "https" {
+		return via
+	}
+	return &url.URL{Scheme: "http", User: via.User, Host: hostPort(via)}
+}
+
+// dialThrough connects to d by way of the host's own proxy.
+func (g *Gateway) dialThrough(ctx context.Context, via *url.URL, d destination) (net.Conn, error) {
+	conn, err := g.dialProxy(ctx, via)
+	if err != nil {
+		return nil, err
 	}
 	err = conn.SetDeadline(time.Now().Add(handshakeTimeout))
 	if err == nil && strings.HasPrefix(via.Scheme, "socks") {

@@ -82,7 +82,7 @@ func TestCredentialOverTLSStaysInItsPrefix(t *testing.T) {
 	e := harness.New(t)
 	bareRepo(e, "org/app")
 	bareRepo(e, "org2/public")
-	certificate := serveSite(t, e, forge(e))
+	certificate := serveSite(t, e, "http", forge(e))
 	e.Write("token", token)
 	e.Config("[credentials.forge]\nurl = 'https://site.test/org'\nfile = %q\n", e.Path("token"))
 	const list = "git ls-remote https://site.test/org/app.git"

@@ -69,11 +69,11 @@ func freePort(t testing.TB) string {
 const site = "site.test"
 
 // serveSite puts https://site.test behind a proxy that it makes the host's own.
-// It returns the file of the site's certificate, which lies in the project.
-func serveSite(t *testing.T, e *harness.Env, handler http.HandlerFunc) string {
+// It returns the file of the certificate of both, which lies in the project.
+func serveSite(t *testing.T, e *harness.Env, proxyScheme string, handler http.HandlerFunc) string {
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{DNSNames: []string{site}, NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true}
-	template.Subject.CommonName = site
+	template.Subject.CommonName, template.IPAddresses = site, []net.IP{net.IPv4(127, 0, 0, 1)}
 	certificate := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
 	server := httptest.NewUnstartedServer(handler)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}}}
@@ -81,7 +81,7 @@ func serveSite(t *testing.T, e *harness.Env, handler http.HandlerFunc) string {
 	server.StartTLS()
 	t.Cleanup(server.Close)
 
-	proxy := serve(t, "127.0.0.1", func(w http.ResponseWriter, r *http.Request) {
+	proxy := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Host != site+":443" || r.Header.Get("Proxy-Authorization") != "Basic bWU6cHJveHktcHc=" {
 			w.WriteHeader(http.StatusProxyAuthRequired)
 			return
@@ -92,8 +92,14 @@ func serveSite(t *testing.T, e *harness.Env, handler http.HandlerFunc) string {
 		fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
 		go func() { _, _ = io.Copy(backend, client); backend.Close() }()
 		_, _ = io.Copy(client, backend)
-	})
-	e.Setenv("HTTPS_PROXY", "http://me:proxy-pw@"+proxy)
+	}))
+	proxy.Config.ErrorLog = server.Config.ErrorLog
+	if proxyScheme == "https" {
+		proxy.Listener = tls.NewListener(proxy.Listener, server.TLS) // which offers HTTP/2, as proxies do
+	}
+	proxy.Start()
+	t.Cleanup(proxy.Close)
+	e.Setenv("HTTPS_PROXY", proxyScheme+"://me:proxy-pw@"+proxy.Listener.Addr().String())
 	return e.Write("site.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})))
 }
 

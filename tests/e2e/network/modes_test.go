@@ -108,3 +108,17 @@ func TestHostsProxyAndNoProxy(t *testing.T) {
 	e.Setenv("NO_PROXY", "0.0.0.0")
 	sh(e, script, "--allow-host", address).Prints("hello")
 }
+
+func TestHostsProxyOverTLS(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	certificate := serveSite(t, e, "https", hello)
+	e.Config("[credentials.site]\nurl = 'https://%s'\nfile = %q\n", site, e.Write("~/token", token))
+	const tunnel, relayed = "curl -sS --cacert site.pem https://site.test", `curl -sS -H "Token: $SYLPH_SITE_TOKEN" $SYLPH_SITE_URL`
+	sh(e, tunnel, "--allow-host", site).Fails().Says("502")
+	sh(e, relayed, "--credential", "site").Prints("certificate")
+
+	e.Setenv("SSL_CERT_FILE", certificate)
+	sh(e, tunnel, "--allow-host", site).OK().Prints("hello")
+	sh(e, relayed, "--credential", "site").OK().Prints("hello")
+}

@@ -78,3 +78,16 @@ func TestSSHAgentOnlyListsAndSigns(t *testing.T) {
 	e.Run("sh", "-c", script).Omits("failed")
 	e.Run("ssh-add", "-l").Prints("no identities")
 }
+
+func TestSSHOnAnImage(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	sshd := startSSH(t, e)
+	e.Sh(`mkdir -p ~/image/bin ~/image/etc/ssh/ssh_config.d; cd ~/image; cp /bin/sh /usr/bin/ssh bin
+		cp --parents $(ldd bin/* | grep -o ' /[^ ]*\|	/[^ ]*' | sort -u) .
+		echo 'Include /etc/ssh/ssh_config.d/*' >etc/ssh/ssh_config; echo 'SendEnv LANG' >etc/ssh/ssh_config.d/lang
+		tar -cf - . | sylph-sbx image import tiny -`)
+	for _, flags := range []string{"--net host", "--allow-host " + sshd} {
+		sh(e, "ssh forge 'echo key=$KEY'", strings.Fields("--image tiny --ssh "+flags)...).OK().Prints("key=work")
+	}
+}

@@ -1,48 +1,96 @@
 package network
 
 import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"sylph-sbx/tests/harness"
 )
 
-// registry knows version 1.2.3 of a library, in the words of each ecosystem.
-func registry(w http.ResponseWriter, r *http.Request) {
-	page, found := map[string]string{
-		"/go/site.test/lib/@v/list":        "v1.2.3\n",
-		"/go/site.test/lib/@v/v1.2.3.info": `{"Version":"v1.2.3"}`,
-		"/go/site.test/lib/@v/v1.2.3.mod":  "module site.test/lib\n",
-		"/npm/lib":                         `{"name":"lib","dist-tags":{"latest":"1.2.3"},"versions":{"1.2.3":{"name":"lib","version":"1.2.3"}}}`,
-		"/pypi/lib/":                       `<!DOCTYPE html><html><a href="lib-1.2.3-py3-none-any.whl">lib</a></html>`,
-		"/cargo/config.json":               `{"dl":"https://site.test/crates"}`,
-		"/cargo/3/l/lib":                   `{"name":"lib","vers":"1.2.3","deps":[],"features":{},"cksum":"` + strings.Repeat("0", 64) + `"}`,
-		"/git/info/refs":                   strings.Repeat("1", 40) + "\trefs/tags/v1.2.3\n",
-		"/git/HEAD":                        "ref: refs/heads/main\n",
-	}[r.URL.Path]
-	if !found {
-		w.WriteHeader(http.StatusNotFound)
+// payload is in a file of each package, and in no index.
+const payload = "// the-package-itself\n"
+
+// folder takes names and contents in turn.
+func folder(files ...string) fstest.MapFS {
+	all := fstest.MapFS{}
+	for i := 0; i < len(files); i += 2 {
+		all[files[i]] = &fstest.MapFile{Data: []byte(files[i+1]), Mode: 0o644}
 	}
-	fmt.Fprint(w, page)
+	return all
+}
+
+func tarball(files ...string) string {
+	var out bytes.Buffer
+	packed := gzip.NewWriter(&out)
+	archive := tar.NewWriter(packed)
+	for name, file := range folder(files...) {
+		must(0, archive.WriteHeader(&tar.Header{Name: name, Size: int64(len(file.Data)), Mode: 0o644}))
+		must(archive.Write(file.Data))
+	}
+	must(0, errors.Join(archive.Close(), packed.Close()))
+	return out.String()
+}
+
+func zipped(files ...string) string {
+	var out bytes.Buffer
+	archive := zip.NewWriter(&out)
+	for name, file := range folder(files...) {
+		must(must(archive.Create(name)).Write(file.Data))
+	}
+	must(0, archive.Close())
+	return out.String()
+}
+
+// registry has version 1.2.3 of a library, in the words of each ecosystem.
+func registry() http.HandlerFunc {
+	const goMod, wheelInfo = "module site.test/lib\n", "lib-1.2.3.dist-info/"
+	crate := tarball("lib-1.2.3/Cargo.toml", "[package]\nname = 'lib'\nversion = '1.2.3'\n", "lib-1.2.3/src/lib.rs", payload)
+	return http.FileServerFS(folder(
+		"go/site.test/lib/@v/v1.2.3.info", `{"Version":"v1.2.3"}`,
+		"go/site.test/lib/@v/v1.2.3.mod", goMod,
+		"go/site.test/lib/@v/v1.2.3.zip", zipped("site.test/lib@v1.2.3/go.mod", goMod, "site.test/lib@v1.2.3/lib.go", payload),
+		"npm/lib", `{"name":"lib","dist-tags":{"latest":"1.2.3"},"versions":{"1.2.3":
+			{"name":"lib","version":"1.2.3","dist":{"tarball":"https://site.test/npm/lib.tgz"}}}}`,
+		"npm/lib.tgz", tarball("package/package.json", `{"name":"lib","version":"1.2.3"}`, "package/index.js", payload),
+		"pypi/lib/index.html", `<!DOCTYPE html><html><a href="lib-1.2.3-py3-none-any.whl">lib</a></html>`,
+		"pypi/lib/lib-1.2.3-py3-none-any.whl", zipped("lib.txt", payload, wheelInfo+"RECORD", "",
+			wheelInfo+"METADATA", "Metadata-Version: 2.1\nName: lib\nVersion: 1.2.3\n", wheelInfo+"WHEEL", "Wheel-Version: 1.0\n"),
+		"cargo/config.json", `{"dl":"https://site.test/crates"}`,
+		"cargo/3/l/lib", fmt.Sprintf(`{"name":"lib","vers":"1.2.3","deps":[],"features":{},"cksum":"%x"}`, sha256.Sum256([]byte(crate))),
+		"crates/lib/1.2.3/download", crate,
+		"git/info/refs", strings.Repeat("1", 40)+"\trefs/tags/the-package-itself\n",
+		"git/HEAD", "ref: refs/heads/main\n",
+	)).ServeHTTP
 }
 
 // Each tool is told where its registry is and whom to trust, and nothing of a proxy.
-func TestToolsFindTheGateway(t *testing.T) {
+func TestToolsDownloadThroughTheGateway(t *testing.T) {
 	t.Parallel()
-	for tool, command := range map[string]string{
-		"curl":  "curl -sS --cacert site.pem https://site.test/npm/lib",
-		"git":   "git -c http.sslCAInfo=site.pem ls-remote https://site.test/git",
-		"go":    "env SSL_CERT_FILE=site.pem GOPROXY=https://site.test/go GONOSUMDB=* go list -m -versions site.test/lib",
-		"npm":   "npm view lib version --cafile site.pem --registry https://site.test/npm --no-update-notifier",
-		"pip":   "/usr/bin/python3 -m pip index versions lib --cert site.pem -i https://site.test/pypi --disable-pip-version-check",
-		"cargo": "env CARGO_HTTP_CAINFO=site.pem CARGO_REGISTRIES_SITE_INDEX=sparse+https://site.test/cargo/ cargo generate-lockfile",
+	for tool, script := range map[string]string{
+		"curl": "curl -sS --cacert site.pem https://site.test/npm/lib.tgz | tar -xzO",
+		"git":  "git -c http.sslCAInfo=site.pem ls-remote https://site.test/git",
+		"go": `SSL_CERT_FILE=site.pem GOPROXY=https://site.test/go GOSUMDB=off go mod download site.test/lib@v1.2.3
+			cat "$(go env GOMODCACHE)/site.test/lib@v1.2.3/lib.go"`,
+		"npm": `npm install lib --cafile site.pem --registry https://site.test/npm --no-update-notifier --no-audit
+			cat node_modules/lib/index.js`,
+		"pip": `/usr/bin/python3 -m pip install lib --target out --cert site.pem -i https://site.test/pypi --disable-pip-version-check
+			cat out/lib.txt`,
+		"cargo": `CARGO_HTTP_CAINFO=site.pem CARGO_REGISTRIES_SITE_INDEX=sparse+https://site.test/cargo/ cargo fetch
+			tar -xzOf ~/.cargo/registry/cache/*/lib-1.2.3.crate`,
 	} {
 		t.Run(tool, func(t *testing.T) {
 			t.Parallel()
 			e := harness.New(t)
-			serveSite(t, e, registry)
+			serveSite(t, e, "http", registry())
 			switch tool {
 			case "go":
 				e.Write("go.mod", "module app\n")
@@ -52,9 +100,8 @@ func TestToolsFindTheGateway(t *testing.T) {
 				e.UseRust()
 				e.Write("src/lib.rs", "")
 				e.Write("Cargo.toml", "[package]\nname = 'app'\nversion = '0.1.0'\n[dependencies]\nlib = { version = '1', registry = 'site' }\n")
-				command += "; cat Cargo.lock"
 			}
-			sh(e, command, "--allow-host", site).OK().Prints("1.2.3").Omits("refused")
+			sh(e, script, "--allow-host", site).OK().Prints("the-package-itself").Omits("refused")
 		})
 	}
 }
