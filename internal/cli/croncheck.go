@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"os/exec"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -13,6 +15,7 @@ import (
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/pipeline"
 	"sylph-sbx/internal/session"
+	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/workspace"
 )
 
@@ -66,6 +69,10 @@ func runNeeds(word string, args, words []string) ([]string, error) {
 		name = words[0]
 	default:
 		name, settings.Session.Repos = "shell", nil
+		if _, err := exec.LookPath(words[0]); err != nil && settings.Image+settings.Rootfs == "" {
+			notice(fmt.Sprintf("warning: %q is no subcommand, and no program on this host%s",
+				words[0], text.Suggest(words[0], slices.Sorted(maps.Keys(commands)))))
+		}
 	}
 	return secretVariables(name, settings)
 }

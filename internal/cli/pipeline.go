@@ -38,6 +38,7 @@ type pipelineOptions struct {
 	repos, vars              []string
 	maxCost                  string
 	background, dryRun, json bool
+	quiet                    bool
 }
 
 func (o *pipelineOptions) addValueFlags(flags *pflag.FlagSet) {
@@ -63,6 +64,7 @@ func pipelineCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args[0]) },
 	}
 	o.addRunFlags(run.Flags())
+	run.MarkFlagsMutuallyExclusive("background", "json")
 	validate := &cobra.Command{
 		Use: "validate NAME|FILE", Short: "Check a pipeline and its inputs, and start nothing",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: completePipelines,
@@ -110,10 +112,11 @@ func completePipelines(*cobra.Command, []string, string) (names []string, _ cobr
 }
 
 func (o *pipelineOptions) load(name string) (*pipeline.Plan, store.Dirs, error) {
-	_, dirs, err := loadSettings(&o.request)
+	settings, dirs, err := loadSettings(&o.request)
 	if err != nil {
 		return nil, dirs, err
 	}
+	o.quiet = settings.Quiet
 	request := pipeline.Request{Pipeline: name, Config: o.request, MaxCost: o.maxCost}
 	if request.Vars, err = pipeline.ParseVars(o.vars); err != nil {
 		return nil, dirs, err
@@ -128,9 +131,15 @@ func (o *pipelineOptions) load(name string) (*pipeline.Plan, store.Dirs, error) 
 		return nil, dirs, err
 	}
 	for _, line := range plan.Notices {
-		notice(line)
+		o.notice(line)
 	}
 	return plan, dirs, nil
+}
+
+func (o *pipelineOptions) notice(line string) {
+	if !o.quiet {
+		notice(line)
+	}
 }
 
 func (o *pipelineOptions) run(ctx context.Context, name string) error {
@@ -157,7 +166,7 @@ func (o *pipelineOptions) run(ctx context.Context, name string) error {
 	}
 	ctx, stop := untilSignal(ctx)
 	defer stop()
-	outcome, err := run.Execute(ctx, notice)
+	outcome, err := run.Execute(ctx, o.notice)
 	if err == nil {
 		err = printOutcome(outcome, o.json)
 	}
