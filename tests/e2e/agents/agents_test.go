@@ -5,6 +5,7 @@ package agents
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"sylph-sbx/tests/harness"
 	"sylph-sbx/tests/mockapi"
@@ -149,11 +150,17 @@ func TestInteractiveSessionAsksNoQuestions(t *testing.T) {
 		s.await("Done.")
 		s.tmux("send-keys", "-l", "TYPED TASK")
 		s.await("TYPED TASK")
+		lastKey := time.Now()
 		harness.Eventually(t, "what was typed is sent", func() bool {
-			s.tmux("send-keys", "Enter")
+			// Codex takes keys that come quickly for a paste, and Enter for a part of it.
+			if time.Since(lastKey) > 500*time.Millisecond {
+				s.tmux("send-keys", "Enter")
+				lastKey = time.Now()
+			}
 			return w.api.Saw("FIRST TASK", "TYPED TASK")
 		})
 		w.Sbx("stop", "talk").OK()
+		w.Sbx("timeline").OK().Omits("github.com") // both would fetch plugins from there
 		s.tmux("respawn-pane", "-k", "sylph-sbx resume talk; echo ENDED; cat")
 		s.await("Done.")
 	})
@@ -168,7 +175,10 @@ func TestPlainRunInTheProject(t *testing.T) {
 			"claude": {"claude", "--dangerously-skip-permissions", "--session-id", id, "-p", "FIRST TASK"},
 			"codex":  {"codex", "exec", "--dangerously-bypass-approvals-and-sandbox", "FIRST TASK"},
 		}
-		w.Sbx(headless[w.agent]...).OK().Prints("Done.")
+		// A key that is passed in out of habit stays outside too.
+		variable := map[string]string{"claude": "ANTHROPIC_API_KEY", "codex": "OPENAI_API_KEY"}[w.agent]
+		w.Setenv(variable, mockapi.Key)
+		w.Sbx(append([]string{"--env", variable}, headless[w.agent]...)...).OK().Prints("Done.")
 		w.Sbx("volume", "list").OK().Prints(w.agent + "-project")
 		if got := w.Read("hello.txt"); got != "first\nhello\n" || w.Exists("~/."+w.agent) {
 			t.Errorf("the file holds %q, and the home: %s", got, w.Sh("ls -A ~"))
