@@ -26,7 +26,7 @@ const (
 	CgroupDir = "/sys/fs/cgroup"
 )
 
-// Bubblewrap's descriptors after the wire. The view's files follow, then Config.Hold.
+// Bubblewrap's descriptors after the wire. The view's files follow.
 const (
 	selfFD = pid1.WireFD + 1 + iota
 	optionsFD
@@ -34,6 +34,8 @@ const (
 	seccompFD
 	firstViewFD
 )
+
+const maxHold = 2
 
 // launch is a bubblewrap that waits for its options, and so has not forked yet.
 type launch struct {
@@ -50,6 +52,9 @@ func spawn(c *Config) (_ *launch, err error) {
 	if at := c.View.At(OptionsFile); at.Kind != overlay.Tmpfs {
 		return nil, fmt.Errorf("%s: the sandbox needs a private /run/sylph-sbx; choose another destination than %s",
 			at.Rule, at.Dest)
+	}
+	if len(c.Hold) > maxHold {
+		return nil, fmt.Errorf("a sandbox can hold %d files, not %d", maxHold, len(c.Hold))
 	}
 	view, err := c.View.Args(firstViewFD, c.BindFD)
 	if err != nil {
@@ -81,9 +86,11 @@ func spawn(c *Config) (_ *launch, err error) {
 	l.wire = &pid1.Wire{FD: pair[0]}
 	l.askForSender(1)
 
-	var fds []uintptr
 	files := append([]*os.File{null, null, stderr, socket, self, options, l.listing, filter}, view.Files...)
-	for _, file := range append(files, c.Hold...) {
+	// Bubblewrap closes all else early, but its stdin and stdout outlast the mounts.
+	copy(files[:maxHold], c.Hold)
+	var fds []uintptr
+	for _, file := range files {
 		fds = append(fds, file.Fd())
 	}
 	argv := []string{"bwrap", "--args", strconv.Itoa(optionsFD), "--", "/proc/self/fd/" + strconv.Itoa(selfFD), "sylph-sbx-init"}

@@ -41,8 +41,8 @@ type Config struct {
 	// caller's signals are caught for it, also after its end.
 	Foreground bool
 
-	// Hold are files, such as locks on upper folders, that stay open while the
-	// mounts exist. If there are any, Close waits for the unmounting.
+	// Hold are up to two files, such as locks on upper folders, that stay open
+	// until the mounts are gone. That may be some time after Close.
 	Hold []*os.File
 
 	// Enter, if set, is called while bubblewrap is still one waiting process, so
@@ -67,7 +67,6 @@ type Totals struct {
 type Sandbox struct {
 	pid     int
 	wire    *pid1.Wire
-	held    bool
 	signals chan os.Signal // for a foreground program
 	replies chan pid1.Message
 	done    chan struct{} // closed once the init has said its last word
@@ -89,7 +88,7 @@ func Start(c Config) (*Sandbox, error) {
 	}
 	defer l.output.Close()
 	s := &Sandbox{
-		pid: l.pid, wire: l.wire, held: len(c.Hold) > 0,
+		pid: l.pid, wire: l.wire,
 		replies: make(chan pid1.Message, 1), done: make(chan struct{}), processes: map[int64]*Process{},
 	}
 	if err = l.enter(c.Enter); err == nil {
@@ -174,18 +173,15 @@ func (s *Sandbox) Close() Totals {
 		_ = unix.Shutdown(s.wire.FD, unix.SHUT_WR)
 		giveUp := time.AfterFunc(closeTimeout, func() { _ = unix.Shutdown(s.wire.FD, unix.SHUT_RD) })
 		<-s.done
-		inTime := giveUp.Stop()
+		giveUp.Stop()
 
 		s.asking.Lock()
 		_ = unix.Close(s.wire.FD)
 		s.wire.FD = -1
 		s.asking.Unlock()
 
-		if s.held && inTime {
-			reap(s.pid)
-		} else {
-			go reap(s.pid) // unmounting takes a millisecond that nobody need wait for
-		}
+		// Unmounting an overlay waits for all unwritten data on its disk.
+		go reap(s.pid)
 	})
 	return s.totals
 }

@@ -26,6 +26,11 @@ func harden(maxTasks uint64) error {
 	if _, _, errno := syscall.RawSyscall(sysCloseRange, 3, 1<<32-1, closeRangeCloexec); errno != 0 {
 		return during("sylph-sbx needs Linux 5.14 or later: close_range", errno)
 	}
+	for _, held := range []int{0, 1} { // files of the host that bubblewrap keeps open for the supervisor
+		if err := syscall.Dup3(2, held, 0); err != nil {
+			return during("dup3", err)
+		}
+	}
 	if _, err := syscall.Setsid(); err != nil {
 		return during("setsid", err)
 	}
