@@ -1,6 +1,7 @@
 package gitdir
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -137,7 +138,7 @@ func (p *Project) Outside() (string, error) {
 type Repo struct {
 	Dir     string // holds HEAD and the index
 	Exclude string // the file of its own ignore rules, which may be absent
-	Origin  string // the URL of that remote, if any
+	Origin  string // the URL of that remote, else of the first, if any
 	SHA256  bool
 }
 
@@ -147,9 +148,13 @@ func (p *Project) Repo() Repo {
 		return Repo{}
 	}
 	repo := Repo{Dir: p.own.dir, Exclude: filepath.Join(p.own.common, "info", "exclude"), SHA256: p.own.isSHA256()}
-	if at := slices.IndexFunc(p.own.settings, func(s setting) bool { return s.String() == "remote.origin.url" }); at >= 0 {
-		repo.Origin = p.own.settings[at].value
+	for _, s := range p.own.settings {
+		if s.String() == "remote.origin.url" {
+			repo.Origin = s.value
+			return repo
+		}
 	}
+	repo.Origin = cmp.Or(values(p.own.settings, "remote.*.url")...)
 	return repo
 }
 

@@ -1,12 +1,14 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gitdir"
@@ -18,62 +20,139 @@ import (
 // Clone clones repo, which Source returned, into dir. A clone that is there
 // already stays as it is, and its HEAD becomes the base.
 func Clone(ctx context.Context, dirs store.Dirs, session *config.Settings, repo, dir string) (Checkout, error) {
-	settings := &config.Settings{
-		Enforce: session.Enforce, Memory: session.Memory, CPUs: session.CPUs,
-		Budget: session.Budget, NeverMount: session.NeverMount, Files: session.Files,
-		Net: config.NetNone,
-		Env: []config.EnvVar{
-			variable("REPO", repo), variable("BRANCH", session.Session.Branch),
-			variable("ORIGIN", ""), variable("GIT_TERMINAL_PROMPT", "0"),
-		},
-	}
-	// An agent has had a clone that is there, so git gets no access to go with it.
-	_, err := os.Lstat(filepath.Join(dir, ".git"))
-	if err != nil {
-		err = grantAccess(settings, session, repo)
-	}
-	if err == nil {
-		err = os.MkdirAll(dir, 0o755)
-	}
-	base := head{limit: maxMessage}
-	if err == nil {
-		err = run(ctx, dirs, settings, overlay.Mount{Kind: overlay.Writable, Source: dir}, &base, shell("clone.sh"))
-	}
-	if err == nil {
-		_, err = hex.DecodeString(base.String())
-	}
-	if err != nil && UsesSSH(repo) && !settings.SSH {
-		err = text.Hint(err, "no key file is let into a sandbox; start ssh-agent and run ssh-add")
-	}
-	if err != nil {
+	c := cloner{Checkout: Checkout{Dir: dir}, ctx: ctx, dirs: dirs, session: session, repo: repo}
+	if err := c.clone(); err != nil {
 		return Checkout{}, fmt.Errorf("cannot clone %s: %w", text.Path(repo), err)
 	}
-	return Checkout{Dir: dir, Base: base.String()}, nil
+	return c.Checkout, nil
 }
 
-// grantAccess lets the first clone reach repo. The session's network rules do
-// not apply: the user named the address, and none of the repository's code runs.
-func grantAccess(settings, session *config.Settings, repo string) error {
-	if !isLocal(repo) {
-		settings.Net = config.NetHost
-		_, noAgent := os.Stat(os.Getenv("SSH_AUTH_SOCK"))
-		settings.SSH = UsesSSH(repo) && noAgent == nil
-		settings.Credentials, settings.UseCredentials = session.Credentials, session.UseCredentials
-		settings.Env = slices.Concat(session.Env, settings.Env)
+// Caveat says so if cloning repo will reach further than the session's --net.
+func Caveat(session *config.Settings, repo string) string {
+	if isLocal(repo) || session.Net == "" || session.Net == config.NetHost {
+		return ""
+	}
+	return fmt.Sprintf("%s is cloned over the host's network; --net %s holds from then on", text.Path(repo), session.Net)
+}
+
+type cloner struct {
+	Checkout
+	ctx     context.Context
+	dirs    store.Dirs
+	session *config.Settings
+	repo    string
+
+	// Of a repository on this host:
+	binds  []config.Bind
+	origin string // the remote that the clone takes over
+	gitDir string // empty if it is bare
+}
+
+func (c *cloner) clone() (err error) {
+	// An agent has had a clone that is there, so git gets no access to go with it.
+	if _, err := os.Lstat(filepath.Join(c.Dir, ".git")); err == nil {
+		return c.takeBase(c.settings())
+	}
+	if err := os.MkdirAll(c.Dir, 0o755); err != nil {
+		return err
+	}
+	if isLocal(c.repo) {
+		err = c.fromFolder()
+	} else {
+		err = c.fromURL()
+	}
+	if err != nil {
+		return err
+	}
+	return c.submodules()
+}
+
+// fromURL leaves the session's network rules aside: the user named the address,
+// and none of the repository's code runs.
+func (c *cloner) fromURL() error {
+	_, noAgent := os.Stat(os.Getenv("SSH_AUTH_SOCK"))
+	settings := c.onlineSettings()
+	settings.Net, settings.SSH = config.NetHost, UsesSSH(c.repo) && noAgent == nil
+	err := c.takeBase(settings)
+	if err != nil && UsesSSH(c.repo) && !settings.SSH {
+		return text.Hint(err, "no key file is let into a sandbox; start ssh-agent and run ssh-add")
+	}
+	return err
+}
+
+func (c *cloner) fromFolder() error {
+	show := func(path string) { c.binds = append(c.binds, config.Bind{Source: path, Origin: "--repo"}) }
+	if gitdir.Root(c.repo) != c.repo {
+		show(c.repo)
+		return c.takeBase(c.settings())
+	}
+	survey := gitdir.Survey(c.repo)
+	outside, err := survey.Outside()
+	if err != nil {
+		return err
+	}
+	if show(filepath.Join(c.repo, ".git")); outside != "" {
+		show(outside)
+	}
+	c.gitDir, c.origin = survey.Repo().Dir, reachable(shareable(survey.Repo().Origin), c.session)
+	if c.origin == "" && (c.session.SSH || len(c.session.UseCredentials) > 0) {
+		c.Notices = append(c.Notices, text.Path(c.repo)+" has no remote with a URL, so the agent has nowhere to push; use handoff")
+	}
+	return c.takeBase(c.settings())
+}
+
+func (c *cloner) takeBase(settings *config.Settings) (err error) {
+	if c.Base, err = c.run(settings, "clone.sh"); err == nil {
+		_, err = hex.DecodeString(c.Base)
+	}
+	return err
+}
+
+// submodules reaches no further than the agent could, since their addresses come
+// from the repository. The agent can do without them, so a failure is a notice.
+func (c *cloner) submodules() error {
+	if _, err := os.Lstat(filepath.Join(c.Dir, ".gitmodules")); err != nil {
 		return nil
 	}
-	shown := []string{repo}
-	if gitdir.Root(repo) == repo {
-		survey := gitdir.Survey(repo)
-		outside, err := survey.Outside()
-		if err != nil {
-			return err
-		}
-		settings.Env = append(settings.Env, variable("ORIGIN", shareable(survey.Repo().Origin)))
-		shown = slices.DeleteFunc([]string{filepath.Join(repo, ".git"), outside}, func(dir string) bool { return dir == "" })
+	settings := c.settings()
+	if c.gitDir == "" {
+		settings = c.onlineSettings()
+		settings.Net, settings.SSH = cmp.Or(c.session.Net, config.NetPublic), c.session.SSH
+		settings.AllowHosts, settings.HostPorts = c.session.AllowHosts, c.session.HostPorts
 	}
-	for _, path := range shown {
-		settings.Binds = append(settings.Binds, config.Bind{Source: path, Origin: "--repo"})
+	missing, err := c.run(settings, "submodules.sh")
+	if err != nil {
+		missing = err.Error()
 	}
-	return nil
+	for line := range strings.Lines(missing) {
+		c.Notices = append(c.Notices, "a submodule was not cloned: "+text.Line(line, 300))
+	}
+	return c.ctx.Err()
+}
+
+// settings are those of a job that has the session's caps, and no network.
+func (c *cloner) settings() *config.Settings {
+	s := c.session
+	return &config.Settings{
+		Enforce: s.Enforce, Memory: s.Memory, CPUs: s.CPUs, Budget: s.Budget, NeverMount: s.NeverMount, Files: s.Files,
+		Net: config.NetNone, Binds: c.binds,
+		Env: []config.EnvVar{
+			variable("REPO", c.repo), variable("BRANCH", s.Session.Branch), variable("ORIGIN", c.origin),
+			variable("HOST_GIT_DIR", c.gitDir), variable("GIT_TERMINAL_PROMPT", "0"),
+		},
+	}
+}
+
+// onlineSettings add what the session has for reaching a forge.
+func (c *cloner) onlineSettings() *config.Settings {
+	settings := c.settings()
+	settings.Credentials, settings.UseCredentials = c.session.Credentials, c.session.UseCredentials
+	settings.Env = slices.Concat(c.session.Env, settings.Env)
+	return settings
+}
+
+func (c *cloner) run(settings *config.Settings, script string) (string, error) {
+	answer := head{limit: maxMessage}
+	err := run(c.ctx, c.dirs, settings, overlay.Mount{Kind: overlay.Writable, Source: c.Dir}, &answer, shell(script))
+	return answer.String(), err
 }

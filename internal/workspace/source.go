@@ -11,8 +11,10 @@ import (
 	"strings"
 	"unicode"
 
+	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gitdir"
 	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
 )
 
 // Source checks a repository as the user typed it in cwd. It returns a URL as
@@ -85,6 +87,30 @@ func shareable(remote string) string {
 	}
 	if isLocal(remote) || checkURL(remote) != nil {
 		return ""
+	}
+	return remote
+}
+
+// reachable turns an ssh remote into the URL of a granted credential that covers
+// it, if the session has no ssh.
+func reachable(remote string, session *config.Settings) string {
+	if session.SSH || !UsesSSH(remote) {
+		return remote
+	}
+	address := remote
+	if !strings.HasPrefix(remote, "ssh://") {
+		address = "ssh://" + strings.Replace(remote, ":", "/", 1)
+	}
+	ssh, err := url.Parse(address)
+	if err != nil {
+		return remote
+	}
+	for _, name := range session.UseCredentials {
+		forge, err := url.Parse(session.Credentials[name].URL)
+		if err == nil && strings.EqualFold(forge.Hostname(), ssh.Hostname()) &&
+			overlay.Within(path.Clean("/"+forge.Path), path.Clean(ssh.Path)) {
+			return (&url.URL{Scheme: forge.Scheme, Host: forge.Host, Path: path.Clean(ssh.Path)}).String()
+		}
 	}
 	return remote
 }

@@ -40,6 +40,7 @@ type Checkout struct {
 	Dir       string   // its folder on the host
 	Base      string   // the commit that the session started from; empty if there was none
 	HandedOff []string // the commits that Handoff has brought to the host
+	Notices   []string // what Clone has to tell the user
 }
 
 // inspect runs a script on a snapshot of the clone, which it cannot change. No

@@ -136,7 +136,10 @@ func TestUnsaved(t *testing.T) {
 	w.unsaved()
 	w.agent("git switch -q --detach; git commit -qm loose --allow-empty")
 	w.unsaved("commits on no branch")
-	w.agent("git switch -q main; git init -q inner; git -C inner commit -qm inner --allow-empty; git init -q unborn")
+	w.agent("git tag -am one v1; git switch -q main")
+	w.unsaved("commits on tag-v1")
+	w.handsOff("agent-tag-v1")
+	w.agent("git init -q inner; git -C inner commit -qm inner --allow-empty; git init -q unborn")
 	w.unsaved("uncommitted changes", "files that git cannot add", "the repository in inner")
 }
 
@@ -165,16 +168,64 @@ func TestARewrittenCloneRunsNothingAndHidesNothing(t *testing.T) {
 	}
 }
 
+func TestDiffShowsWhatHandoffBrings(t *testing.T) {
+	w := newWorld(t)
+	w.cloned(w.Project, "a").agent(`echo true >file; git commit -qam two
+		git replace $(git rev-parse HEAD:file) $(echo decoy | git hash-object -w --stdin); git show | grep decoy`)
+	if patch := w.diff(false); !strings.Contains(patch, "+true") {
+		t.Errorf("patch:\n%s", patch)
+	}
+}
+
+// serve offers the repositories beside the project over HTTP.
+func (w *world) serve() *httptest.Server {
+	git, _ := exec.LookPath("git")
+	server := httptest.NewServer(&cgi.Handler{
+		Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + w.Root, "GIT_HTTP_EXPORT_ALL=1"},
+	})
+	w.t.Cleanup(server.Close)
+	return server
+}
+
+func (w *world) noticed(want string) {
+	w.t.Helper()
+	if got := strings.Join(w.clone.Notices, "\n"); !strings.Contains(got, want) || want == "" && got != "" {
+		w.t.Errorf("the notices are %q; want %q", got, want)
+	}
+}
+
+func TestSubmodules(t *testing.T) {
+	w := newWorld(t)
+	w.Sh(`git() { command git -c protocol.file.allow=always "$@"; }
+		git clone -q . ../inner; git clone -q . ../lib; git -C ../lib remote remove origin
+		git -C ../lib submodule -q add ../inner; git -C ../lib commit -qm inner
+		git submodule -q add ../lib "third party"; git submodule -q update --init --recursive; git commit -qm lib
+		git remote add origin https://example.org/org/app`)
+	w.cloned(w.Project, "local").agent(`test -s "third party/inner/file"; test -z "$(git status --porcelain)"
+		test "$(git -C "third party" remote get-url origin)" = https://example.org/org/lib`)
+	w.noticed("")
+	w.unsaved()
+	w.agent(`echo two >"third party/file"`)
+	w.unsaved("the repository in third party")
+
+	repo := w.serve().URL + "/project"
+	w.settings.Net = config.NetHost
+	w.cloned(repo, "online").agent(`test -s "third party/inner/file"`)
+	w.noticed(Caveat(&w.settings, repo))
+	w.settings.Net = config.NetNone
+	w.cloned(repo, "offline").agent(`test -s file; test ! -e "third party/file"`)
+	w.noticed("not cloned: third party: ")
+	if caveat := Caveat(&w.settings, repo); !strings.Contains(caveat, "--net none") || Caveat(&w.settings, w.Project) != "" {
+		t.Errorf("the caveat is %q, and should be for a URL alone", caveat)
+	}
+}
+
 func TestCloneSources(t *testing.T) {
 	w := newWorld(t)
 	w.Sh(`git worktree add -q ../linked; git -C ../linked commit -qm linked --allow-empty; git clone -q --bare . ../bare.git
 		echo secret >file; git stash -q; git init -q ../empty
 		git init -q --object-format=sha256 ../sha256; git -C ../sha256 commit -qm first --allow-empty`)
-	git, _ := exec.LookPath("git")
-	server := httptest.NewServer(&cgi.Handler{
-		Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + w.Root, "GIT_HTTP_EXPORT_ALL=1"},
-	})
-	defer server.Close()
+	server := w.serve()
 	for name, repo := range map[string]string{
 		"linked": w.Path("../linked"), "bare.git": server.URL + "/bare.git", "sha256": w.Path("../sha256"), "empty": w.Path("../empty"),
 	} {
@@ -202,8 +253,30 @@ func TestCloneSources(t *testing.T) {
 
 func TestALocalCloneTakesOverTheOriginWithoutItsToken(t *testing.T) {
 	w := newWorld(t)
-	w.Sh("git remote add origin https://hush@example.org/org/repo.git")
+	w.settings.UseCredentials = []string{"forge"}
+	w.cloned(w.Project, "alone").noticed("nowhere to push")
+	w.Sh("git remote add upstream https://hush@example.org/org/repo.git")
 	w.cloned(w.Project, "a").agent(`test "$(git remote get-url origin)" = https://example.org/org/repo.git`)
+}
+
+func TestAnSSHOriginGoesThroughTheGrantedCredential(t *testing.T) {
+	session := config.Settings{
+		Credentials: map[string]config.Credential{"forge": {URL: "https://example.org:3000/org"}}, UseCredentials: []string{"forge"},
+	}
+	for remote, want := range map[string]string{
+		"git@example.org:org/a.git":           "https://example.org:3000/org/a.git",
+		"ssh://git@example.org:222/org/a.git": "https://example.org:3000/org/a.git",
+		"git@example.org:other/a.git":         "git@example.org:other/a.git",
+		"git@example.com:org/a.git":           "git@example.com:org/a.git",
+	} {
+		session.SSH = false
+		if got := reachable(remote, &session); got != want {
+			t.Errorf("%s became %s, want %s", remote, got, want)
+		}
+		if session.SSH = true; reachable(remote, &session) != remote {
+			t.Errorf("%s changed under --ssh", remote)
+		}
+	}
 }
 
 func TestSourceAndName(t *testing.T) {

@@ -3,6 +3,7 @@
 # commit of all that is in the tree. Either is empty if there is none.
 from=/clone/.git
 export GIT_DIR=/tmp/git GIT_WORK_TREE=/clone
+export GIT_NO_REPLACE_OBJECTS=1 # or a diff would show other content than a bundle holds
 cd /clone
 if [ ! -d $from/objects ]; then
 	echo "its .git folder is gone" >&2
@@ -18,7 +19,7 @@ find $GIT_DIR ! -type d ! -type f -delete # git would wait on a pipe
 if [ ! -f $GIT_DIR/HEAD ]; then echo "ref: refs/heads/main" >$GIT_DIR/HEAD; fi
 if [ -f $from/info/exclude ]; then cp $from/info/exclude $GIT_DIR/info/; fi
 {
-	printf '[core]\nrepositoryformatversion = 1\nfsmonitor = false\n[extensions]\n'
+	printf '[core]\nrepositoryformatversion = 1\nfsmonitor = false\ncommitGraph = false\n[extensions]\n'
 	if [ ${#BASE} = 64 ]; then echo "objectformat = sha256"; fi
 	if [ -d $from/reftable ]; then echo "refstorage = reftable"; fi
 } >$GIT_DIR/config
@@ -47,9 +48,12 @@ unpushed() {
 	[ -n "$(git rev-list -1 --ignore-missing "$commit" --not --remotes $BASE "$@" || echo unknown)" ]
 }
 
-# Prints "COMMIT NAME" for each branch and stash entry.
+# Prints "COMMIT NAME" for each branch and stash entry, and for each tag of a
+# commit that was made here. Of other tags nothing says whether a remote has them.
 side_tips() {
 	git for-each-ref --format='%(objectname) %(refname:strip=2)' refs/heads
+	git rev-list -g --grep-reflog=^commit HEAD >/tmp/made 2>/dev/null || true
+	git show-ref --tags --dereference | grep -Ff /tmp/made | sed 's| refs/tags/| tag-|; s|\^{}$||'
 	git rev-list -g refs/stash 2>/dev/null | { n=0; while read -r commit; do
 		echo "$commit stash-$n"
 		n=$((n + 1))
