@@ -45,7 +45,7 @@ func (p *Project) addUnlisted(r *repo) {
 		// An entry that replaces one of a shared index has no name of its own.
 		dir := resolve(filepath.Join(r.top, string(entry.name)))
 		if overlay.Within(p.dir, dir) && (len(entry.name) == 0 || !slices.Contains(p.folders, dir)) {
-			p.hazards[hazard{file: dir, what: "has a repository in the index that is not in .gitmodules"}] = true
+			p.hazards[hazard{file: dir, what: "is a repository in the index that is not in .gitmodules, so it is not checked"}] = true
 		}
 		return true
 	})

@@ -1,7 +1,7 @@
 package gitdir
 
 import (
-	"os"
+	"flag"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
 )
 
 // checkout makes a repository with one commit in a home of its own.
@@ -57,25 +58,45 @@ func TestRoot(t *testing.T) {
 	}
 }
 
+// sameAsGit fails unless git and ScanConfig both refuse content, or read the same.
+func sameAsGit(t interface{ Fatalf(string, ...any) }, content string) {
+	git := exec.Command("git", "config", "--file", "-", "--list", "--null")
+	git.Stdin = strings.NewReader(content)
+	want, refused := git.Output()
+	var got strings.Builder
+	err := ScanConfig("sample", content, func(section, subsection, name, value string) {
+		got.WriteString(section + "." + subsection + "." + name + "\n" + value + "\x00")
+	})
+	// Git's versions differ in what they make of a tab, and it lists a bare name without a value.
+	plain := strings.NewReplacer(".", "", "\ntrue\x00", "\x00", "\t", " ", "\r", " ")
+	if (err == nil) != (refused == nil) || err == nil && plain.Replace(got.String()) != plain.Replace(string(want)) {
+		t.Fatalf("%q: got %q, %v; git reads %q, %v", content, got.String(), err, want, refused)
+	}
+}
+
 func TestConfigReadsAsGitDoes(t *testing.T) {
-	dir := checkout(t)
 	for _, content := range []string{
 		"[core]\n\thooksPath = a b \n",
 		"\ufeff[Core]\r\n\r\n\tHooksPath = \"a # b\" ; comment\r\n",
-		"[core] hooksPath = same-line\n",
-		"[branch.main]\nremote = origin\n[core]\nhookspath=x",
-		"[user]\nname = J\xfcrgen\n[core]\nhookspath = latin\n",
-		"[alias]\nx = \"!f() { \\\n[ -n a.b ] && b; }\"\n[core]\nhookspath = a\\\nb\n",
-		"[remote \"a]b\"]\nurl = x\n[core]\nbare\nhookspath = a\\\\b\nhookspath = c\n",
+		"[branch.Main] remote = origin\n[a][b]\nbare",
+		"[user]\nname = J\xfcrgen\n# c:\\\n[core] x = a\\\\b\n",
+		"[alias]\nx = \"!f() { \\\n[ -n a.b ] && b; }\"\n",
+		`[1a ""]` + "\nb=1\n" + `[a.b "x\y]\""] c=2`,
+		"[a\n", "[a]\nb = \"c\n", "[a]\nb = c\\d\n",
 	} {
-		if err := os.WriteFile(dir+"/sample", []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		settings, err := parseConfig("sample", content)
-		got := strings.Join(values(settings, "core.hookspath"), "\n") + "\n"
-		if want := sh(t, dir, "git config -f sample --get-all core.hookspath"); err != nil || got != want {
-			t.Errorf("%q: got %q, %v; git reads %q", content, got, err, want)
-		}
+		sameAsGit(t, content)
+	}
+	_ = flag.Set("rapid.seed", "1")
+	piece := rapid.SampledFrom([]string{
+		"[a]", `[a "B"]`, "[a", ` "`, "]", "\n", "\n", "\r", " ", "\t", "\nKey = ", "\nk=", "n", "1", ".", `"`, `\`, "#", "=",
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		sameAsGit(t, "[s] k="+strings.Join(rapid.SliceOfN(piece, 2, 12).Draw(t, "pieces"), ""))
+	})
+
+	// Git would cut the key short there, and see remote.origin.uploadpack.
+	if _, err := parseConfig("sample", "[remote \"origin.uploadpack\x00\"]\nfetch = x\n"); err == nil {
+		t.Error("a NUL was accepted")
 	}
 }
 
@@ -155,11 +176,14 @@ func TestAudit(t *testing.T) {
 		{"git init -q --bare new; git -C new config core.pager x", "new/config sets core.pager"},
 		{"git init -q new; echo '[' >>new/.git/config", "new/.git/config cannot be checked"},
 		{"git init -q new; rm new/.git/config; mkfifo new/.git/config", "new/.git/config cannot be checked"},
-		{"git clone -q . x/y/z; git add x 2>&1", "x/y/z has a repository in the index"},
+		{"git clone -q . x/y/z; git add x 2>&1", "x/y/z is a repository in the index"},
 		{"git clone -q . x/y; git submodule -q add ./x/y x/y; git -C x/y config alias.st '!x'", "x/y/.git/config sets alias.st"},
 		{"git config -f .git/config.worktree core.editor x", ".git/config.worktree sets core.editor"},
 		{"git config -f absent.inc core.sshCommand x", "absent.inc sets core.sshcommand"},
 		{"mkdir .git/rebase-merge; echo exec x >.git/rebase-merge/git-rebase-todo", "git-rebase-todo has a command"},
+		{"mkdir .git/rebase-merge; echo ./x >.git/rebase-merge/strategy; touch .git/rebase-merge/git-rebase-todo", "names a program"},
+		{"mkdir .git/sequencer; git config -f .git/sequencer/opts options.strategy ./x", "sequencer/opts names a program"},
+		{"mkdir .git/sequencer; git config -f .git/sequencer/opts options.strategy ort", ""},
 		{"echo x >.husky/pre-commit", ".husky/pre-commit is a new"},
 	} {
 		dir := checkout(t)

@@ -84,7 +84,9 @@ func (p *Project) addFolder(dir string) {
 		return
 	}
 	p.folders = append(p.folders, dir)
-	p.addCheckout(dir)
+	if p.own == nil || p.own.top != dir {
+		p.addCheckout(dir)
+	}
 	if exists(dir, "HEAD") && (exists(dir, "objects") || exists(dir, "commondir")) {
 		p.addRepo(dir, "")
 	}

@@ -41,10 +41,17 @@ func (r *repo) hash() hash.Hash {
 }
 
 // addCheckout adds the repository of the working tree at top, if it is one.
+// top has no symlinks.
 func (p *Project) addCheckout(top string) *repo {
 	dotGit := filepath.Join(top, ".git")
-	info, err := os.Stat(dotGit)
+	info, err := os.Lstat(dotGit)
 	if p.failed(dotGit, err) {
+		return nil
+	}
+	if info.IsDir() {
+		return p.addRepo(dotGit, top)
+	}
+	if info, err = os.Stat(dotGit); p.failed(dotGit, err) {
 		return nil
 	}
 	if info.IsDir() {
@@ -87,7 +94,7 @@ func (p *Project) addRepo(dir, top string) *repo {
 			p.addHooks(r, from(cmp.Or(r.top, r.dir), expandHome(path)))
 		}
 	}
-	p.addRebase(r)
+	p.addSequences(r)
 	return r
 }
 
@@ -174,11 +181,27 @@ func (p *Project) addHook(file string) {
 	}
 }
 
-// addRebase notes the commands that `git rebase --continue` would run.
-func (p *Project) addRebase(r *repo) {
-	file := filepath.Join(r.dir, "rebase-merge", "git-rebase-todo")
-	todo, err := readFile(file)
-	p.failed(file, err)
+// addSequences notes what git would run on `rebase --continue`, or when a
+// cherry-pick or revert goes on.
+func (p *Project) addSequences(r *repo) {
+	read := func(name string) (file, content string) {
+		file = filepath.Join(r.dir, name)
+		content, err := readFile(file)
+		p.failed(file, err)
+		return file, content
+	}
+	// Git runs git-merge-STRATEGY, which with a slash is a path in the tree.
+	addStrategy := func(file, strategy string) {
+		if strings.Contains(strategy, "/") {
+			p.hazards[hazard{file: file, what: "names a program as the merge strategy", detail: strategy}] = true
+		}
+	}
+	addStrategy(read("sequencer/opts"))
+	if !exists(r.dir, "rebase-merge") {
+		return
+	}
+	addStrategy(read("rebase-merge/strategy"))
+	file, todo := read("rebase-merge/git-rebase-todo")
 	for line := range strings.Lines(todo) {
 		if words := strings.Fields(line); len(words) > 0 && (words[0] == "exec" || words[0] == "x") {
 			p.hazards[hazard{file: file, what: "has a command for the rebase in progress", detail: line}] = true
