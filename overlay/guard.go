@@ -1,10 +1,13 @@
 package overlay
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
+	"syscall"
 
 	"sylph-sbx/internal/text"
 )
@@ -52,7 +55,10 @@ func (v *View) place(guard Mount) error {
 	}
 	for _, dest := range places {
 		top := v.At(dest)
-		info := v.stat(dest)
+		info, err := v.stat(dest)
+		if err != nil {
+			return fmt.Errorf("%s: %w", guard.Rule, err)
+		}
 		if info == nil || top.Dest == dest {
 			continue
 		}
@@ -77,17 +83,30 @@ func (v *View) place(guard Mount) error {
 }
 
 // stat describes the host file at dest. It returns nil if there is none that
-// can be reached without a symlink.
-func (v *View) stat(dest string) (info fs.FileInfo) {
+// can be reached without a symlink. A closed folder of our own on the way is an
+// error: a job may have closed it, to open it again in a run with no guard.
+func (v *View) stat(dest string) (info fs.FileInfo, err error) {
 	for _, path := range append(ancestors(dest), dest) {
-		info = nil
-		if file, ok := v.backing(path); ok {
-			if info, _ = os.Lstat(file); isLinkOrWhiteout(info) {
-				return nil
-			}
+		parent := info
+		file, ok := v.backing(path)
+		if info = nil; !ok {
+			continue
+		}
+		info, err = os.Lstat(file)
+		if errors.Is(err, fs.ErrPermission) && isOurs(parent) {
+			dir := filepath.Dir(file)
+			return nil, text.Hint(fmt.Errorf("cannot look into %s, which a job could open", text.Path(dir)),
+				"chmod u+rx %s", text.Quote(dir))
+		}
+		if isLinkOrWhiteout(info) {
+			return nil, nil
 		}
 	}
-	return info
+	return info, nil
+}
+
+func isOurs(info fs.FileInfo) bool {
+	return info != nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Getuid()
 }
 
 // pinAbove binds each writable folder above dest on itself. A mount point

@@ -97,8 +97,8 @@ func (p *planner) checkNeverMount(resolved string) error {
 	return nil
 }
 
-// expand returns what the pattern matches, and the path as it stands: [id].env
-// is a file's name too.
+// expand returns what the pattern matches, the folders that it cannot search,
+// and the path as it stands: [id].env is a file's name too.
 func (p pattern) expand() ([]string, error) {
 	path := filepath.Join(p.dir, p.words)
 	if !strings.ContainsAny(p.words, "*?[") {
@@ -108,10 +108,12 @@ func (p pattern) expand() ([]string, error) {
 		return nil, text.Hint(errors.New("** would search a whole tree at each start"),
 			"name each depth, as in *.pem and */*.pem, or hide the folder")
 	}
-	matches, err := fs.Glob(os.DirFS(p.dir), p.words)
+	tree := &globTree{FS: os.DirFS(p.dir)}
+	matches, err := fs.Glob(tree, p.words)
 	if _, missing := os.Lstat(path); err != nil && missing != nil {
 		return nil, err
 	}
+	matches = append(matches, tree.closed...)
 	if len(matches) > maxMatches {
 		return nil, text.Hint(fmt.Errorf("it matches %d paths, and the limit is %d", len(matches), maxMatches),
 			"hide the folder that holds them")
@@ -120,4 +122,19 @@ func (p pattern) expand() ([]string, error) {
 		matches[i] = filepath.Join(p.dir, match)
 	}
 	return append(matches, path), nil
+}
+
+// globTree notes the folders that cannot be listed, which Glob passes over in
+// silence. A job may have closed one to keep what is in it from being matched.
+type globTree struct {
+	fs.FS
+	closed []string
+}
+
+func (t *globTree) ReadDir(name string) ([]fs.DirEntry, error) {
+	entries, err := fs.ReadDir(t.FS, name)
+	if errors.Is(err, fs.ErrPermission) {
+		t.closed = append(t.closed, name)
+	}
+	return entries, err
 }

@@ -116,25 +116,26 @@ func (p *planner) keepTypedPath() {
 	}
 }
 
-// checkProjectCovered names the way out when a wide --mask or --ro covers the
-// project, unless the user has bound some of it again.
+// checkProjectCovered names the way out when a wide rule of the user's covers
+// the project, unless the user has bound some of it again.
 func (p *planner) checkProjectCovered() error {
 	var hidden, readOnly string
 	for _, m := range p.Spec.Mounts {
-		if m.Phase != overlay.User || m.Exempt {
+		if m.Phase != overlay.User || p.Dir == "" {
 			continue
 		}
 		switch source, _ := overlay.Resolve(m.Source); {
 		case m.Kind != overlay.Hide && overlay.Within(p.project, source):
 			return nil
-		case m.Kind == overlay.Hide && overlay.Within(source, p.project):
-			hidden = fmt.Sprintf("%s: %s holds the project", m.Rule, text.Path(m.Source))
+		case m.Kind == overlay.Hide && overlay.Within(source, p.project),
+			isMoved(m) && overlay.Within(m.Dest, filepath.Dir(p.projectDest)):
+			hidden = fmt.Sprintf("%s: %s holds the project", m.Rule, text.Path(destOf(m)))
 		case m.Kind == overlay.ReadOnly && m.Dest == "" && overlay.Within(source, p.projectDest):
 			readOnly = fmt.Sprintf("%s (%s) made the project read-only", text.Path(m.Source), m.Rule)
 		}
 	}
 	if hidden != "" && overlay.Within(p.projectDest, p.Spec.Dir) {
-		return text.Hint(errors.New(hidden), "to hide all of it but the project, add --rw %s", text.Quote(p.project))
+		return text.Hint(errors.New(hidden), "to keep the project in view, add --rw %s", text.Quote(p.project))
 	}
 	if readOnly != "" {
 		p.afterRun(func(result job.Result) []string {
