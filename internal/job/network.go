@@ -3,9 +3,12 @@ package job
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"sylph-sbx/internal/gateway"
+	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
 )
 
 // network is a job's gateway, once it has one.
@@ -16,6 +19,9 @@ func (j *Job) Gateway() *gateway.Gateway { return j.network.gateway }
 
 // connect runs once the sandbox is up, since the gateway's port is chosen in it.
 func (j *Job) connect(context.Context) error {
+	if err := j.checkSecretFiles(); err != nil {
+		return err
+	}
 	g, err := gateway.Start(j.spec.Network, j.sandbox, gateway.Options{Model: j.options.Model, Refused: j.options.Refused})
 	if err != nil {
 		return err
@@ -28,6 +34,24 @@ func (j *Job) connect(context.Context) error {
 	}
 	j.spec.GitConfig = slices.Clip(j.spec.GitConfig) // the caller may start the spec again
 	g.GitConfig(func(key, value string) { j.spec.GitConfig = append(j.spec.GitConfig, GitSetting{key, value}) })
+	return nil
+}
+
+// checkSecretFiles refuses a secret behind a link that a job can replace: the
+// gateway reads the file at each request, and would send out any other instead.
+func (j *Job) checkSecretFiles() error {
+	var files []string
+	for _, c := range j.spec.Network.Credentials {
+		files = append(files, c.File)
+	}
+	if m := j.options.Model; m != nil && m.Key.File != "" {
+		files = append(files, m.Key.File)
+	}
+	for _, file := range files {
+		if _, err := overlay.Resolve(file, j.spec.Untrusted()...); err != nil {
+			return fmt.Errorf("cannot use the secret in %s: %w", text.Path(file), err)
+		}
+	}
 	return nil
 }
 

@@ -109,3 +109,18 @@ func TestCredentialRotatesDuringARun(t *testing.T) {
 	e.Sh("mv ~/next ~/token")
 	job.Wait().OK().Prints("refs/heads/main")
 }
+
+func TestSecretBehindAJobsLinkIsRefused(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Write("~/token", token)
+	e.Write("~/bin/claude", "#!/bin/sh\n")
+	e.PrependPath(e.Path("~/bin"))
+	e.Sh("mkdir ~/links; ln -s ../token ~/links/token")
+	e.Config("[credentials.forge]\nurl = 'https://%s'\nfile = '~/links/token'\n"+
+		"[agents.claude]\ncredential-file = '~/links/token'\nbase-url = 'https://%[1]s'\n", site)
+	for _, args := range [][]string{{"--credential", "forge", "true"}, {"--net", "none", "claude"}} {
+		e.Sbx(args...).OK()
+		e.Sbx(append([]string{"--rw", e.Path("~/links")}, args...)...).Exits(125).Says("cannot use the secret in ~/links/token")
+	}
+}
