@@ -13,9 +13,14 @@ import (
 const firstUserPort = 1024
 
 func (g *Gateway) forwardPorts(inside Inside) error {
-	for _, pair := range g.policy.Publish {
-		if !g.policy.Isolated() && pair.Host == pair.Job {
+	inward := g.hostPorts()
+	for i, pair := range g.policy.Publish {
+		if !g.policy.Isolated() && pair.Host == pair.Job || slices.Contains(g.policy.Publish[:i], pair) {
 			continue
+		}
+		if slices.Contains(inward, pair.Job) {
+			return text.Hint(fmt.Errorf("cannot publish the job's port %d: it leads to the host's", pair.Job),
+				"leave out --host-port %d, or let the job listen on another port", pair.Job)
 		}
 		listener, err := net.Listen("tcp", destination{"127.0.0.1", pair.Host}.String())
 		if err != nil {
@@ -24,10 +29,7 @@ func (g *Gateway) forwardPorts(inside Inside) error {
 		}
 		g.forward(listener, func() (net.Conn, error) { return inside.Dial(pair.Job) })
 	}
-	if !g.policy.Isolated() {
-		return nil
-	}
-	for _, port := range g.hostPorts() {
+	for _, port := range inward {
 		listener, err := inside.Listen("tcp", destination{"127.0.0.1", port}.String())
 		if err != nil {
 			return text.Hint(fmt.Errorf("cannot let port %d of the host in: %w", port, err),
@@ -41,6 +43,9 @@ func (g *Gateway) forwardPorts(inside Inside) error {
 // hostPorts includes an entry such as localhost:5432, for which no client
 // would ask the proxy.
 func (g *Gateway) hostPorts() []uint16 {
+	if !g.policy.Isolated() {
+		return nil
+	}
 	ports := slices.Clone(g.policy.HostPorts)
 	for _, r := range g.rules {
 		if g.policy.Proxied() && !r.subdomains && r.port >= firstUserPort && (r.host == "localhost" || r.host == "127.0.0.1") {

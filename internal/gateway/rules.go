@@ -69,6 +69,12 @@ func parseRule(entry string) (r rule, err error) {
 	if strings.Contains(entry, "/") {
 		return r, errors.New("give HOST or HOST:PORT, without a scheme, a path or a prefix length")
 	}
+	if strings.ContainsAny(entry, ", ") {
+		return r, errors.New("give each host an entry of its own")
+	}
+	if strings.HasPrefix(entry, ".") {
+		return r, errors.New("for the names below a domain, write *.DOMAIN")
+	}
 	host, port, splitErr := net.SplitHostPort(entry)
 	switch {
 	case splitErr != nil:

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -127,8 +128,9 @@ func sshAgent() (string, error) {
 	if socket == "" {
 		return "", text.Hint(errors.New("--ssh needs an ssh agent, and SSH_AUTH_SOCK is not set"), hint)
 	}
-	if _, err := os.Stat(socket); err != nil {
+	agent, err := net.Dial("unix", socket) // one that was killed leaves its socket behind
+	if err != nil {
 		return "", text.Hint(fmt.Errorf("--ssh needs an ssh agent, and SSH_AUTH_SOCK leads to none: %w", err), hint)
 	}
-	return socket, nil
+	return socket, agent.Close()
 }

@@ -61,6 +61,8 @@ func TestBadNetworkFlags(t *testing.T) {
 	for flags, want := range map[string]string{
 		"--allow-host https://site.test": "without a scheme",
 		"--allow-host @carg":             `did you mean "@cargo"`,
+		"--allow-host a.test,b.test":     "an entry of its own",
+		"--allow-host .site.test":        "write *.DOMAIN",
 		"--credential froge":             `did you mean "forge"`,
 		"--credential forge":             "absent: no such file",
 		"--ssh":                          "ssh-agent",
@@ -69,6 +71,11 @@ func TestBadNetworkFlags(t *testing.T) {
 	} {
 		sh(e, "echo ran", strings.Fields(flags)...).Exits(125).Says(want).Omits("ran\n")
 	}
+	port := freePort(t)
+	sh(e, "true", "--net", "none", "--publish", port, "--publish", port).OK()
+	sh(e, "true", "--net", "none", "--publish", port, "--host-port", port).Exits(125).Says("leave out --host-port " + port)
+	e.Setenv("SSH_AUTH_SOCK", e.Write("~/dead-agent", ""))
+	sh(e, "true", "--ssh").Exits(125).Says("leads to none", "ssh-agent")
 	sh(e, "true", "--net", "host", "--allow-host", site).OK().Says("no effect under --net host")
 }
 
