@@ -11,7 +11,7 @@ type usage struct {
 	model          string
 	hourCacheWrite int64 // the part of CacheWrite that is kept for an hour
 	webSearches    int64
-	fast           bool
+	premium        float64
 	final          bool // the counts are the API's last word
 }
 
@@ -58,7 +58,7 @@ func (u *usage) readAnthropic(document []byte) (last bool) {
 		u.CacheRead, u.CacheWrite = max(u.CacheRead, int64(counts.CacheRead)), max(u.CacheWrite, int64(counts.CacheWrite))
 		u.hourCacheWrite = max(u.hourCacheWrite, int64(counts.CacheCreation.Hour))
 		u.webSearches = max(u.webSearches, int64(counts.Tools.WebSearches))
-		u.fast = u.fast || counts.Speed == "fast"
+		u.premium = max(u.premium, premium(counts.Speed))
 		u.final = event.Type != "message_start"
 	}
 	return event.Type == "message_stop"
@@ -105,7 +105,7 @@ func (u *usage) readOpenAI(document []byte) (last bool) {
 	// OpenAI counts cached tokens as input too.
 	u.Input = max(0, int64(cmp.Or(counts.Input, counts.Prompt))-u.CacheRead-u.CacheWrite)
 	u.Output = int64(cmp.Or(counts.Output, counts.Completion))
-	u.fast = response.Tier == "priority" || response.Tier == "fast" || response.Tier == "ultrafast"
+	u.premium = premium(response.Tier)
 	u.webSearches = 0
 	for _, item := range response.Output {
 		if item.Type == "web_search_call" {

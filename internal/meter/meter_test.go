@@ -50,7 +50,7 @@ func expect(t *testing.T, name string, got, want Charge) {
 func TestReplies(t *testing.T) {
 	// Claude Code itself reports 0.0132 USD for two such replies.
 	claude := Charge{Model: "claude-opus-5-6", Tokens: Tokens{1000, 50, 3000, 200}, USD: 0.0066}
-	gpt := Charge{Model: "gpt-6.3-astra", Tokens: Tokens{1000, 50, 3000, 0}, USD: 0.0112}
+	gpt := Charge{Model: "gpt-6.2-astra", Tokens: Tokens{1000, 50, 3000, 0}, USD: 0.0112}
 	for name, c := range map[string]struct {
 		format Format
 		reply  string
@@ -63,13 +63,14 @@ func TestReplies(t *testing.T) {
 		"responses, streamed": {OpenAI, openAIStream, gpt},
 		"responses":           {OpenAI, `{"x":"TEXT","usage":{"input_tokens":4000,"input_tokens_details":{"cached_tokens":3000},"output_tokens":50}}`, gpt},
 		"chat, streamed":      {OpenAI, "data:{\"usage\":null}\n\ndata:{" + chatUsage + "}\n\ndata: [DONE]\n\n", gpt},
+		"ultrafast":           {OpenAI, `{"service_tier":"ultrafast",` + chatUsage + "}", Charge{gpt.Model, gpt.Tokens, 6 * gpt.USD, true}},
 		"chat":                {OpenAI, "{" + chatUsage + "}", gpt},
 	} {
 		for _, chunk := range []int{1, 7, 1 << 20} {
-			expect(t, name, meter(t, NewTable(), c.format, "gpt-6.3-astra", c.reply, chunk), c.want)
+			expect(t, name, meter(t, NewTable(), c.format, "gpt-6.2-astra", c.reply, chunk), c.want)
 		}
 		long := strings.Replace(c.reply, "TEXT", strings.Repeat("x", 5<<20), 1)
-		expect(t, name+", a line of 5 MiB", meter(t, NewTable(), c.format, "gpt-6.3-astra", long, 32<<10), c.want)
+		expect(t, name+", a line of 5 MiB", meter(t, NewTable(), c.format, "gpt-6.2-astra", long, 32<<10), c.want)
 	}
 }
 
@@ -87,9 +88,10 @@ func TestPrices(t *testing.T) {
 		"from config":     {usage{model: "mine", Tokens: thousand}, 1.003, false},
 		"a later version": {usage{model: "claude-haiku-4-5-1", Tokens: thousand}, 1.063, true},
 		"no name":         {usage{Tokens: thousand}, 1.063, true},
+		"a guessed rate":  {usage{model: "gpt-6.3-astra", Tokens: Tokens{Output: 1000}}, 0.04, true},
 		"hour of cache":   {usage{model: "claude-opus-5-6", Tokens: Tokens{CacheWrite: 2000}, hourCacheWrite: 1000}, 0.013, false},
 		"long prompt":     {usage{model: "gpt-6-astra", Tokens: Tokens{Input: 300_000, Output: 1000}}, 6.075, false},
-		"fast":            {usage{model: "claude-opus-5-6", Tokens: Tokens{Output: 1000}, fast: true}, 0.04, true},
+		"fast":            {usage{model: "claude-opus-5-6", Tokens: Tokens{Output: 1000}, premium: premium("fast")}, 0.04, true},
 		"searches":        {usage{model: "claude-opus-5-6", webSearches: 3}, 0.03, false},
 	} {
 		c.usage.final = true

@@ -5,9 +5,6 @@ import (
 	"time"
 )
 
-// PricesDate is the day on which the built-in table was last checked.
-const PricesDate = "2026-12-25"
-
 // Price is in USD per million tokens.
 type Price struct{ Input, Output, CacheRead, CacheWrite float64 }
 
@@ -17,14 +14,21 @@ type rate struct {
 	Price
 	longOver              int64
 	longInput, longOutput float64
+	guessed               bool // no source gives it
 }
 
+// listPrices was compiled on 2026-12-25 from copies of price lists, not from a
+// bill. docs/network.md names the sources: keep it in step.
 func listPrices() map[string]rate {
 	flat := func(input, output, read, write float64) rate {
 		return rate{Price: Price{input, output, read, write}}
 	}
 	tiered := func(input, output, read, write float64) rate {
-		return rate{Price{input, output, read, write}, 272_000, 2, 1.5}
+		return rate{Price: Price{input, output, read, write}, longOver: 272_000, longInput: 2, longOutput: 1.5}
+	}
+	guess := func(predecessor rate) rate {
+		predecessor.guessed = true
+		return predecessor
 	}
 	return map[string]rate{
 		"claude-fable-5-1":  flat(10, 50, 0.25, 12.5),
@@ -42,11 +46,11 @@ func listPrices() map[string]rate {
 		"claude-sonnet-5-5": flat(2, 10, 0.1, 2.5),
 		"claude-sonnet-5":   flat(2, 10, 0.2, 2.5),
 		"claude-sonnet-4-6": flat(3, 15, 0.3, 3.75),
-		"claude-sonnet-4-5": flat(3, 15, 0.3, 3.75),
-		"claude-haiku-5-5":  {Price{0.1, 0.5, 0.01, 0.125}, 100_000, 5, 5},
+		"claude-sonnet-4-5": {Price: Price{3, 15, 0.3, 3.75}, longOver: 200_000, longInput: 2, longOutput: 1.5},
+		"claude-haiku-5-5":  {Price: Price{0.1, 0.5, 0.01, 0.125}, longOver: 100_000, longInput: 5, longOutput: 5},
 		"claude-haiku-4-5":  flat(1, 5, 0.1, 1.25),
 
-		"gpt-6.3-astra": tiered(8, 40, 0.4, 10),
+		"gpt-6.3-astra": guess(tiered(8, 40, 0.4, 10)),
 		"gpt-6.2-astra": tiered(8, 40, 0.4, 10),
 		"gpt-6.2-sol":   tiered(2, 10, 0.1, 2.5),
 		"gpt-6.1-sol":   tiered(2, 10, 0.1, 2.5),
@@ -57,7 +61,7 @@ func listPrices() map[string]rate {
 		"gpt-5.6-sol":   tiered(4, 20, 0.4, 5),
 		"gpt-5.6-terra": tiered(2, 12, 0.2, 2.5),
 		"gpt-5.6-luna":  tiered(0.2, 1.2, 0.02, 0.25),
-		"gpt-5.5-pro":   tiered(30, 180, 3, 30),
+		"gpt-5.5-pro":   tiered(30, 180, 3, 30), // it lists no cache rates; these serve unknown models
 		"gpt-5.5":       tiered(5, 30, 0.5, 5),
 		"gpt-5.4":       tiered(2.5, 15, 0.25, 2.5),
 		"gpt-5.4-mini":  flat(0.75, 4.5, 0.075, 0.75),
@@ -86,17 +90,18 @@ func (t Table) Set(model string, price Price) {
 
 // lookup gives a model with no price the highest rate of each class, so that
 // a budget is never spent unnoticed.
-func (t Table) lookup(model string) (r rate, known bool) {
+func (t Table) lookup(model string) rate {
 	for _, name := range []string{model, undated(model)} {
 		if r, ok := t.rates[name]; ok {
-			return r, true
+			return r
 		}
 	}
+	r := rate{guessed: true}
 	for _, other := range t.rates {
 		r.Input, r.Output = max(r.Input, other.Input), max(r.Output, other.Output)
 		r.CacheRead, r.CacheWrite = max(r.CacheRead, other.CacheRead), max(r.CacheWrite, other.CacheWrite)
 	}
-	return r, false
+	return r
 }
 
 // undated strips a snapshot's date, and nothing else: a later version of a
@@ -114,21 +119,28 @@ func undated(model string) string {
 const (
 	webSearchUSD    = 0.01
 	hourCacheFactor = 2 // of the input rate
-	fastFactor      = 2 // the usual premium; some models ask more
 )
 
+// premium multiplies the rates of a reply from a faster tier. Models differ,
+// so it is an estimate. It is 0 for the standard tier.
+func premium(tier string) float64 {
+	switch tier {
+	case "fast", "priority":
+		return 2
+	case "ultrafast":
+		return 6
+	}
+	return 0
+}
+
 func (t Table) charge(u usage) Charge {
-	r, known := t.lookup(u.model)
+	r := t.lookup(u.model)
 	prompt := float64(u.Input)*r.Input + float64(u.CacheRead)*r.CacheRead + float64(u.CacheWrite)*r.CacheWrite +
 		float64(u.hourCacheWrite)*max(0, hourCacheFactor*r.Input-r.CacheWrite)
 	output := float64(u.Output) * r.Output
 	if r.longOver > 0 && u.Input+u.CacheRead+u.CacheWrite > r.longOver {
 		prompt, output = prompt*r.longInput, output*r.longOutput
 	}
-	usd := (prompt + output) / 1e6
-	if u.fast {
-		usd *= fastFactor
-	}
-	usd += float64(u.webSearches) * webSearchUSD
-	return Charge{Model: u.model, Tokens: u.Tokens, USD: usd, Estimate: !known || !u.final || u.fast}
+	usd := (prompt+output)/1e6*max(1, u.premium) + float64(u.webSearches)*webSearchUSD
+	return Charge{Model: u.model, Tokens: u.Tokens, USD: usd, Estimate: r.guessed || !u.final || u.premium > 0}
 }

@@ -28,6 +28,6 @@ type Charge struct {
 	Model  string  `json:"model"` // as the reply or the request names it: untrusted text
 	Tokens Tokens  `json:"tokens"`
 	USD    float64 `json:"cost_usd"`
-	// Estimate is set when the model has no price, or the reply ended without its counts.
+	// Estimate is set when the rate is a guess, or the reply ended without its counts.
 	Estimate bool `json:"estimate"`
 }
