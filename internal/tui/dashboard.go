@@ -36,6 +36,7 @@ type dashboard struct {
 	jobs, inbox list
 	onInbox     bool
 	log         []string // the end of the selected session's
+	logOf       endedLog
 	trouble     error
 
 	pager    *pager    // covers the rest when open
@@ -73,9 +74,29 @@ func (d *dashboard) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		d.pager, d.status = msg, ""
 	}
 	if d.pager == nil {
-		d.log = d.readLog(d.selected(), d.height)
+		d.refreshLog()
 	}
 	return d, next
+}
+
+// refreshLog leaves alone the log of a session that had ended when it was read.
+func (d *dashboard) refreshLog() {
+	var ended endedLog
+	r := d.selected()
+	// The last lines are written just after the record.
+	if r.session != nil && !r.live() && time.Since(r.session.EndedAt) > 2*refreshEvery {
+		ended = endedLog{r.session.Name, r.session.EndedAt.UnixNano(), d.height}
+	}
+	if ended == (endedLog{}) || ended != d.logOf {
+		d.log, d.logOf = d.readLog(r, d.height), ended
+	}
+}
+
+// endedLog names lines that will not change.
+type endedLog struct {
+	session string
+	endedAt int64
+	lines   int
 }
 
 func (d *dashboard) show(s snapshot) {

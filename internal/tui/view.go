@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
@@ -83,8 +84,18 @@ func (d *dashboard) withCursor(l *list, lines []string) []string {
 func (d *dashboard) details(height int) []string {
 	facts := wrap(facts(d.selected()), d.width)
 	facts = facts[:min(len(facts), height)]
-	log := wrap(d.log[max(0, len(d.log)-height):], d.width)
+	log := wrap(tail(d.log, height, height*d.width*utf8.UTFMax), d.width)
 	return slices.Concat(facts, log[max(0, len(log)-(height-len(facts))):])
+}
+
+// tail returns the end of the last lines, so that a line of several MiB is not
+// wrapped for each frame.
+func tail(lines []string, count, bytes int) []string {
+	lines = slices.Clone(lines[max(0, len(lines)-count):])
+	for i, line := range lines {
+		lines[i] = strings.ToValidUTF8(line[max(0, len(line)-bytes):], "")
+	}
+	return lines
 }
 
 func (d *dashboard) header() string {

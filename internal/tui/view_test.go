@@ -50,3 +50,12 @@ func TestEveryScreenFitsAndIsPlain(t *testing.T) {
 		}
 	})
 }
+
+func TestDetailsShowTheEndOfAHugeLine(t *testing.T) {
+	d := &dashboard{width: 80, height: 24, log: []string{"first", strings.Repeat("語", 2<<20) + "end"}}
+	d.show(snapshot{jobs: []row{{session: &session.Info{}}}})
+	screen := d.screen()
+	if shown := strings.Join(screen, ""); !strings.Contains(shown, "語end") || strings.Contains(shown, "first") || screen[22] == "" {
+		t.Fatalf("%q", screen)
+	}
+}
