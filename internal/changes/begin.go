@@ -25,6 +25,7 @@ func Begin(spec *job.Spec, name string) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.MountPoints = mountPoints(spec.Mounts, project.Dest)
 	how := byCopy
 	if spec.Bwrap.CanLayer(spec.Dirs.Data) && !hasMountBelow(spec.Project) {
 		how = byOverlay
@@ -67,6 +68,16 @@ func (r *Run) Finish() (Summary, error) {
 		return Summary{}, r.remove()
 	}
 	return summarize(r.Entries), nil
+}
+
+// mountPoints returns the destinations below dir, and the folders above them.
+func mountPoints(mounts []overlay.Mount, dir string) (paths []name) {
+	for _, m := range mounts {
+		if path, below := strings.CutPrefix(m.Dest, dir+"/"); below {
+			paths = slices.AppendSeq(append(paths, name(path)), name(path).ancestors())
+		}
+	}
+	return paths
 }
 
 // hasMountBelow reports whether a file system is mounted inside dir, which the

@@ -109,13 +109,14 @@ func (r *Run) ignored(git *gitJob, survey *gitdir.Project, files []entry) (map[n
 	if err := git.sh(asked, &answer, `cd /before; GIT_WORK_TREE=. git check-ignore --no-index -z --stdin || [ $? = 1 ]`); err != nil {
 		return nil, err
 	}
+	ignored := map[name]bool{}
 	var matched []string
 	for path := range strings.FieldsFuncSeq(answer.String(), func(r rune) bool { return r == 0 }) {
+		ignored[name(strings.TrimPrefix(path, "./"))] = true
 		matched = append(matched, name(path).in(r.Project))
 	}
-	ignored := map[name]bool{}
-	for _, path := range survey.Untracked(matched) {
-		ignored[name(strings.TrimPrefix(path, r.Project+"/"))] = true
+	for _, path := range survey.Tracked(matched) {
+		delete(ignored, name(strings.TrimPrefix(path, r.Project+"/")))
 	}
 	return ignored, nil
 }

@@ -43,6 +43,8 @@ type record struct {
 	Info
 	// Unsettled says how the layer was mounted, until Entries has that job's changes.
 	Unsettled method `json:"unsettled,omitempty"`
+	// MountPoints are where that job had mounts, which leave an empty file or folder.
+	MountPoints []name `json:"mount_points,omitempty"`
 	// Applying is set from the first write of an apply to its last.
 	Applying bool    `json:"applying,omitempty"`
 	Entries  []entry `json:"entries"` // by path, so folders precede their contents

@@ -7,8 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -16,8 +18,14 @@ import (
 	"sylph-sbx/internal/store"
 )
 
-// opaqueAttribute marks a folder in an overlay that replaces the one below it.
-const opaqueAttribute = "user.overlay.opaque"
+const (
+	// opaqueAttribute marks a folder in an overlay that replaces the one below it.
+	opaqueAttribute = "user.overlay.opaque"
+	// originAttribute marks what an overlay has copied from below.
+	originAttribute = "user.overlay.origin"
+	// clockTick is how far the time of a file may lag behind the clock.
+	clockTick = 10 * time.Millisecond
+)
 
 // settlement works out what the latest job did to the layer.
 type settlement struct {
@@ -26,6 +34,7 @@ type settlement struct {
 	earlier map[name]entry // from the jobs before it
 	copied  map[name]copied
 	found   map[name]entry
+	survey  func() *gitdir.Project
 }
 
 // settle lists the changes of a job that has ended, and leaves only their files
@@ -35,6 +44,7 @@ func (r *Run) settle() error {
 		return nil
 	}
 	s := settlement{Run: r, host: newHostTree(r.Project), earlier: r.byPath(), found: map[name]entry{}}
+	s.survey = sync.OnceValue(func() *gitdir.Project { return gitdir.Survey(r.Project) })
 	read := s.readOverlay
 	if r.Unsettled == byCopy {
 		read = s.readCopy
@@ -42,7 +52,8 @@ func (r *Run) settle() error {
 	if err := cmp.Or(os.Chmod(r.upper(), 0o700), read()); err != nil {
 		return fmt.Errorf("cannot read the changes of the run %s: %w", r.Name, err)
 	}
-	r.Entries, r.Unsettled = s.changes(), ""
+	r.Entries = s.changes()
+	r.Unsettled, r.MountPoints = "", nil
 	if len(r.Entries) == 0 {
 		return nil
 	}
@@ -111,7 +122,46 @@ func (s *settlement) readOverlay() error {
 			return !listed && canList(path.in(s.Project)), nil
 		}))
 	}
+	s.markHostDeletions()
 	return err
+}
+
+// markHostDeletions tells a file that the job edited and the host deleted
+// meanwhile from one that the job made. With no list of what was there, the signs
+// are that the host has changed the folder, and that the overlay copied the file
+// or git tracks it.
+func (s *settlement) markHostDeletions() {
+	started := s.StartedAt.UnixNano()
+	var unsure []string
+	for path, e := range s.found {
+		if _, known := s.earlier[path]; known || !e.Mode.isFile() || e.Host.Mode != 0 || path.inGit() {
+			continue
+		}
+		dir := path.parent()
+		for !s.host.hasDir(dir) {
+			dir = dir.parent()
+		}
+		// A file that was only moved counts as copied too, but keeps its time.
+		if s.host.lstat(dir).Ctime < started || lstat(path.in(s.upper())).Mtime < started-int64(clockTick) {
+			continue
+		}
+		if _, err := unix.Lgetxattr(path.in(s.upper()), originAttribute, nil); err == nil {
+			s.markRaced(path)
+		} else {
+			unsure = append(unsure, path.in(s.Project))
+		}
+	}
+	if len(unsure) > 0 {
+		for _, path := range s.survey().Tracked(unsure) {
+			s.markRaced(name(strings.TrimPrefix(path, s.Project+"/")))
+		}
+	}
+}
+
+func (s *settlement) markRaced(path name) {
+	e := s.found[path]
+	e.Raced = true
+	s.found[path] = e
 }
 
 func isOpaque(dir string) bool {
@@ -148,15 +198,15 @@ func (s *settlement) readCopy() error {
 
 // changes returns the entries that differ from the host.
 func (s *settlement) changes() []entry {
-	survey := sync.OnceValue(func() *gitdir.Project { return gitdir.Survey(s.Project) })
 	kept := map[name]entry{}
 	for path, e := range s.found {
 		ours := path.in(s.upper())
 		e.Touched = s.host.has(e, s.upper())
 		switch {
 		case e.isPassage(), e.isUndone():
+		case e.Host.Mode == 0 && s.earlier[path].Mode == 0 && slices.Contains(s.MountPoints, path):
 		case e.Touched && (!e.Mode.isFile() || path.inGit() || lstat(ours).Mtime == e.Host.Mtime):
-		case path.inGit() && filepath.Base(string(path)) == "index" && survey().SameIndex(ours, path.in(s.Project)):
+		case path.inGit() && filepath.Base(string(path)) == "index" && s.survey().SameIndex(ours, path.in(s.Project)):
 			// `git status` rewrites the index, and that alone is no change.
 		default:
 			kept[path] = e

@@ -2,16 +2,16 @@ package gitdir
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 	"strings"
 
 	"sylph-sbx/overlay"
 )
 
-// Untracked returns those of the absolute paths that are in no index.
-func (p *Project) Untracked(files []string) []string {
-	staged := p.staged(files)
-	return slices.DeleteFunc(slices.Clone(files), func(file string) bool { return staged[file] != nil })
+// Tracked returns those of the absolute paths that are in an index.
+func (p *Project) Tracked(files []string) []string {
+	return slices.Collect(maps.Keys(p.staged(files)))
 }
 
 // staged returns the hash of each file that its checkout has in the index.

@@ -48,6 +48,24 @@ func TestAHostChangeDuringTheRun(t *testing.T) {
 	})
 }
 
+func TestAFileThatTheHostDeletesDuringTheRunStaysDeleted(t *testing.T) {
+	eachMode(t, func(t *testing.T, e *harness.Env) {
+		e.Sh("echo untracked >notes; touch -d 2020-01-01 file")
+		cmd := e.Command("sylph-sbx", "--cow=try", "sh", "-ec",
+			"echo job >>notes; sed -i s/b/job/ dir/sub/b; mv file moved; echo job >new; echo ready; cat")
+		stdin, err := cmd.StdinPipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		p := e.Start(cmd).Await("ready")
+		e.Sh("rm -r notes dir/sub")
+		stdin.Close()
+		p.Wait().OK()
+		e.Sbx("apply").Exits(125).Says("\n  notes", "\n  dir/sub/b").Omits("moved", "new")
+		e.Sbx("apply", "--", "file", "moved", "new").OK()
+	})
+}
+
 func TestApplyNeverWritesThroughALink(t *testing.T) {
 	eachMode(t, func(_ *testing.T, e *harness.Env) {
 		e.Sh("mkdir ../outside; echo kept >../outside/x; ln -s ../outside out; ln -s .git/hooks in; ln -s ../outside/x x")

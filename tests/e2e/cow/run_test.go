@@ -47,6 +47,16 @@ func TestARunWithoutChangesLeavesNothing(t *testing.T) {
 	})
 }
 
+func TestAMountPointIsNoChange(t *testing.T) {
+	eachMode(t, func(_ *testing.T, e *harness.Env) {
+		mounts := []string{"--volume", "data:" + e.Path("new/data"), "--ro", e.Write("../token", "x") + ":" + e.Path("token")}
+		cow(e, "touch new/data/x", mounts...).OK().Says("changed nothing")
+		cow(e, "touch new/beside", mounts...).OK().Says("1 added (new)")
+		e.Sbx("apply").OK()
+		e.Sh("test -e new/beside; test ! -e new/data; test ! -e token")
+	})
+}
+
 func TestNoWriteReachesTheProject(t *testing.T) {
 	eachMode(t, func(t *testing.T, e *harness.Env) {
 		e.Write(".env", "hush\n")
