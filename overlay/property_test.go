@@ -142,7 +142,7 @@ func TestVisibleResultObeysThePhaseTable(t *testing.T) {
 			for i, got := range look(t, bwrap, view, root) {
 				want := byTheTable(mounts, root+folders[i])
 				less := got == unseen || got == strings.Replace(want, "writable", "read-only", 1)
-				if got != want && !(mayShowLess && less) {
+				if got != want && (!mayShowLess || !less) {
 					t.Fatalf("%s holds %q, want %q\n%v", root+folders[i], got, want, view.Mounts())
 				}
 			}

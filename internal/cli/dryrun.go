@@ -38,6 +38,9 @@ func printPlan(spec *job.Spec, settings *config.Settings) error {
 	row("enforce", string(spec.Enforce))
 	row("budget", fmt.Sprintf("%s and %g CPUs for all jobs", text.Bytes(spec.Budget.Memory), spec.Budget.CPUs))
 	row("locks", strings.Join(slices.Concat(spec.Locks, spec.ShareLocks), " "))
+	for _, feature := range slices.Compact(slices.Sorted(slices.Values(settings.Allow))) {
+		row("allow", string(feature))
+	}
 	row("net", strings.Join(append([]string{string(spec.Network.Mode)}, spec.Network.Hosts...), " "))
 	row("credentials", strings.Join(settings.UseCredentials, " "))
 	row("ssh agent", text.Path(spec.Network.SSHAgent))

@@ -33,8 +33,19 @@ func parseEnv(e entry) (EnvVar, error) {
 	if !isEnvName(name) && (literal || !isEnvName(strings.TrimSuffix(name, "*"))) {
 		return EnvVar{}, fmt.Errorf("write NAME, PREFIX_* or NAME=VALUE; %w", errEnvName)
 	}
-	secret, err := parseSecret(entry{text: value})
+	secret, err := parseEnvValue(name, value)
 	return EnvVar{Name: name, Value: secret, Literal: literal}, err
+}
+
+// maxEnvSize is the kernel's limit for one NAME=VALUE with its closing NUL.
+const maxEnvSize = 128 << 10
+
+func parseEnvValue(name, value string) (Secret, error) {
+	if len(name+"="+value) >= maxEnvSize {
+		return "", fmt.Errorf("%s is over the kernel's limit of %s for a variable; pass it as a file",
+			text.Line(name, 40), text.Bytes(maxEnvSize))
+	}
+	return parseSecret(entry{text: value})
 }
 
 // ReadEnvFile reads lines of [export] NAME=VALUE, or NAME alone for the host's
@@ -84,7 +95,7 @@ func cutAssignment(input string) (v EnvVar, rest string, err error) {
 	if literal {
 		var value string
 		if value, rest, err = cutValue(input[len(left)+1:]); err == nil {
-			v.Value, err = parseSecret(entry{text: value})
+			v.Value, err = parseEnvValue(v.Name, value)
 		}
 	}
 	return v, rest, err

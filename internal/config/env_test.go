@@ -36,6 +36,8 @@ func TestFaultsInEnvFiles(t *testing.T) {
 		"\nA=\"hunter2\nB=1":   "~/env:2: the value's quote is never closed",
 		"A='a'hunter2":         "text follows the closing quote",
 		"A=hunter2\x00":        "NUL",
+
+		"A=" + strings.Repeat("hunter2", 20_000): "~/env:1: A is over the kernel's limit of 128 KiB",
 	} {
 		_, err := ReadEnvFile(u.write("env", file))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
