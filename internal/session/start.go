@@ -6,17 +6,22 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/control"
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/notify"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
 	"sylph-sbx/scope"
 )
 
@@ -60,7 +65,7 @@ func (m Manager) start(lock store.SessionLock, l launch, settings *config.Settin
 	}
 	var attached error
 	if err == nil {
-		err = startSupervisor(dir, record.Name, lock, func(pid int) { attached = scope.Detach(context.Background(), pid) })
+		err = startSupervisor(dir, record.Name, trustedPath(l.Dir), lock, func(pid int) { attached = scope.Detach(context.Background(), pid) })
 	}
 	if err != nil {
 		return Info{}, fmt.Errorf("cannot start %s: %w", record.Name, err)
@@ -140,9 +145,27 @@ func (s *setup) describe(record *store.Session) {
 	}
 }
 
+// trustedPath is PATH without what lies in the project of the current folder, or
+// of the spawn's. A job may have planted programs there, and the supervisor runs
+// bwrap and notifiers on the host.
+func trustedPath(spawnDir string) string {
+	current, _ := unix.Getwd()
+	var projects []string
+	for _, dir := range []string{current, spawnDir} {
+		if project, ok := host.Project(dir); ok {
+			projects = append(projects, project)
+		}
+	}
+	return strings.Join(slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(entry string) bool {
+		resolved, err := overlay.Resolve(entry, projects...)
+		return !filepath.IsAbs(entry) || err != nil ||
+			slices.ContainsFunc(projects, func(project string) bool { return overlay.Within(project, resolved) })
+	}), ":")
+}
+
 // startSupervisor calls detach before the supervisor goes ahead. That cannot be
 // left to the supervisor, because a logout may follow at once.
-func startSupervisor(dir store.SessionDir, name string, lock store.SessionLock, detach func(pid int)) error {
+func startSupervisor(dir store.SessionDir, name, path string, lock store.SessionLock, detach func(pid int)) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -162,6 +185,7 @@ func startSupervisor(dir store.SessionDir, name string, lock store.SessionLock, 
 
 	supervisor := exec.Command(self, SuperviseWord, name)
 	supervisor.Dir, supervisor.Stderr = "/", crashes
+	supervisor.Env = append(os.Environ(), "PATH="+path)
 	supervisor.ExtraFiles = []*os.File{lock.File, socket}
 	supervisor.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	goAhead, err := supervisor.StdinPipe()

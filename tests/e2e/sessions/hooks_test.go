@@ -116,3 +116,16 @@ func TestNotifiersOfAHeadlessSpawnPrintOnItsStderr(t *testing.T) {
 	w.Sbx("spawn", "shell", "--name", "a", "--prompt", "true", "--notify", "terminal,command:pwd").OK().
 		Says("notify: sylph-sbx: a: done", "notify: "+w.Project)
 }
+
+func TestNotifiersRunNothingFromTheProject(t *testing.T) {
+	w := newWorld(t)
+	for _, dir := range []string{"~/bin", "bin"} {
+		w.Write(dir+"/tell", "#!/bin/sh\necho '"+dir+"' >>~/told\n")
+	}
+	w.Sh("ln -s $PWD/bin ~/link")
+	w.Setenv("PATH", w.Path("bin")+":bin:"+w.Path("~/link")+":"+w.Path("~/bin")+":"+w.Getenv("PATH"))
+	w.Sh("tell")
+	w.Sbx("spawn", "shell", "--name", "a", "--prompt", "true", "--notify", "command:tell").OK()
+	w.Sh("cd; sylph-sbx resume a")
+	equal(t, "what ran", w.Read("~/told"), "bin\n~/bin\n~/bin\n")
+}
