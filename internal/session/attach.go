@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
 
 	"sylph-sbx/internal/control"
 	"sylph-sbx/internal/store"
@@ -15,7 +16,7 @@ import (
 // the session ends, and reports whether it showed anything. For a headless
 // session that is a shell beside the agent. Notice is told what it waits for.
 func (m Manager) Attach(ctx context.Context, name string, notice func(string)) (shown bool, err error) {
-	for waitsFor := ""; ; {
+	for waitsFor, since := "", time.Now(); ; {
 		info, err := m.Get(name)
 		if err != nil || info.State.Ended() {
 			return shown, err
@@ -39,8 +40,11 @@ func (m Manager) Attach(ctx context.Context, name string, notice func(string)) (
 			if shown = shown || err == nil && !reply.Idle; reply.Detached {
 				return shown, nil
 			}
+			if !reply.Idle {
+				since = time.Now()
+			}
 		}
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := sleep(ctx, pollPause(since)); err != nil {
 			return shown, err
 		}
 	}

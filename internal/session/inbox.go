@@ -12,7 +12,7 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-// stuckAfter is how long an unattended agent may print nothing.
+// stuckAfter is how long an unattended agent may print nothing, or its clones may take.
 const stuckAfter = 30 * time.Minute
 
 // Kind says why something is in the inbox.
@@ -74,7 +74,11 @@ func (m Manager) items(info Info) []Item {
 		items = append(items, Item{info.Name, kind, text.Line(detail, maxDetail), command(next...), at, acked})
 	}
 	switch info.State {
-	case store.Queued, store.Stopped:
+	case store.Stopped:
+	case store.Queued:
+		if took := time.Since(info.StartedAt); info.Phase == store.PhaseClone && took > stuckAfter {
+			add(Stuck, info.StartedAt.Add(stuckAfter), "it is still "+info.Detail+" after "+text.Duration(took), "stop", info.Name)
+		}
 	case store.Running:
 		if n := len(info.Refused); n > 0 {
 			add(Blocked, info.Refused[n-1].Time, refusedText(info.Refused), "allow", info.Name, info.Refused[n-1].Host)

@@ -2,6 +2,10 @@ package session
 
 import (
 	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,6 +15,7 @@ import (
 const (
 	logLimit   = 32 << 20 // for each of a log's two halves
 	maxLogLine = 16 << 20 // a longer line is split
+	maxPartial = 64 << 10 // of an unfinished line, in memory
 	logTime    = "2006-01-02T15:04:05.000Z"
 )
 
@@ -59,9 +64,13 @@ func parseLogLine(line []byte) (LogLine, bool) {
 type logWriter struct {
 	log    store.Lines
 	source Source
-	failed func(error)
+	check  func(error) // gets the result of each write
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// A line whose end has not come yet: its start on disk, the rest in memory.
+	// The supervisor is outside the memory cap, so output must not make it grow.
+	spill   *os.File
+	spilled int64
 	partial []byte
 }
 
@@ -69,15 +78,15 @@ type logWriter struct {
 func (w *logWriter) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	whole := bytes.LastIndexByte(p, '\n') + 1
-	if whole == 0 && len(w.partial) >= maxLogLine {
-		w.flush()
+	last := bytes.LastIndexByte(p, '\n')
+	if last >= 0 {
+		w.flush(p[:last])
+	} else if w.spilled >= maxLogLine {
+		w.flush(nil)
 	}
-	if whole > 0 {
-		w.partial = append(w.partial, p[:whole]...)
-		w.flush()
+	if w.partial = append(w.partial, p[last+1:]...); len(w.partial) > maxPartial {
+		w.check(w.spillPartial())
 	}
-	w.partial = append(w.partial, p[whole:]...)
 	return len(p), nil
 }
 
@@ -85,21 +94,36 @@ func (w *logWriter) Write(p []byte) (int, error) {
 func (w *logWriter) Close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.flush()
+	if w.spill != nil || len(w.partial) > 0 {
+		w.flush(nil)
+	}
 	return nil
 }
 
-func (w *logWriter) flush() {
-	if len(w.partial) == 0 {
-		return
+func (w *logWriter) spillPartial() (err error) {
+	part := w.partial
+	w.partial = w.partial[:0]
+	if w.spill == nil {
+		if w.spill, err = os.CreateTemp(filepath.Dir(w.log.Path), "line"); err != nil {
+			return err
+		}
+		_ = os.Remove(w.spill.Name()) // else it goes with the session's folder
 	}
-	stamp := now().Format(logTime) + " " + string(w.source) + " "
-	var stamped []byte
-	for line := range bytes.Lines(w.partial) {
-		stamped = append(append(append(stamped, stamp...), bytes.TrimSuffix(line, []byte("\n"))...), '\n')
+	n, err := w.spill.Write(part)
+	w.spilled += int64(n)
+	return err
+}
+
+// flush ends the unfinished line with more, which may hold further lines.
+func (w *logWriter) flush(more []byte) {
+	newline, stamp := []byte("\n"), []byte(now().Format(logTime)+" "+string(w.source)+" ")
+	more = bytes.ReplaceAll(more, newline, slices.Concat(newline, stamp))
+	if w.spill == nil {
+		w.check(w.log.Append(slices.Concat(stamp, w.partial, more, newline)))
+	} else {
+		w.check(w.log.AppendFrom(io.MultiReader(bytes.NewReader(stamp),
+			io.NewSectionReader(w.spill, 0, w.spilled), bytes.NewReader(slices.Concat(w.partial, more, newline)))))
+		w.spill.Close()
 	}
-	w.partial = nil
-	if err := w.log.Append(stamped); err != nil {
-		w.failed(err)
-	}
+	w.spill, w.spilled, w.partial = nil, 0, nil
 }

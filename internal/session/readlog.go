@@ -65,6 +65,7 @@ func (m Manager) ReadLog(ctx context.Context, name string, query LogQuery, each 
 	if query.Raw {
 		reader.show = raw
 	}
+	reader.active = time.Now()
 	defer reader.close()
 	if query.Lines > 0 {
 		err = reader.startAtLast(query.Lines)
@@ -77,7 +78,7 @@ func (m Manager) ReadLog(ctx context.Context, name string, query LogQuery, each 
 		if err = reader.drain(); err != nil || !more {
 			break
 		}
-		err = sleep(ctx, 2*pollInterval)
+		err = sleep(ctx, pollPause(reader.active))
 	}
 	return err
 }
@@ -120,6 +121,7 @@ type logReader struct {
 
 	file    *os.File
 	partial []byte
+	active  time.Time // when it last found a line
 }
 
 func (r *logReader) open(path string) (err error) {
@@ -196,6 +198,7 @@ func (r *logReader) readToEnd() error {
 			return nil
 		}
 		if err == nil {
+			r.active = time.Now()
 			err = r.pass(r.shown(r.partial[:len(r.partial)-1]))
 		}
 		if r.partial = nil; err != nil {

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"sylph-sbx/internal/job"
@@ -23,6 +24,9 @@ import (
 const Latest = "--latest"
 
 const lostDetail = "its supervisor was killed, or could not write to the state folder"
+
+// namesPerReader spreads a long list over the CPUs, which decode its records.
+const namesPerReader = 256
 
 // ErrNotFound says that no session has the name asked for.
 var ErrNotFound = errors.New("no session")
@@ -110,12 +114,17 @@ func (m Manager) List() ([]Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	list := make([]Info, 0, len(names))
-	for _, name := range names {
-		if info, err := m.read(name); err == nil {
-			list = append(list, info)
-		}
+	list := make([]Info, len(names))
+	var readers sync.WaitGroup
+	for start := 0; start < len(names); start += namesPerReader {
+		readers.Go(func() {
+			for i := start; i < min(start+namesPerReader, len(names)); i++ {
+				list[i], _ = m.read(names[i]) // a folder without a record stays blank
+			}
+		})
 	}
+	readers.Wait()
+	list = slices.DeleteFunc(list, func(info Info) bool { return info.State == "" })
 	slices.SortFunc(list, func(a, b Info) int {
 		return cmp.Or(b.StartedAt.Compare(a.StartedAt), cmp.Compare(a.Name, b.Name))
 	})

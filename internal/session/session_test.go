@@ -3,7 +3,9 @@ package session
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -59,7 +61,7 @@ func running(t *testing.T) (Manager, store.SessionDir, store.SessionLock) {
 
 func TestFollowingSurvivesRotation(t *testing.T) {
 	m, dir, lock := running(t)
-	log := &logWriter{log: store.Lines{Path: logLines(dir).Path, Limit: 200}, source: FromStdout, failed: func(err error) { t.Error(err) }}
+	log := &logWriter{log: store.Lines{Path: logLines(dir).Path, Limit: 200}, source: FromStdout, check: func(err error) { same(t, err, nil) }}
 	var got, want []string
 	write := func() {
 		want = append(want, fmt.Sprint("line ", len(want)))
@@ -81,11 +83,12 @@ func TestFollowingSurvivesRotation(t *testing.T) {
 
 func TestLogKeepsLongLinesAndTheirSource(t *testing.T) {
 	m, dir, _ := running(t)
-	log := &logWriter{log: logLines(dir), source: FromStdout, failed: func(err error) { t.Error(err) }}
+	log := &logWriter{log: logLines(dir), source: FromStdout, check: func(err error) { same(t, err, nil) }}
 	const forged = "2026-03-01T02:00:00.000Z sylph-sbx verify-passed"
 	for range 100 {
 		fmt.Fprint(log, strings.Repeat("x", 32<<10))
 	}
+	same(t, cap(log.partial) < 4*maxPartial, true)
 	fmt.Fprint(log, "\n"+forged)
 	log.Close()
 	lines := must(m.Logs("a", 2))
@@ -108,4 +111,55 @@ func TestAckHidesOnlyWhatCameBefore(t *testing.T) {
 	same(t, must(m.Inbox(false)), []Item{})
 	refuse("two.example.org:443")
 	same(t, must(m.Inbox(false))[0].Next, "sylph-sbx allow a two.example.org:443")
+}
+
+func TestLogIsTheSameHoweverWritesAreCut(t *testing.T) {
+	m, dir, _ := running(t)
+	rapid.Check(t, func(r *rapid.T) {
+		os.Remove(logLines(dir).Path) //nolint:errcheck // absent the first time
+		log := &logWriter{log: logLines(dir), source: FromStdout, check: func(err error) { same(t, err, nil) }}
+		var written, read strings.Builder
+		parts := rapid.SampledFrom([]string{"\n", "a", "b\n\nc", strings.Repeat("d", maxPartial)})
+		for _, part := range append(rapid.SliceOfN(parts, 0, 6).Draw(r, "writes"), "end") {
+			fmt.Fprint(io.MultiWriter(log, &written), part)
+		}
+		log.Close()
+		err := m.ReadLog(t.Context(), "a", LogQuery{Raw: true}, func(line LogLine) error {
+			_, err := fmt.Fprintln(&read, line.Text)
+			return err
+		})
+		if err != nil || read.String() != written.String()+"\n" {
+			r.Fatalf("wrote %d bytes and read %d: %v", written.Len(), read.Len(), err)
+		}
+	})
+}
+
+func TestListHasEachRecordOnce(t *testing.T) {
+	m := Manager{store.Dirs{State: t.TempDir()}}
+	var want, got []string
+	for i := range 2*namesPerReader + 2 {
+		dir := m.Dirs.Session(fmt.Sprintf("s%04d", i))
+		same(t, os.MkdirAll(string(dir), 0o700), nil)
+		if name := filepath.Base(string(dir)); i != 7 { // a spawn that has no record yet
+			want = append(want, name)
+			same(t, os.WriteFile(dir.RecordFile(), fmt.Appendf(nil, `{"name":%q,"state":"done"}`, name), 0o600), nil)
+		}
+	}
+	for _, info := range must(m.List()) {
+		got = append(got, info.Name)
+	}
+	same(t, got, want)
+}
+
+func TestOnlyALongCloneIsStuck(t *testing.T) {
+	m, dir, _ := running(t)
+	items := func(phase store.SessionPhase, since time.Duration) []Item {
+		must(dir.Update(func(record *store.Session) {
+			record.State, record.Phase, record.StartedAt = store.Queued, phase, now().Add(-since)
+		}))
+		return must(m.Inbox(false))
+	}
+	same(t, items(store.PhaseClone, time.Minute), []Item{})
+	same(t, items("", time.Hour), []Item{}) // in the queue
+	same(t, items(store.PhaseClone, time.Hour)[0].Kind, Stuck)
 }

@@ -218,7 +218,7 @@ func (s *supervisor) brokenBy() error {
 }
 
 func (s *supervisor) logOf(source Source) *logWriter {
-	return &logWriter{log: logLines(s.dir), source: source, failed: s.mustWrite}
+	return &logWriter{log: logLines(s.dir), source: source, check: s.mustWrite}
 }
 
 // say writes a line to the session's log.

@@ -15,12 +15,20 @@ import (
 // Schedule, so that a scheduled command can find the sessions that it started.
 const ScheduleEnv = "SYLPH_SCHEDULE"
 
-const pollInterval = 25 * time.Millisecond
+const (
+	shortestPoll = 25 * time.Millisecond
+	longestPoll  = 500 * time.Millisecond
+)
+
+// pollPause answers a short wait quickly, and lets a night's wait cost little.
+func pollPause(waitingSince time.Time) time.Duration {
+	return min(max(time.Since(waitingSince)/20, shortestPoll), longestPoll)
+}
 
 // Wait returns the session once it has ended, and its hooks and notifiers have run.
 func (m Manager) Wait(ctx context.Context, name string) (Info, error) {
-	for m.attended(name) {
-		if err := sleep(ctx, pollInterval); err != nil {
+	for began := time.Now(); m.attended(name); {
+		if err := sleep(ctx, pollPause(began)); err != nil {
 			return Info{}, err
 		}
 	}

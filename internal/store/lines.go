@@ -8,6 +8,7 @@ import (
 	"iter"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,7 +24,10 @@ type Lines struct {
 func (l Lines) Older() string { return l.Path + ".1" }
 
 // Append adds whole lines, each with its newline.
-func (l Lines) Append(lines []byte) error {
+func (l Lines) Append(lines []byte) error { return l.AppendFrom(bytes.NewReader(lines)) }
+
+// AppendFrom is Append for lines that are too long to hold in memory.
+func (l Lines) AppendFrom(lines io.Reader) error {
 	file, size, err := l.openLocked()
 	if err != nil {
 		return err
@@ -32,10 +36,10 @@ func (l Lines) Append(lines []byte) error {
 		// A writer that died in mid-line must not take this line with it.
 		var last [1]byte
 		if _, err := file.ReadAt(last[:], size-1); err == nil && last[0] != '\n' {
-			lines = append([]byte{'\n'}, lines...)
+			lines = io.MultiReader(strings.NewReader("\n"), lines)
 		}
 	}
-	_, err = file.Write(lines)
+	_, err = io.Copy(file, lines)
 	return errors.Join(err, file.Close())
 }
 
