@@ -104,6 +104,7 @@ type claudeLine struct {
 	Message       struct{ Content []claudeBlock }
 	Result        string
 	IsError       bool `json:"is_error"`
+	APIStatus     int  `json:"api_error_status"`
 	Errors        []string
 	Error         string
 	Attempt       int
@@ -131,7 +132,7 @@ func parseClaude(line []byte) (event, bool) {
 		e.shown = fmt.Sprintf("! retry %d: %s", l.Attempt, l.Error)
 	case l.Type == "result" && l.IsError:
 		e.problem = cmp.Or(l.Result, strings.Join(l.Errors, "; "), l.Subtype, "failed")
-		e.shown = "! " + e.problem
+		e.shown, e.unauthorized = "! "+e.problem, l.APIStatus == http.StatusUnauthorized
 	case l.Type == "result":
 		e.message, e.succeeded = l.Result, true
 	case l.Type == "assistant", l.Type == "user":

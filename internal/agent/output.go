@@ -25,6 +25,7 @@ type event struct {
 	conversation string
 	message      string // the agent's latest words
 	problem      string // why the turn failed
+	unauthorized bool   // the problem is a 401
 	succeeded    bool
 	shown        string
 }
@@ -35,6 +36,7 @@ type Result struct {
 	Message      string // the final message; without a vendor's events, the end of stdout
 	Failed       bool   // whatever its exit status
 	Problem      string
+	Unauthorized bool // it failed on a 401, if its events say so in a field
 }
 
 // Output takes an agent's stdout and keeps the Result. Writes never fail.
@@ -64,6 +66,7 @@ func (a *Agent) NewOutput(onConversation func(id string)) *Output {
 		}
 		if e.problem != "" || e.succeeded {
 			o.result.Failed, o.result.Problem = !e.succeeded, text.Line(e.problem, shownWidth)
+			o.result.Unauthorized = e.unauthorized
 		}
 		return nil
 	}}

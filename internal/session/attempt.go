@@ -106,6 +106,9 @@ func (s *supervisor) turn(ctx context.Context, in *job.Job, parts promptParts, r
 	s.mustWrite(store.WriteRecord(outputFile(s.dir), Output{s.name, result.Message}))
 	if end.cause == job.Exit && result.Failed {
 		end.exitCode, end.detail = cmp.Or(end.exitCode, statusFailed), setup.agent.Name+" reports: "+result.Problem
+		if setup.ownLogin && result.Unauthorized { // the gateway cannot see that reply
+			end.cause, end.detail = causeAuth, "the API refused the kept login of "+setup.agent.Name+"; log in again on a terminal"
+		}
 	}
 	return end, cmp.Or(result.Conversation, resume)
 }
