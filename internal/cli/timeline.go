@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -45,18 +47,23 @@ func timelineCommand() *cobra.Command {
 	return cmd
 }
 
+// printEvents cuts nothing: the end of a detail is often its reason.
 func printEvents(events []store.Event, named bool) error {
-	rows := make([][]string, len(events))
-	for i, event := range events {
-		what := event.Kind
-		if event.Detail != "" {
-			what += ": " + event.Detail
-		}
-		if rows[i] = []string{clock(event.Time), what}; named {
-			rows[i] = []string{clock(event.Time), event.Session, what}
-		}
+	const widestColumn = 28 // a longer name pushes only its own events aside
+	width := 0
+	for _, event := range events {
+		width = max(width, min(len(event.Session), widestColumn))
 	}
-	return text.Table(os.Stdout, nil, rows)
+	out := bufio.NewWriter(os.Stdout)
+	for _, event := range events {
+		start := clock(event.Time) + "  "
+		if named {
+			start += fmt.Sprintf("%-*s  ", width, text.Line(event.Session, 0))
+		}
+		what := strings.TrimSuffix(event.Kind+": "+event.Detail, ": ")
+		fmt.Fprintln(out, start+wrap(text.Line(what, 0), strings.Repeat(" ", len(start))))
+	}
+	return out.Flush()
 }
 
 func costCommand() *cobra.Command {

@@ -16,6 +16,9 @@ func (s *supervisor) meter(setup *setup) {
 	}
 	equivalent := setup.agent.Subscription()
 	setup.api.Charged = func(charge meter.Charge) {
+		if charge.Estimate && !s.current().CostEstimated {
+			s.note("estimate", fmt.Sprintf("%s has no price under [prices], or its reply was cut short or in fast mode", charge.Model))
+		}
 		s.charge(store.Cost{
 			CostUSD: charge.USD, CostEstimated: charge.Estimate, CostEquivalent: equivalent, Requests: 1,
 			InputTokens:  charge.Tokens.Input + charge.Tokens.CacheRead + charge.Tokens.CacheWrite,

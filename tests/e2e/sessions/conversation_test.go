@@ -180,6 +180,16 @@ func TestBudgetHoldsAcrossIterationsAndResumes(t *testing.T) {
 	equal(t, "history that leaves it out", costs.CostUSD, 0)
 }
 
+func TestTimelineNamesAModelWithNoPrice(t *testing.T) {
+	w := newWorld(t)
+	w.useClaude()
+	w.Sh("sed -i s/priced/unheard-of/ ~/bin/scripted")
+	w.spawn("claude", "a", "--prompt", "ask ask")
+	equal(t, "the cost is an estimate", w.succeeds("a").CostEstimated, true)
+	equal(t, "events", strings.Join(w.events("a"), " "), "spawned started estimate done")
+	w.Sbx("timeline").Prints("unheard-of has no price", "fast mode").Omits("…")
+}
+
 func TestRefusedKeyEndsALoop(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
