@@ -10,6 +10,7 @@ import (
 	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gateway"
+	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/notify"
 	"sylph-sbx/internal/policy"
 	"sylph-sbx/internal/store"
@@ -123,6 +124,8 @@ func resolve(l launch, settings *config.Settings, record store.Session) (*policy
 		return nil, err
 	}
 	plan.Spec.Env = append(plan.Spec.Env, config.EnvVar{Name: "SYLPH_SESSION", Value: config.Secret(record.Name), Literal: true})
+	// Nobody is there to answer git's question where a new branch should go.
+	plan.Spec.GitConfig = append(plan.Spec.GitConfig, job.GitSetting{Key: "push.autosetupremote", Value: "true"})
 	return plan, nil
 }
 

@@ -163,10 +163,6 @@ func (m Manager) draft(request Request) (launch, *config.Settings, store.Session
 }
 
 func planClones(asked config.Session, dir string) ([]store.Clone, error) {
-	if asked.Workspace.Dest != "" && len(asked.Repos) > 1 {
-		return nil, text.Hint(fmt.Errorf("--workspace %s:%s holds one clone, and there are %d repos",
-			asked.Workspace.Name, asked.Workspace.Dest, len(asked.Repos)), "leave out :%s", asked.Workspace.Dest)
-	}
 	if asked.Branch != "" && len(asked.Repos) == 0 {
 		return nil, errors.New("--branch needs a --repo")
 	}
@@ -178,6 +174,11 @@ func planClones(asked config.Session, dir string) ([]store.Clone, error) {
 		}
 		if slices.ContainsFunc(clones, func(other store.Clone) bool { return other.Source == source }) {
 			continue // named by the profile and by a flag
+		}
+		if asked.Workspace.Dest != "" && len(clones) > 0 {
+			return nil, text.Hint(fmt.Errorf("--workspace %s:%s holds one clone, not both %s and %s",
+				asked.Workspace.Name, asked.Workspace.Dest, text.Path(clones[0].Source), text.Path(source)),
+				"--repo and each config file add to repos; keep one, or leave out :%s", asked.Workspace.Dest)
 		}
 		clone := store.Clone{Source: source, Dir: "."}
 		if asked.Workspace.Dest == "" {
