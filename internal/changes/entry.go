@@ -3,6 +3,7 @@ package changes
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"iter"
@@ -11,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"sylph-sbx/internal/text"
 )
 
 // name is a path below the project. It is stored quoted, since it need not be UTF-8.
@@ -179,6 +182,9 @@ func walk(root string, dir name, visit func(name, state) (enter bool, err error)
 	}
 	for _, child := range entries {
 		path := dir.child(child.Name())
+		if len(path.in(root)) >= syscall.PathMax { // it would pass for absent
+			return fmt.Errorf("a path below %s is over the limit of %d bytes", text.Line(text.Path(string(dir)), 40), syscall.PathMax)
+		}
 		found := lstat(path.in(root))
 		enter, err := visit(path, found)
 		if err == nil && enter && found.Mode.isDir() {

@@ -180,10 +180,15 @@ func (r *Run) load() error {
 		return fmt.Errorf("%w is called %s", ErrNotFound, r.Name)
 	}
 	if err != nil {
-		return text.Hint(err, "the job's files are in %s; sylph-sbx discard %s removes them", text.Path(r.upper()), r.Name)
+		return r.stranded(err)
 	}
 	r.record = stored
 	return r.settle()
+}
+
+// stranded adds the way out of a run that cannot be applied.
+func (r *Run) stranded(err error) error {
+	return text.Hint(err, "the job's files are in %s; sylph-sbx discard %s removes them", text.Path(r.upper()), r.Name)
 }
 
 // lockPatience covers the time that the kernel may take to unmount the overlay of

@@ -50,7 +50,7 @@ func (r *Run) settle() error {
 		read = s.readCopy
 	}
 	if err := cmp.Or(os.Chmod(r.upper(), 0o700), read()); err != nil {
-		return fmt.Errorf("cannot read the changes of the run %s: %w", r.Name, err)
+		return r.stranded(fmt.Errorf("cannot read the changes of the run %s: %w", r.Name, err))
 	}
 	r.Entries = s.changes()
 	r.Unsettled, r.MountPoints = "", nil

@@ -50,6 +50,10 @@ func (p *Project) envCandidates(hiddenBefore []string) ([]string, error) {
 			files = append(files, resolve(path))
 		}
 	}
+	// A job could link to git's own files, which would then stay masked for good.
+	files = slices.DeleteFunc(files, func(file string) bool {
+		return slices.ContainsFunc(p.repos, func(r *repo) bool { return r.top != "" && overlay.Within(r.dir, file) })
+	})
 	return unique(files), search.Err()
 }
 

@@ -215,7 +215,7 @@ func TestEnvFiles(t *testing.T) {
 	dir := checkout(t)
 	sh(t, dir, `mkdir -p app/deep venv/.env data; (cd data; seq 1100 | xargs touch)
 		for f in .env .env.example .env.staged app/.env.local app/deep/.env app/deep/real data/.env; do echo $f >$f; done
-		ln -s deep/real app/.env; ln -s .env.example .env.link; ln -s /dev/null .env.null
+		ln -s deep/real app/.env; ln -s .env.example .env.link; ln -s /dev/null .env.null; ln -s .git/index .env.git
 		git add .env.example .env.staged; git update-index --add --cacheinfo 100644,$(git hash-object -w /dev/null),.env`)
 	got, err := Survey(dir).EnvFiles([]string{dir + "/.env", dir + "/.env.staged", dir + "/gone", "/etc/passwd"})
 	want := []string{dir + "/.env", dir + "/app/.env.local", dir + "/app/deep/real", dir + "/data/.env"}

@@ -140,6 +140,12 @@ func TestClosedFilesAndFolders(t *testing.T) {
 	})
 }
 
+func TestAPathOverTheLimitIsNotDroppedSilently(t *testing.T) {
+	e := harness.New(t)
+	cow(e, "mkdir -p $(for n in $(seq 25); do printf %0200d/ 0; done)").Exits(125).Says("over the limit", "discard try")
+	e.Sbx("discard", "try").OK()
+}
+
 func TestADryRunMakesNoLayer(t *testing.T) {
 	e := harness.New(t)
 	e.Sbx("--cow", "--dry-run").OK().Prints("layered")

@@ -27,7 +27,7 @@ func TestDiffShowsASession(t *testing.T) {
 func TestTheFirstCloneUsesAGrantedCredential(t *testing.T) {
 	e := checkout(t)
 	git, _ := exec.LookPath("git")
-	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + e.Root, "GIT_HTTP_EXPORT_ALL=1"}}
+	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + e.Root, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=me"}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != "hush" {
 			w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
@@ -41,6 +41,10 @@ func TestTheFirstCloneUsesAGrantedCredential(t *testing.T) {
 	spawn(e, "without", server.URL+"/project", "true").Fails().Says("cannot clone")
 	spawn(e, "with", server.URL+"/project", "cat .git/config file", "--credential", "forge").OK()
 	e.Sbx("logs", "with").Prints("one", server.URL+"/project").Omits("hush")
+
+	e.Sh("git remote add origin git@127.0.0.1:project")
+	spawn(e, "local", ".", "git switch -qc pushed; git push -q origin pushed", "--credential", "forge").OK()
+	e.Run("git", "branch").Prints("pushed")
 }
 
 func TestOnlyTheFirstCloneUsesTheSSHAgent(t *testing.T) {
