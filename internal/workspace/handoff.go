@@ -96,7 +96,7 @@ func (t target) fetch(bundle string, c *Checkout, branch string) ([]string, erro
 			continue
 		}
 		if now := t.commit("refs/heads/" + name); now != "" && now != commit && !slices.Contains(c.HandedOff, now) {
-			return nil, text.Hint(fmt.Errorf("the branch %s has commits of its own", text.Line(name, 0)),
+			return nil, text.Hint(fmt.Errorf("the branch %s exists, and is not where a handoff left it", text.Line(name, 0)),
 				"rename it first: git branch -m %s NEW", text.Line(text.Quote(name), 0))
 		}
 		args = append(args, "+"+ref+":refs/heads/"+name)

@@ -168,11 +168,14 @@ func TestARewrittenCloneRunsNothingAndHidesNothing(t *testing.T) {
 	}
 }
 
-func TestDiffShowsWhatHandoffBrings(t *testing.T) {
+func TestReplaceRefsAndIndexFlagsHideNothing(t *testing.T) {
 	w := newWorld(t)
 	w.cloned(w.Project, "a").agent(`echo true >file; git commit -qam two
-		git replace $(git rev-parse HEAD:file) $(echo decoy | git hash-object -w --stdin); git show | grep decoy`)
-	if patch := w.diff(false); !strings.Contains(patch, "+true") {
+		git replace $(git rev-parse HEAD:file) $(echo decoy | git hash-object -w --stdin); git show | grep decoy
+		touch assumed skipped sparse; git add .; git commit -qm flags; git update-index --assume-unchanged assumed
+		git update-index --skip-worktree skipped sparse; echo hidden | tee assumed skipped; rm sparse`)
+	patch := w.diff(false)
+	if !strings.Contains(patch, "+true") || strings.Count(patch, "+hidden") != 2 || !strings.Contains(patch, "b/sparse") {
 		t.Errorf("patch:\n%s", patch)
 	}
 }

@@ -27,6 +27,11 @@ if [ -f $from/info/exclude ]; then cp $from/info/exclude $GIT_DIR/info/; fi
 head=$(git rev-parse -q --verify 'HEAD^{commit}') || head=
 empty=$(git mktree </dev/null)
 git ls-files >/dev/null 2>&1 || { rm -f $GIT_DIR/index; git read-tree "${head:-$empty}"; }
+# These two flags would hide an edit. An absent file keeps the second, for a sparse checkout.
+git ls-files -zv | sed -zn 's/^[[:lower:]] //p' | git update-index -z --no-assume-unchanged --stdin
+git ls-files -zt | sed -zn 's/^S //p' |
+	xargs -0r sh -c 'for file; do [ ! -e "$file" ] || printf "%s\0" "$file"; done' sh |
+	git update-index -z --no-skip-worktree --stdin
 incomplete=
 git add --all --ignore-errors 2>/tmp/errors || incomplete=yes
 if grep -q "could not open directory" /tmp/errors; then incomplete=yes; fi
