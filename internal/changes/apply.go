@@ -154,6 +154,8 @@ func (r *Run) hostChanged(e entry, now state) bool {
 	switch {
 	case now.Mode.isDir():
 		return !e.Host.Mode.isDir() && !e.Mode.isDir()
+	case e.Staged != "" && now != e.Host && now.Mode.isFile():
+		return e.Staged != gitdir.Survey(r.Project).IndexDigest(e.Path.in(r.Project))
 	case r.Applying && now.Mode == 0:
 		return false // cut short between removing one file and making the other
 	case r.Applying:

@@ -47,6 +47,8 @@ func (n name) ancestors() iter.Seq[name] {
 
 func (n name) inGit() bool { return strings.Contains("/"+string(n)+"/", "/.git/") }
 
+func (n name) isIndex() bool { return n.inGit() && filepath.Base(string(n)) == "index" }
+
 // mode is a file's type and permissions as stat gives them, or 0 for no file.
 type mode uint32
 
@@ -92,6 +94,9 @@ type entry struct {
 	Host state `json:"host,omitzero"` // the host's file that the job started from
 	// Raced says that the host changed its file while the job ran.
 	Raced bool `json:"raced,omitempty"`
+	// Staged is the digest of the host's file, if that is a git index. `git status`
+	// rewrites one, and that alone is no change.
+	Staged string `json:"staged,omitempty"`
 	// Touched says that only the file's time differs, which matters only to a build.
 	Touched bool `json:"touched,omitempty"`
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -202,12 +201,13 @@ func (s *settlement) changes() []entry {
 	for path, e := range s.found {
 		ours := path.in(s.upper())
 		e.Touched = s.host.has(e, s.upper())
+		if path.isIndex() && s.hostHasSameIndex(&e) {
+			continue
+		}
 		switch {
 		case e.isPassage(), e.isUndone():
 		case e.Host.Mode == 0 && s.earlier[path].Mode == 0 && slices.Contains(s.MountPoints, path):
 		case e.Touched && (!e.Mode.isFile() || path.inGit() || lstat(ours).Mtime == e.Host.Mtime):
-		case path.inGit() && filepath.Base(string(path)) == "index" && s.survey().SameIndex(ours, path.in(s.Project)):
-			// `git status` rewrites the index, and that alone is no change.
 		default:
 			kept[path] = e
 		}
@@ -216,6 +216,16 @@ func (s *settlement) changes() []entry {
 		return entries
 	}
 	return nil
+}
+
+// hostHasSameIndex compares what two indexes stage. It notes the host's in e, if
+// that is still the one that the job started from.
+func (s *settlement) hostHasSameIndex(e *entry) bool {
+	host := s.survey().IndexDigest(e.Path.in(s.Project))
+	if !e.Raced && s.host.lstat(e.Path) == e.Host {
+		e.Staged = host
+	}
+	return host != "" && host == s.survey().IndexDigest(e.Path.in(s.upper()))
 }
 
 func withAncestors(kept, all map[name]entry) []entry {

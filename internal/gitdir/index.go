@@ -56,30 +56,26 @@ func (r *repo) scanIndex(visit func(indexEntry) bool) error {
 	return nil
 }
 
-// SameIndex reports whether two index files stage the same content, whatever
-// they have cached about the tree.
-func (p *Project) SameIndex(a, b string) bool {
+// IndexDigest sums up what an index file stages, whatever it has cached about the
+// tree. It is empty if the file cannot be read.
+func (p *Project) IndexDigest(path string) string {
 	if p.own == nil {
-		return false
+		return ""
 	}
-	digest := func(path string) []byte {
-		file, err := openRegular(path)
-		if err != nil {
-			return nil
-		}
-		defer file.Close()
-		sum := sha256.New()
-		err = scanEntries(file, p.own.hash().Size(), func(entry indexEntry) bool {
-			fmt.Fprintf(sum, "%o %s%s%s\x00", entry.mode, entry.hash, entry.flags, entry.name)
-			return true
-		})
-		if err != nil {
-			return nil
-		}
-		return sum.Sum(nil)
+	file, err := openRegular(path)
+	if err != nil {
+		return ""
 	}
-	first := digest(a)
-	return first != nil && bytes.Equal(first, digest(b))
+	defer file.Close()
+	sum := sha256.New()
+	err = scanEntries(file, p.own.hash().Size(), func(entry indexEntry) bool {
+		fmt.Fprintf(sum, "%o %s%s%s\x00", entry.mode, entry.hash, entry.flags, entry.name)
+		return true
+	})
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
 // scanEntries stands in for go-git's decoder, which is too slow for the start

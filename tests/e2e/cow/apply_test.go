@@ -66,6 +66,17 @@ func TestAFileThatTheHostDeletesDuringTheRunStaysDeleted(t *testing.T) {
 	})
 }
 
+func TestOnlyStagingOnTheHostConflictsWithACommit(t *testing.T) {
+	eachMode(t, func(_ *testing.T, e *harness.Env) {
+		cow(e, "echo two >file; git commit -qam two").OK()
+		e.Sh("echo host >dir/a; git add dir/a")
+		e.Sbx("apply").Exits(125).Says("\n  .git/index\n")
+		e.Sh("git reset -q -- dir/a; git status")
+		e.Sbx("apply").OK()
+		e.Sh(`test "$(git status --porcelain)" = " M dir/a"; git log | grep two`)
+	})
+}
+
 func TestApplyNeverWritesThroughALink(t *testing.T) {
 	eachMode(t, func(_ *testing.T, e *harness.Env) {
 		e.Sh("mkdir ../outside; echo kept >../outside/x; ln -s ../outside out; ln -s .git/hooks in; ln -s ../outside/x x")
