@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/coreos/go-systemd/v22/unit"
 
@@ -33,7 +34,7 @@ func (b Book) writeUnits(e Entry) (service, timer string, err error) {
 	}
 	description := unit.NewUnitOption("Unit", "Description", "sylph-sbx schedule "+e.Name)
 	timerOptions := []*unit.UnitOption{description}
-	for _, calendar := range w.calendar() {
+	for _, calendar := range w.calendar(time.Now()) {
 		timerOptions = append(timerOptions, unit.NewUnitOption("Timer", "OnCalendar", calendar))
 	}
 	stateHome := "XDG_STATE_HOME=" + filepath.Dir(b.Dirs.State)

@@ -16,14 +16,16 @@ const (
 	day         = 24 * time.Hour
 	maxInterval = 366 * day
 	maxWhen     = 1024 // bytes
+	// foresight is for how long a timer knows the clock's jumps.
+	foresight = 30 * 365 * day
 )
 
 // when is a parsed schedule. It fires on whole minutes.
 type when interface {
 	// next returns the first firing after a time.
 	next(after time.Time) time.Time
-	// calendar returns OnCalendar values that elapse at every firing.
-	calendar() []string
+	// calendar returns OnCalendar values that elapse at every firing after a time.
+	calendar(after time.Time) []string
 }
 
 // parseWhen reads a schedule. An interval counts from start; the others follow
@@ -90,7 +92,7 @@ func (i interval) next(after time.Time) time.Time {
 // calendar covers each time of day on which a firing can fall, since only a
 // calendar timer catches up after a shutdown. For a period such as 7m it also
 // elapses in between, and nothing is due then.
-func (i interval) calendar() []string {
+func (i interval) calendar(time.Time) []string {
 	var hours, minutes uint64
 	at := i.start.UTC()
 	for range day / time.Minute {
@@ -101,7 +103,10 @@ func (i interval) calendar() []string {
 }
 
 // clock fires when the local clock shows a matching time.
-type clock struct{ *cron.SpecSchedule }
+type clock struct {
+	*cron.SpecSchedule // matches what the clock shows, written as a time in UTC
+	zone               *time.Location
+}
 
 func parseDaily(timeOfDay string, zone *time.Location) (when, error) {
 	at, err := time.Parse("15:04", strings.TrimPrefix(timeOfDay, "at "))
@@ -121,8 +126,8 @@ func parseClock(fields []string, zone *time.Location) (when, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := clock{parsed.(*cron.SpecSchedule)} // only @every gives another type
-	c.Location = zone
+	c := clock{parsed.(*cron.SpecSchedule), zone} // only @every gives another type
+	c.Location = time.UTC
 	if c.Dom == 0 || c.Dow == 0 || c.Next(time.Now()).IsZero() {
 		return nil, errors.New("no such time ever comes")
 	}
@@ -148,21 +153,51 @@ func sundayAsZero(weekdays string) string {
 	return strings.Join(parts, ",")
 }
 
-// next passes over a time that the clock shows for the second time, as systemd
-// does and the library does not.
+// next serves a time that the clock shows twice at its first showing. One that
+// the clock jumps over is served at the jump, unless every hour has its firing.
 func (c clock) next(after time.Time) time.Time {
-	for {
-		after = c.Next(after.In(c.Location))
-		change, _ := after.ZoneBounds()
-		_, offset := after.Zone()
-		_, before := change.Add(-time.Second).In(c.Location).Zone()
-		if change.IsZero() || after.Sub(change) >= time.Duration(before-offset)*time.Second {
-			return after
+	for shown := c.Next(after.UTC().Add(c.offset(after))); !shown.IsZero(); shown = c.Next(shown) {
+		if at, jumped := c.reaches(shown); at.After(after) && (!jumped || !c.hourly()) {
+			return at
 		}
 	}
+	return after.Add(foresight) // the library looks five years ahead
 }
 
-func (c clock) calendar() []string {
+// reaches returns when the clock first shows a time, or jumps over it.
+func (c clock) reaches(shown time.Time) (at time.Time, jumped bool) {
+	before, later := c.offset(shown.Add(-day)), c.offset(shown.Add(day))
+	for _, offset := range []time.Duration{before, later} {
+		if at := shown.Add(-offset); c.offset(at) == offset {
+			return at, false
+		}
+	}
+	at, _ = shown.Add(-before).In(c.zone).ZoneBounds()
+	return at, true
+}
+
+func (c clock) offset(at time.Time) time.Duration {
+	_, seconds := at.In(c.zone).Zone()
+	return time.Duration(seconds) * time.Second
+}
+
+func (c clock) hourly() bool { return list(c.Hour, 0, 23) == "*" }
+
+// calendar names each firing at a jump by its date, as systemd has none there.
+func (c clock) calendar(after time.Time) []string {
+	lines := c.patterns()
+	for at := after; !c.hourly() && at.Sub(after) < foresight; at = at.Add(day) {
+		if c.offset(at.Add(day)) <= c.offset(at) {
+			continue
+		}
+		if jump, _ := at.Add(day).In(c.zone).ZoneBounds(); c.next(jump.Add(-time.Second)).Equal(jump) {
+			lines = append(lines, jump.UTC().Format(time.DateTime)+" UTC")
+		}
+	}
+	return lines
+}
+
+func (c clock) patterns() []string {
 	const star = 1 << 63 // the library's mark on a field written as *
 	var weekdays []string
 	for weekday := time.Sunday; weekday <= time.Saturday; weekday++ {
@@ -172,8 +207,8 @@ func (c clock) calendar() []string {
 	}
 	line := func(days string) string {
 		at := fmt.Sprintf("*-%s-%s %s:%s:00", list(c.Month, 1, 12), days, list(c.Hour, 0, 23), list(c.Minute, 0, 59))
-		if c.Location != time.Local {
-			at += " " + c.Location.String()
+		if c.zone != time.Local {
+			at += " " + c.zone.String()
 		}
 		return at
 	}

@@ -43,7 +43,7 @@ func firings(next func(time.Time) time.Time, after time.Time, n int) (times []st
 func elapses(t fataler, w when, after time.Time, n int) (times []string) {
 	cmd := exec.Command("systemd-analyze", append([]string{
 		"calendar", fmt.Sprint("--base-time=@", after.Unix()), fmt.Sprint("--iterations=", n),
-	}, w.calendar()...)...)
+	}, w.calendar(after)...)...)
 	cmd.Env = append(os.Environ(), "TZ=UTC")
 	out, err := cmd.CombinedOutput()
 	if err != nil {
@@ -94,7 +94,25 @@ func TestTimersFireWhenCronWould(t *testing.T) {
 		}
 		w, want := parse(t, expression, "UTC", after), firings(library.Next, after, 12)
 		if timer, daemon := elapses(t, w, after, 12), firings(w.next, after, 12); !slices.Equal(timer, want) || !slices.Equal(daemon, want) {
-			t.Fatalf("%s as %q:\ntimer  %q\ndaemon %q\ncron   %q", expression, w.calendar(), timer, daemon, want)
+			t.Fatalf("%s as %q:\ntimer  %q\ndaemon %q\ncron   %q", expression, w.calendar(after), timer, daemon, want)
+		}
+	})
+}
+
+func TestDailyFiresOnceOnEachDayOfTheYear(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		zone := rapid.SampledFrom([]string{
+			"Europe/Berlin", "Europe/Dublin", "America/New_York", "America/Havana", "Australia/Lord_Howe", "Pacific/Chatham",
+		}).Draw(t, "zone")
+		daily := fmt.Sprintf("daily %d:%02d", rapid.IntRange(0, 3).Draw(t, "hour"), rapid.IntRange(0, 59).Draw(t, "minute"))
+		w := parse(t, daily, zone, time.Time{})
+		at := w.next(someTime(t)).In(w.(clock).zone)
+		for range 366 {
+			next := w.next(at).In(at.Location())
+			if next.YearDay() != time.Date(at.Year(), at.Month(), at.Day()+1, 0, 0, 0, 0, time.UTC).YearDay() {
+				t.Fatalf("%s fires at %s, and then at %s", daily, at, next)
+			}
+			at = next
 		}
 	})
 }
@@ -105,7 +123,7 @@ func TestTimersWakeEveryInterval(t *testing.T) {
 		w := parse(t, fmt.Sprintf("every %dm", rapid.IntRange(1, 5000).Draw(t, "minutes")), "Asia/Kathmandu", start)
 		due := w.next(start.Add(time.Duration(rapid.IntRange(0, 9999).Draw(t, "hours")) * time.Hour))
 		if got := elapses(t, w, due.Add(-time.Second), 1); got[0] != due.Format(stamp) {
-			t.Fatalf("%q elapses at %s, not at %s", w.calendar(), got, due)
+			t.Fatalf("%q elapses at %s, not at %s", w.calendar(start), got, due)
 		}
 	})
 }
@@ -123,8 +141,13 @@ func TestFirings(t *testing.T) {
 		// Daylight saving: the hour on the clock is kept,
 		{"daily 06:00", "Europe/Berlin", "2027-03-27 00:00", "2027-03-27 05:00, 2027-03-28 04:00"},
 		{"daily 06:00", "America/New_York", "2027-11-06 00:00", "2027-11-06 10:00, 2027-11-07 11:00"},
-		// a time that the clock jumps over does not fire,
-		{"daily 02:30", "Europe/Berlin", "2027-03-27 00:00", "2027-03-27 01:30, 2027-03-29 00:30"},
+		// a time that the clock jumps over fires at the jump, unless the next hour serves,
+		{"daily 02:30", "Europe/Berlin", "2027-03-27 00:00", "2027-03-27 01:30, 2027-03-28 01:00, 2027-03-29 00:30"},
+		{"0,30 2,3 * * sun", "America/New_York", "2040-03-10 00:00", "2040-03-11 07:00, 2040-03-11 07:30, 2040-03-18 06:00"},
+		{"30 2 * * mon", "Europe/Berlin", "2027-03-27 00:00", "2027-03-29 00:30"},
+		{"@daily", "America/Santiago", "2027-09-04 12:00", "2027-09-05 04:00, 2027-09-06 03:00"},
+		{"daily 02:15", "Australia/Lord_Howe", "2027-10-02 00:00", "2027-10-02 15:30, 2027-10-03 15:15"},
+		{"30 * * * *", "Europe/Berlin", "2027-03-28 00:00", "2027-03-28 00:30, 2027-03-28 01:30"},
 		// one that it shows twice fires once, and an interval takes no notice.
 		{"daily 02:30", "Europe/Berlin", "2027-10-30 12:00", "2027-10-31 00:30, 2027-11-01 01:30"},
 		{"0 * * * *", "Europe/Berlin", "2027-10-30 23:30", "2027-10-31 00:00, 2027-10-31 02:00"},
@@ -162,8 +185,8 @@ func FuzzWhen(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if next := w.next(now); !next.After(now) || next.Second() != 0 || strings.ContainsAny(strings.Join(w.calendar(), ""), "%\n\\") {
-			t.Errorf("fires at %s, as %q", next, w.calendar())
+		if next := w.next(now); !next.After(now) || next.Second() != 0 || strings.ContainsAny(strings.Join(w.calendar(now), ""), "%\n\\") {
+			t.Errorf("fires at %s, as %q", next, w.calendar(now))
 		}
 	})
 }
