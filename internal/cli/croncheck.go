@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os/exec"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -13,14 +14,18 @@ import (
 
 	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/pipeline"
+	"sylph-sbx/internal/policy"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/workspace"
+	"sylph-sbx/overlay"
 )
 
 // checkScheduled finds today what would fail a command tonight, and returns the
-// variables from which it takes secrets.
+// variables from which it takes secrets. A fault in its words or in the config is
+// an error. What the host lacks may come in time, and is a warning.
 func checkScheduled(args []string) (needs []string, err error) {
 	cmd, rest, word := rootCommand(), args, ""
 	if build := commands[args[0]]; build != nil {
@@ -29,7 +34,9 @@ func checkScheduled(args []string) (needs []string, err error) {
 		}
 		word = cmd.CommandPath()
 	}
-	if err := cmd.ParseFlags(rest); err != nil {
+	if err := cmd.ParseFlags(rest); errors.Is(err, pflag.ErrHelp) {
+		return nil, errors.New("it would only print help") // cobra would answer ErrHelp with ours
+	} else if err != nil {
 		return nil, err
 	}
 	words := cmd.Flags().Args()
@@ -37,59 +44,106 @@ func checkScheduled(args []string) (needs []string, err error) {
 		return nil, err
 	}
 	switch word {
+	case "":
+		return checkCommand(rest[:len(rest)-len(words)], words)
 	case "pipeline":
-		return pipelineNeeds(rest)
-	case "", "spawn", "run":
-		return runNeeds(word, rest, words)
+		return checkPipeline(rest)
+	case "spawn", "run":
+		return checkSession(word, rest, words)
 	}
 	return nil, nil
 }
 
-func runNeeds(word string, args, words []string) ([]string, error) {
-	var request config.Request
+func warnOfFailure(err error) {
+	if err != nil {
+		complain(fmt.Errorf("warning: it would fail now: %w", err))
+	}
+}
+
+// requestOf reads flags that are known to be valid.
+func requestOf(args []string) (request config.Request, agentName string, err error) {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.SetInterspersed(word != "")
-	flags.Bool("dry-run", false, "")
 	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.StringVar(&agentName, "agent", "", "")
 	config.AddRunFlags(flags, &request)
 	config.AddSessionFlags(flags, &request)
-	if err := flags.Parse(args); err != nil {
+	err = flags.Parse(args)
+	return request, agentName, err
+}
+
+func checkCommand(flags, argv []string) ([]string, error) {
+	request, _, err := requestOf(flags)
+	if err != nil || len(argv) == 0 {
 		return nil, err
 	}
-	settings, _, err := loadSettings(&request)
+	settings, dirs, err := loadSettings(&request)
 	if err != nil {
 		return nil, err
 	}
-	name := cmp.Or(settings.Session.Agent, session.DefaultAgent)
-	switch {
-	case len(words) == 0:
-	case word == "run":
-		settings.Session.Repos = append(settings.Session.Repos, words[:len(words)-1]...)
-	case word == "spawn", slices.Contains([]string{"claude", "codex"}, words[0]):
-		name = words[0]
-	default:
-		name, settings.Session.Repos = "shell", nil
-		if _, err := exec.LookPath(words[0]); err != nil && settings.Image+settings.Rootfs == "" {
-			notice(fmt.Sprintf("warning: %q is no subcommand, and no program on this host%s",
-				words[0], text.Suggest(words[0], slices.Sorted(maps.Keys(commands)))))
-		}
+	plan, err := policy.Resolve(policy.Request{Settings: settings, Dirs: dirs, Argv: argv, Dir: request.Dir})
+	if err == nil {
+		_, err = plan.Spec.Preview()
 	}
-	return secretVariables(name, settings)
+	warnOfFailure(err)
+	if _, err := exec.LookPath(argv[0]); err != nil && settings.Image+settings.Rootfs == "" {
+		notice(fmt.Sprintf("warning: %q is no subcommand, and no program on this host%s",
+			argv[0], text.Suggest(argv[0], slices.Sorted(maps.Keys(commands)))))
+	}
+	settings.Session.Repos = nil // a command clones none
+	if argv[0] == "claude" || argv[0] == "codex" {
+		return secretVariables(argv[0], settings)
+	}
+	return secretVariables("shell", settings)
 }
 
-func pipelineNeeds(args []string) (needs []string, err error) {
+func checkSession(word string, args, words []string) ([]string, error) {
+	request, agentName, err := requestOf(args)
+	if err != nil {
+		return nil, err
+	}
+	if word == "run" {
+		request.Flags = append(request.Flags, config.Flag{Name: "prompt", Value: config.Secret(words[len(words)-1])})
+		for _, repo := range words[:len(words)-1] {
+			request.Flags = append(request.Flags, config.Flag{Name: "repo", Value: config.Secret(repo)})
+		}
+	} else if len(words) > 0 {
+		agentName = words[0]
+	}
+	settings, dirs, err := loadSettings(&request)
+	if err != nil {
+		return nil, err
+	}
+	needs, err := secretVariables(cmp.Or(agentName, settings.Session.Agent, session.DefaultAgent), settings)
+	if err != nil {
+		return nil, err
+	}
+	_, err = session.Manager{Dirs: dirs}.Plan(session.Request{Config: request, Agent: agentName})
+	warnOfFailure(err)
+	if asked := settings.Session; asked.Name != "" && asked.PromptFile == "" && asked.Workspace.Name == "" {
+		notice(fmt.Sprintf("warning: each run after the first will find the name %s taken; leave out --name", asked.Name))
+	}
+	return needs, nil
+}
+
+func checkPipeline(args []string) (needs []string, err error) {
 	var options pipelineOptions
 	cmd := &cobra.Command{}
 	options.addRunFlags(cmd.Flags())
 	if err := cmd.ParseFlags(args); err != nil {
 		return nil, err
 	}
-	var plan *pipeline.Plan
-	if plan, _, err = options.load(cmd.Flags().Arg(0)); errors.Is(err, pipeline.ErrNotFound) {
+	plan, dirs, err := options.load(cmd.Flags().Arg(0))
+	if errors.Is(err, pipeline.ErrNotFound) {
 		notice("warning: " + err.Error() + "; create it before the first run")
 		return nil, nil
 	} else if err != nil {
 		return nil, err
+	}
+	warnOfFailure(plan.Preflight(dirs))
+	file, _ := filepath.Abs(plan.File)
+	if project, ok := host.Project(plan.Dir); ok && overlay.Within(project, file) {
+		notice(fmt.Sprintf("warning: a job in this project can rewrite %s, and so run commands on the host; "+
+			"keep it in the folder that pipeline create uses", text.Path(plan.File)))
 	}
 	for _, step := range plan.Steps {
 		settings, err := config.Load(plan.Config(step))
@@ -102,17 +156,13 @@ func pipelineNeeds(args []string) (needs []string, err error) {
 		}
 		needs = append(needs, more...)
 	}
-	slices.Sort(needs)
-	return slices.Compact(needs), nil
+	return needs, nil
 }
 
 func secretVariables(agentName string, settings *config.Settings) (needs []string, err error) {
 	a, err := agent.Find(agentName, settings)
 	if err != nil {
 		return nil, err
-	}
-	if _, err := a.Model(); err != nil && settings.Session.AgentState == "" {
-		complain(fmt.Errorf("warning: %w", err))
 	}
 	if key := a.Key(); key.File == "" && key.Env != "" {
 		needs = append(needs, key.Env)

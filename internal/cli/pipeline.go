@@ -60,7 +60,7 @@ func pipelineCommand() *cobra.Command {
 	var o pipelineOptions
 	run := &cobra.Command{
 		Use: "pipeline NAME|FILE", Short: "Run sessions that depend on one another", Long: pipelineHelp,
-		Args: cobra.ExactArgs(1), ValidArgsFunction: completePipelines,
+		Args: onePipeline, ValidArgsFunction: completePipelines,
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args[0]) },
 	}
 	o.addRunFlags(run.Flags())
@@ -83,7 +83,7 @@ func pipelineCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error { return listPipelines(o.json) },
 	}
 	list.Flags().BoolVar(&o.json, "json", false, "print JSON")
-	run.AddCommand(validate, list, &cobra.Command{
+	run.AddCommand(validate, list, pipelineResumeCommand(), &cobra.Command{
 		Use: "create NAME", Short: "Save an example to start from, and print its path", Args: cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			path, err := pipeline.Create(args[0])
@@ -101,6 +101,45 @@ func pipelineCommand() *cobra.Command {
 		},
 	})
 	return run
+}
+
+func onePipeline(cmd *cobra.Command, args []string) error {
+	switch {
+	case len(args) == 0:
+		return text.Hint(errors.New("pipeline needs a NAME or a FILE to run"), "sylph-sbx pipeline list shows the saved ones")
+	case len(args) == 1:
+		return nil
+	}
+	var words []string
+	for _, sub := range cmd.Commands() {
+		words = append(words, sub.Name())
+	}
+	return text.Hint(fmt.Errorf("pipeline has no subcommand %q%s", args[0], text.Suggest(args[0], words)),
+		"to run one: sylph-sbx pipeline NAME [--var NAME=VALUE]")
+}
+
+func pipelineResumeCommand() *cobra.Command {
+	var o pipelineOptions
+	resume := &cobra.Command{
+		Use: "resume RUN", Short: "Go on with a run from the steps that are not done", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			settings, dirs, err := loadSettings(&o.request)
+			if err != nil {
+				return err
+			}
+			o.quiet = settings.Quiet
+			run, err := pipeline.Resume(strings.TrimPrefix(args[0], "pipeline:"), dirs)
+			if err != nil {
+				return err
+			}
+			return o.execute(cmd.Context(), run)
+		},
+	}
+	resume.Flags().BoolVar(&o.background, "background", false, "print the run's name and return at once")
+	resume.Flags().BoolVar(&o.json, "json", false, "print the result as JSON")
+	resume.MarkFlagsMutuallyExclusive("background", "json")
+	config.AddFileFlags(resume.Flags(), &o.request)
+	return resume
 }
 
 func completePipelines(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
@@ -153,25 +192,30 @@ func (o *pipelineOptions) run(ctx context.Context, name string) error {
 		printSteps(plan)
 		return nil
 	}
-	run, err := pipeline.NewRun(plan, dirs)
+	run, err := pipeline.Begin(plan, dirs)
 	if err != nil {
 		return err
 	}
+	return o.execute(ctx, run)
+}
+
+func (o *pipelineOptions) execute(ctx context.Context, run *pipeline.Run) error {
 	// A schedule is in the background already, and must see the run's end.
 	if o.background && os.Getenv(session.ScheduleEnv) == "" {
-		if err = run.Detach(ctx); err == nil {
+		err := run.Detach(ctx, o.notice)
+		if err == nil {
 			fmt.Println(run.Name)
 		}
 		return err
 	}
 	ctx, stop := untilSignal(ctx)
 	defer stop()
-	outcome, err := run.Execute(ctx, o.notice)
-	if err == nil {
-		err = printOutcome(outcome, o.json)
-	}
-	if err != nil {
+	outcome := run.Execute(ctx, o.notice)
+	if err := printOutcome(outcome, o.json); err != nil {
 		return err
+	}
+	if outcome.ExitCode != 0 {
+		o.notice("hint: to go on from there: sylph-sbx pipeline resume " + run.Name)
 	}
 	return exitStatus(outcome.ExitCode)
 }

@@ -4,49 +4,63 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
+	"sylph-sbx/internal/host"
 	"sylph-sbx/scope"
 )
 
 // RunWord is the first argument with which sylph-sbx calls Serve.
 const RunWord = "--pipeline-run"
 
+// lockFD is where the runner inherits the run's lock, which so is never free.
+const lockFD = 3
+
 // Detach leaves the run to a process that outlives this one and its terminal.
-func (r *Run) Detach(ctx context.Context) error {
-	cmd := exec.Command("/proc/self/exe", RunWord, r.Name)
-	cmd.Args[0], cmd.Dir = os.Args[0], "/"
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	plan, err := cmd.StdinPipe()
+func (r *Run) Detach(ctx context.Context, notice func(string)) error {
+	defer r.lock.Close()
+	dir, err := syscall.Getwd()
 	if err != nil {
 		return err
 	}
-	defer plan.Close()
-	if err := cmd.Start(); err != nil {
+	// It would hold a pipe or lock that our own caller left open for hours.
+	_ = unix.CloseRange(3, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC)
+	runner := exec.Command("/proc/self/exe", RunWord, r.Name)
+	// Its folder tells host.Program which entries of PATH a job could write.
+	runner.Dir, _ = host.Project(dir)
+	runner.Args[0], runner.ExtraFiles = os.Args[0], []*os.File{r.lock}
+	runner.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	run, err := runner.StdinPipe()
+	if err != nil {
 		return err
 	}
-	if err := scope.Detach(ctx, cmd.Process.Pid); err != nil && !errors.Is(err, scope.ErrNoManager) {
+	defer run.Close()
+	if err := runner.Start(); err != nil {
 		return err
 	}
-	return json.NewEncoder(plan).Encode(r)
+	if err := scope.Detach(ctx, runner.Process.Pid); err != nil && !errors.Is(err, scope.ErrNoManager) {
+		notice(fmt.Sprintf("%s may end when you log out: %v", r.Name, err))
+	}
+	return json.NewEncoder(run).Encode(r)
 }
 
-// Serve executes the run that Detach has sent. With nobody watching, what
-// goes wrong outside its sessions goes to the inbox.
+// Serve executes the run that Detach has sent.
 func Serve(ctx context.Context, sent io.Reader) error {
 	var r Run
 	if err := json.NewDecoder(sent).Decode(&r); err != nil {
 		return err
 	}
-	_, err := r.Execute(ctx, func(string) {})
-	if err == nil && ctx.Err() != nil {
-		err = errors.New("the run was stopped before its end")
+	syscall.CloseOnExec(lockFD)
+	r.lock = os.NewFile(lockFD, "lock")
+	r.Execute(ctx, func(string) {})
+	if ctx.Err() != nil {
+		r.report(r.Name, "the run was stopped before its end")
 	}
-	if err != nil {
-		r.report(err)
-	}
-	return err
+	return nil
 }

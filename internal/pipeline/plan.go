@@ -1,6 +1,6 @@
 // Package pipeline runs sessions that depend on one another, from a YAML file.
 //
-// Load reads and checks the whole file; only then does Run start anything.
+// Load reads and checks the whole file; only then does a Run start anything.
 package pipeline
 
 import (
@@ -28,12 +28,13 @@ type Request struct {
 
 // Plan is a checked pipeline. It holds prompts and webhooks.
 type Plan struct {
-	Name         string
-	File         string
-	Dir, Project string
-	MaxCost      float64
-	Steps        []Step // each after those that it depends on
-	Notices      []string
+	Name    string   `json:"name"`
+	File    string   `json:"file"`
+	Dir     string   `json:"dir"`
+	Project string   `json:"project"`
+	MaxCost float64  `json:"-"`
+	Steps   []Step   `json:"steps"` // each after those that it depends on
+	Notices []string `json:"-"`
 }
 
 // Step is one session of a plan.

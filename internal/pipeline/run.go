@@ -2,29 +2,31 @@ package pipeline
 
 import (
 	"context"
-	"crypto/rand"
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
 )
 
 const (
 	skipped       = "skipped"
-	maxStem       = 20 // of a run's name
-	statusRefused = 125
 	statusStopped = 143
 )
 
 // Run is one run of a plan.
 type Run struct {
 	Name string // each session's name is this, a dash and the step's
-	Plan *Plan
 	Dirs store.Dirs
+	record
+
+	lock *os.File // held by the one process that executes the run
 }
 
 // Outcome is how a run ended.
@@ -45,50 +47,29 @@ type StepOutcome struct {
 	CostUSD  float64 `json:"cost_usd"`
 }
 
-// NewRun names a run, and checks that each step could start on this host.
-func NewRun(plan *Plan, dirs store.Dirs) (*Run, error) {
-	stem := strings.Join(strings.FieldsFunc(plan.Name, notInVariable), "-")
-	if stem = strings.Trim(stem[:min(len(stem), maxStem)], "_-"); stem == "" {
-		stem = "pipeline"
-	}
-	r := &Run{stem + "-" + strings.ToLower(rand.Text()[:5]), plan, dirs}
-	for _, step := range plan.Steps {
-		request := r.request(step, &session.Group{MaxCost: plan.MaxCost})
-		request.Shares = nil // the folder is not made yet
-		if _, err := r.manager().Plan(request); err != nil {
-			return nil, inFile(plan.File, errorAt(step.Line, "step %s: %w", step.Name, err))
+// Preflight checks that each step could start on this host.
+func (p *Plan) Preflight(dirs store.Dirs) error {
+	for _, step := range p.Steps {
+		request := session.Request{Config: p.Config(step), Agent: step.Agent, Group: &session.Group{MaxCost: p.MaxCost}}
+		if _, err := (session.Manager{Dirs: dirs}).Plan(request); err != nil {
+			return inFile(p.File, errorAt(step.Line, "step %s: %w", step.Name, err))
 		}
 	}
-	return r, nil
+	return nil
 }
 
 func (r *Run) manager() session.Manager { return session.Manager{Dirs: r.Dirs} }
 
-func (r *Run) request(step Step, group *session.Group) session.Request {
-	request := r.Plan.Config(step)
-	request.Flags = append(request.Flags, config.Flag{Name: "name", Value: config.Secret(r.Name + "-" + step.Name)})
-	return session.Request{
-		Config: request, Agent: step.Agent, Group: group,
-		Shares: []session.Share{{Source: r.fleet(), Dest: fleetDest}},
-	}
-}
-
 // Execute starts each step as soon as those it depends on have succeeded; the
 // queue keeps them within the budget. The end of ctx stops the run's sessions.
-func (r *Run) Execute(ctx context.Context, notice func(string)) (Outcome, error) {
-	lock, err := r.makeFleet()
-	if err != nil {
-		return Outcome{}, err
-	}
-	defer lock.Close()
-	r.note("started", r.Plan.File)
-	group := session.NewGroup(r.Plan.MaxCost)
+func (r *Run) Execute(ctx context.Context, notice func(string)) Outcome {
+	defer r.release()
 	outcome := Outcome{Name: r.Name, Steps: make([]StepOutcome, len(r.Plan.Steps))}
 	ended := map[string]func() StepOutcome{}
 	var all sync.WaitGroup
 	for _, step := range r.Plan.Steps {
 		ended[step.Name] = sync.OnceValue(func() StepOutcome {
-			result := r.step(ctx, step, group, ended, notice)
+			result := r.step(ctx, step, ended, notice)
 			notice(strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", step.Name, result.State, result.Detail), ": "))
 			return result
 		})
@@ -104,10 +85,10 @@ func (r *Run) Execute(ctx context.Context, notice func(string)) (Outcome, error)
 		}
 	}
 	r.note("ended", fmt.Sprint("status ", outcome.ExitCode))
-	return outcome, nil
+	return outcome
 }
 
-func (r *Run) step(ctx context.Context, step Step, group *session.Group, ended map[string]func() StepOutcome, notice func(string)) StepOutcome {
+func (r *Run) step(ctx context.Context, step Step, ended map[string]func() StepOutcome, notice func(string)) StepOutcome {
 	for _, need := range step.DependsOn {
 		if ended[need]().State != string(store.Done) {
 			r.note(skipped, step.Name)
@@ -117,25 +98,25 @@ func (r *Run) step(ctx context.Context, step Step, group *session.Group, ended m
 	if ctx.Err() != nil {
 		return StepOutcome{Name: step.Name, State: skipped, Detail: "the run was stopped", ExitCode: statusStopped}
 	}
-	info, err := r.session(ctx, step, group, notice)
+	info, err := r.session(ctx, step, notice)
 	result := StepOutcome{step.Name, info.Name, string(info.State), info.Detail, info.Status(), info.CostUSD}
 	if err != nil {
-		result.State, result.Detail, result.ExitCode = string(store.Failed), err.Error(), statusRefused
-		r.report(fmt.Errorf("step %s: %w", step.Name, err))
+		result.State, result.Detail, result.ExitCode = string(store.Failed), err.Error(), job.ExitRefused
+		r.report(r.sessionName(step), err.Error())
 	}
 	return result
 }
 
-func (r *Run) session(ctx context.Context, step Step, group *session.Group, notice func(string)) (session.Info, error) {
-	m := r.manager()
-	started, err := m.Spawn(r.request(step, group))
-	if err != nil {
-		return started, err
+func (r *Run) sessionName(step Step) string { return r.Name + "-" + step.Name }
+
+func (r *Run) session(ctx context.Context, step Step, notice func(string)) (session.Info, error) {
+	m, name := r.manager(), r.sessionName(step)
+	if err := r.start(step, notice); err != nil {
+		return session.Info{}, err
 	}
-	notice(fmt.Sprintf("%s: started as %s", step.Name, started.Name))
-	info, err := m.Wait(ctx, started.Name)
+	info, err := m.Wait(ctx, name)
 	if ctx.Err() != nil {
-		info, err = m.Stop(context.WithoutCancel(ctx), started.Name)
+		info, err = m.Stop(context.WithoutCancel(ctx), name)
 	}
 	if err != nil || info.State != store.Done {
 		return info, err
@@ -147,9 +128,34 @@ func (r *Run) session(ctx context.Context, step Step, group *session.Group, noti
 	return info, err
 }
 
-// note and report add to the timeline and the inbox. The run goes on without them.
-func (r *Run) note(kind, detail string) { _ = r.manager().Note("pipeline:"+r.Name, kind, detail) }
-
-func (r *Run) report(err error) {
-	_ = r.manager().Report("pipeline:"+r.Name, err.Error(), "sylph-sbx timeline")
+// start leaves alone a session that an earlier runner started, unless it has failed.
+func (r *Run) start(step Step, notice func(string)) error {
+	m, name := r.manager(), r.sessionName(step)
+	_ = r.Dirs.RemoveAlert(source(name)) // of an earlier try, if there was one
+	earlier, err := m.Get(name)
+	switch {
+	case errors.Is(err, session.ErrNotFound):
+		request := r.Plan.Config(step)
+		request.Flags = append(request.Flags, config.Flag{Name: "name", Value: config.Secret(name)})
+		shares := []session.Share{{Source: r.fleet(), Dest: fleetDest}}
+		_, err = m.Spawn(session.Request{Config: request, Agent: step.Agent, Group: r.Group, Shares: shares})
+	case err != nil || earlier.State == store.Done || !earlier.State.Ended():
+		return err
+	default:
+		_, err = m.Resume(name, session.Again{})
+	}
+	if err == nil {
+		notice(fmt.Sprintf("%s: started as %s", step.Name, name))
+	}
+	return err
 }
+
+// source is the name of a run, or of a step with no session, in the timeline and the inbox.
+func source(name string) string { return "pipeline:" + name }
+
+func (r *Run) resumeLine() string { return "sylph-sbx pipeline resume " + r.Name }
+
+// note and report add to the timeline and the inbox. The run goes on without them.
+func (r *Run) note(kind, detail string) { _ = r.manager().Note(source(r.Name), kind, detail) }
+
+func (r *Run) report(name, why string) { _ = r.manager().Report(source(name), why, r.resumeLine()) }

@@ -111,7 +111,7 @@ func Create(name string) (string, error) {
 	if err := store.CheckName(name); err != nil {
 		return "", err
 	}
-	if slices.Contains([]string{"create", "list", "show", "validate"}, name) {
+	if slices.Contains([]string{"create", "list", "resume", "show", "validate"}, name) {
 		return "", fmt.Errorf("%q is a subcommand of pipeline; pick another name", name)
 	}
 	if path, err := Find(name); err == nil {

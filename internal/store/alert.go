@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 // Alert is something that needs a person and belongs to no session.
@@ -16,12 +18,20 @@ type Alert struct {
 	Next   string    `json:"next"` // the command to type
 	Time   time.Time `json:"time"`
 	Acked  bool      `json:"acked"`
+	// Lock hides the alert while a process locks that file, so that a process
+	// can leave word of its own death beforehand.
+	Lock string `json:"lock,omitempty"`
+}
+
+func (d Dirs) alertFile(name string) string {
+	return filepath.Join(d.State, "alerts", url.QueryEscape(name)+".json")
 }
 
 // SaveAlert stores an alert, in place of any with the same name.
-func (d Dirs) SaveAlert(alert Alert) error {
-	return WriteRecord(filepath.Join(d.State, "alerts", url.QueryEscape(alert.Name)+".json"), alert)
-}
+func (d Dirs) SaveAlert(alert Alert) error { return WriteRecord(d.alertFile(alert.Name), alert) }
+
+// RemoveAlert takes an alert back.
+func (d Dirs) RemoveAlert(name string) error { return os.Remove(d.alertFile(name)) }
 
 // Alerts returns the alerts that can be read.
 func (d Dirs) Alerts() ([]Alert, error) {
@@ -35,9 +45,26 @@ func (d Dirs) Alerts() ([]Alert, error) {
 		if filepath.Ext(entry.Name()) != ".json" {
 			continue
 		}
-		if alert, err := ReadRecord[Alert](filepath.Join(dir, entry.Name())); err == nil {
+		path := filepath.Join(dir, entry.Name())
+		alert, err := ReadRecord[Alert](path)
+		if err == nil && alert.Lock != "" {
+			if Held(alert.Lock) {
+				continue
+			}
+			alert, err = ReadRecord[Alert](path) // it may have been taken back just now
+		}
+		if err == nil {
 			alerts = append(alerts, alert)
 		}
 	}
 	return alerts, nil
+}
+
+// Held reports whether a process has an exclusive flock on a file. To find out
+// it takes a shared one for a moment.
+func Held(path string) bool {
+	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return err == nil && !free
 }
