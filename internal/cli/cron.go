@@ -38,7 +38,6 @@ this folder and with this PATH. SCHEDULE is one of:
   "0 6 * * mon-fri"    a cron expression of five fields`
 
 func cronCommand() *cobra.Command {
-
 	add := &cobra.Command{
 		Use: "add NAME SCHEDULE COMMAND...", Short: "Add a schedule", Long: cronAddHelp,
 		Example: `  sylph-sbx cron add nightly "daily 02:00" pipeline review --var base=main` + "\n" +
@@ -212,6 +211,8 @@ func nextRun(s schedule.Status) string {
 		return "disabled"
 	case s.NextRun.Before(time.Now()):
 		return "due"
+	case s.NextRun.After(time.Now().AddDate(0, 11, 0)):
+		return s.NextRun.Local().Format("Jan _2 2006")
 	}
 	return s.NextRun.Local().Format("Jan _2 15:04")
 }

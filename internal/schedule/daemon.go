@@ -10,13 +10,14 @@ import (
 	"sync"
 	"time"
 
+	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
 
 // daemonLock also holds the names of the daemon's variables, for Warnings.
 func (b Book) daemonLock() string { return filepath.Join(b.Dirs.State, "cron.lock") }
 
-func (b Book) daemonRuns() bool { return held(b.daemonLock()) }
+func (b Book) daemonRuns() bool { return store.Held(b.daemonLock()) }
 
 func (b Book) daemonVariables() []string {
 	if !b.daemonRuns() {

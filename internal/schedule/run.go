@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
@@ -28,10 +30,9 @@ const (
 )
 
 const (
-	statusRefused = 125
-	outputLimit   = 1 << 20 // of each half of a schedule's log
-	lockPoll      = 100 * time.Millisecond
-	// probeTime outlasts the moment for which held takes a lock.
+	outputLimit = 1 << 20 // of each half of a schedule's log
+	lockPoll    = 100 * time.Millisecond
+	// probeTime outlasts the moment for which store.Held takes a lock.
 	probeTime = 500 * time.Millisecond
 )
 
@@ -84,6 +85,10 @@ func (b Book) due(name string) (Entry, bool, error) {
 
 // run needs the schedule's lock.
 func (b Book) run(ctx context.Context, e Entry, stdout, stderr io.Writer) (int, error) {
+	if last := b.last(e.Name); last != nil && last.ExitCode == nil {
+		// Its record is about to be replaced. A failure to write shows just below.
+		_ = b.report(e.Name, "the run of "+last.StartedAt.Local().Format(time.DateTime)+" was killed, or the host went down")
+	}
 	result := Result{StartedAt: time.Now().UTC(), Sessions: []string{}}
 	if err := store.WriteRecord(b.file(e.Name, "last.json"), result); err != nil {
 		return 0, err
@@ -96,7 +101,7 @@ func (b Book) run(ctx context.Context, e Entry, stdout, stderr io.Writer) (int, 
 		status, why = 128+int(syscall.SIGTERM), "interrupted"
 	}
 	var err error
-	if status != 0 && (failed == nil || status == statusRefused) {
+	if status != 0 && (failed == nil || status == job.ExitRefused) {
 		err = b.report(e.Name, why) // no session tells of it
 	}
 	if status != 0 {
@@ -113,10 +118,14 @@ func (b Book) run(ctx context.Context, e Entry, stdout, stderr io.Writer) (int, 
 
 // command runs the schedule's command line, and says why if it fails.
 func (b Book) command(ctx context.Context, e Entry, stdout, stderr io.Writer) (status int, why string) {
-	if _, err := os.Stat(e.Dir); err != nil {
+	// A job in a folder above could have put a link there, to be given what it leads to.
+	if dir, err := filepath.EvalSymlinks(e.Dir); dir != e.Dir {
 		why = fmt.Sprintf("the folder %s, from which it was added, is gone", text.Path(e.Dir))
+		if err == nil {
+			why += fmt.Sprintf("; a link leads to %s now, so add it again from there if that is right", text.Path(dir))
+		}
 		fmt.Fprintln(stderr, "sylph-sbx: "+why)
-		return statusRefused, why
+		return job.ExitRefused, why
 	}
 	lines := store.Lines{Path: b.file(e.Name, "log"), Limit: outputLimit}
 	complaints := &log{lines: lines}
@@ -129,7 +138,7 @@ func (b Book) command(ctx context.Context, e Entry, stdout, stderr io.Writer) (s
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = time.Minute
 	if err := cmd.Run(); cmd.ProcessState == nil {
-		return statusRefused, err.Error()
+		return job.ExitRefused, err.Error()
 	}
 	ended := cmd.ProcessState.Sys().(syscall.WaitStatus)
 	if ended.Signaled() {
@@ -195,11 +204,4 @@ func takeSoon(ctx context.Context, path string) (*flock.Flock, error) {
 		return nil, err
 	}
 	return lock, nil
-}
-
-func held(path string) bool {
-	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err == nil && !free
 }

@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 	"unicode/utf8"
 
@@ -61,8 +62,9 @@ func New(name, schedule string, args []string) (Entry, error) {
 		return e, err
 	}
 	var err error
-	if e.Dir, err = os.Getwd(); err != nil {
-		return e, err
+	// Not os.Getwd, which prefers a $PWD with symlinks in it.
+	if e.Dir, err = syscall.Getwd(); err != nil {
+		return e, fmt.Errorf("cannot tell the current folder: %w", err)
 	}
 	for _, variable := range []string{"PATH", "HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"} {
 		e.Env = append(e.Env, variable+"="+os.Getenv(variable))
@@ -191,7 +193,7 @@ func (b Book) Status(name string) Status {
 	e, err := b.Get(name)
 	s := Status{
 		Name: name, Schedule: e.Schedule, Command: redact(e.Args), Dir: e.Dir, Enabled: e.Enabled,
-		Timer: e.Timer, Running: held(b.file(name, "run.lock")), LastRun: b.last(name),
+		Timer: e.Timer, Running: store.Held(b.file(name, "run.lock")), LastRun: b.last(name),
 	}
 	if err == nil && e.Enabled {
 		var next time.Time

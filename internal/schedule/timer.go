@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"os/user"
 	"path/filepath"
 	"slices"
@@ -16,6 +15,8 @@ import (
 
 	"github.com/coreos/go-systemd/v22/unit"
 
+	"sylph-sbx/internal/host"
+	"sylph-sbx/overlay"
 	"sylph-sbx/scope"
 )
 
@@ -28,7 +29,7 @@ func (b Book) writeUnits(e Entry) (service, timer string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	program, err := lastingPath()
+	program, err := lastingPath(e.Dir)
 	if err != nil {
 		return "", "", err
 	}
@@ -60,11 +61,17 @@ func writeUnit(path string, options ...*unit.UnitOption) error {
 func quote(word string) string { return strings.ReplaceAll(strconv.Quote(word), "%", "%%") }
 
 // lastingPath prefers this program's place on PATH to the file behind it, which
-// an upgrade may move.
-func lastingPath() (string, error) {
+// an upgrade may move. A place in the schedule's project will not do, since a
+// job could put its own program there.
+func lastingPath(dir string) (string, error) {
 	self, err := os.Executable()
-	if onPath, missing := exec.LookPath("sylph-sbx"); missing == nil {
-		if target, _ := filepath.EvalSymlinks(onPath); target == self {
+	var untrusted []string
+	if project, ok := host.Project(dir); ok {
+		untrusted = append(untrusted, project)
+	}
+	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
+		onPath := filepath.Join(folder, "sylph-sbx")
+		if target, refused := overlay.Resolve(onPath, untrusted...); filepath.IsAbs(onPath) && refused == nil && target == self {
 			return onPath, nil
 		}
 	}
@@ -171,8 +178,12 @@ func (b Book) Warnings(ctx context.Context, e Entry, needs []string) []string {
 	case !b.daemonRuns():
 		warnings = append(warnings, "nothing will fire it, as there is no systemd user manager; keep this running: sylph-sbx cron daemon")
 	}
-	for _, name := range needs {
-		if os.Getenv(name) != "" && !slices.Contains(environ, name) {
+	for _, name := range variableNames(os.Environ()) {
+		needed := slices.ContainsFunc(needs, func(need string) bool {
+			prefix, isPattern := strings.CutSuffix(need, "*")
+			return name == need || isPattern && strings.HasPrefix(name, prefix)
+		})
+		if needed && !slices.Contains(environ, name) {
 			remedy := "keep it in a file (credential-file, --env-file)"
 			if name == "SSH_AUTH_SOCK" && e.Timer {
 				remedy = "pass it on with: systemctl --user import-environment " + name

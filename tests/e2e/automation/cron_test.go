@@ -107,6 +107,7 @@ func TestScheduleWaitsAndNeverOverlaps(t *testing.T) {
 	e.Sbx("wait", "--latest").Exits(3)
 	e.Sbx("cron", "run", "slow").Exits(3)
 	e.Sbx("cron", "list").OK().Prints("failed (3)")
+	e.Sbx("inbox").OK().Prints("cron:slow", "was killed")
 	if list := sessions(e); len(list) != 2 {
 		t.Errorf("sessions: %v", list)
 	}
@@ -126,9 +127,13 @@ func TestGuestTimerFires(t *testing.T) {
 	}
 	defer func() { jump(time.Now().Add(-jumped)) }()
 
+	// The timer must not start what a job could replace.
+	e.Sh(`mkdir bin; ln -s "$(command -v sylph-sbx)" bin/`)
+	e.PrependPath(e.Path("bin"))
 	e.Sbx("cron", "add", "weekly", "30 9 * * mon", "spawn", "parrot", "--background", "--env", "TOKEN", "--prompt", prompt).
 		OK().Says("$TOKEN", "not for a timer")
 	added := status(e, "weekly")
+	daemon := e.Start(e.Command("sylph-sbx", "cron", "daemon")).Await("is running")
 	jump(added.NextRun.Add(-time.Second))
 	fired := awaitRun(t, e, "weekly", added.NextRun)
 	var output struct{ Message string }
@@ -136,7 +141,9 @@ func TestGuestTimerFires(t *testing.T) {
 	if !added.Timer || *fired.LastRun.ExitCode != 0 || output.Message != prompt || fired.NextRun.Sub(added.NextRun) != 7*24*time.Hour {
 		t.Fatalf("%+v printed %q", fired, output.Message)
 	}
-	e.Run("systemctl", "--user", "cat", "sylph-sbx-cron-weekly.service").OK().Omits("second line")
+	e.Run("systemctl", "--user", "cat", "sylph-sbx-cron-weekly.service").OK().Omits("second line", e.Project)
+	daemon.Signal(syscall.SIGTERM)
+	daemon.Wait().OK().Omits("is due")
 
 	// Three weeks pass with the timer stopped, as in a shutdown.
 	e.Sh("systemctl --user stop sylph-sbx-cron-weekly.timer")
