@@ -83,16 +83,17 @@ func TestPrices(t *testing.T) {
 		usd      float64
 		estimate bool
 	}{
-		"dated":           {usage{model: "claude-haiku-4-5-20251001", Tokens: thousand}, 0.00735, false},
-		"dated with dash": {usage{model: "gpt-5-2025-08-07", Tokens: Tokens{Output: 1000}}, 0.01, false},
-		"from config":     {usage{model: "mine", Tokens: thousand}, 1.003, false},
-		"a later version": {usage{model: "claude-haiku-4-5-1", Tokens: thousand}, 1.063, true},
-		"no name":         {usage{Tokens: thousand}, 1.063, true},
-		"a guessed rate":  {usage{model: "gpt-6.3-astra", Tokens: Tokens{Output: 1000}}, 0.04, true},
-		"hour of cache":   {usage{model: "claude-opus-5-6", Tokens: Tokens{CacheWrite: 2000}, hourCacheWrite: 1000}, 0.013, false},
-		"long prompt":     {usage{model: "gpt-6-astra", Tokens: Tokens{Input: 300_000, Output: 1000}}, 6.075, false},
-		"fast":            {usage{model: "claude-opus-5-6", Tokens: Tokens{Output: 1000}, premium: premium("fast")}, 0.04, true},
-		"searches":        {usage{model: "claude-opus-5-6", webSearches: 3}, 0.03, false},
+		"dated":                  {usage{model: "claude-haiku-4-5-20251001", Tokens: thousand}, 0.00735, false},
+		"dated with dash":        {usage{model: "gpt-5-2025-08-07", Tokens: Tokens{Output: 1000}}, 0.01, false},
+		"from config":            {usage{model: "mine", Tokens: thousand}, 1.003, false},
+		"a later version":        {usage{model: "claude-haiku-4-5-1", Tokens: thousand}, 1.063, true},
+		"no name":                {usage{Tokens: thousand}, 1.063, true},
+		"a guessed rate":         {usage{model: "gpt-6.3-astra", Tokens: Tokens{Output: 1000}}, 0.04, true},
+		"as Claude Code reports": {usage{model: "claude-sonnet-5-6", Tokens: Tokens{2000, 100, 6000, 400}}, 0.0066, false},
+		"hour of cache":          {usage{model: "claude-opus-5-6", Tokens: Tokens{CacheWrite: 2000}, hourCacheWrite: 1000}, 0.013, false},
+		"long prompt":            {usage{model: "gpt-6-astra", Tokens: Tokens{Input: 300_000, Output: 1000}}, 6.075, false},
+		"fast":                   {usage{model: "claude-opus-5-6", Tokens: Tokens{Output: 1000}, premium: premium("fast")}, 0.04, true},
+		"searches":               {usage{model: "claude-opus-5-6", webSearches: 3}, 0.03, false},
 	} {
 		c.usage.final = true
 		expect(t, name, table.charge(c.usage), Charge{c.usage.model, c.usage.Tokens, c.usd, c.estimate})

@@ -43,6 +43,7 @@ func listPrices() map[string]rate {
 		"claude-opus-4-6":   flat(5, 25, 0.5, 6.25),
 		"claude-opus-4-5":   flat(5, 25, 0.5, 6.25),
 		"claude-opus-4-1":   flat(15, 75, 1.5, 18.75),
+		"claude-sonnet-5-6": flat(2, 10, 0.1, 2.5),
 		"claude-sonnet-5-5": flat(2, 10, 0.1, 2.5),
 		"claude-sonnet-5":   flat(2, 10, 0.2, 2.5),
 		"claude-sonnet-4-6": flat(3, 15, 0.3, 3.75),
