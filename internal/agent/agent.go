@@ -31,6 +31,7 @@ type vendor struct {
 	transcripts string   // a pattern below the state folder; names end in ID.jsonl
 	login       string   // the file that an interactive login leaves
 	loginHosts  []string // what the CLI reaches with such a login
+	tipsHost    string   // what its terminal interface asks for news, with no way to turn that off
 	// connect returns the options and variables that every start needs.
 	connect func(t Turn, subscription bool) (options, env []string)
 	// arguments places those options in the command line of a session's turn.
@@ -59,6 +60,10 @@ func Find(name string, settings *config.Settings) (*Agent, error) {
 
 // Converses reports whether the agent can continue an earlier conversation.
 func (a *Agent) Converses() bool { return a.vendor != nil }
+
+// FetchesTips reports whether an interactive turn tries HOST:PORT by itself, and
+// works as well when that is refused.
+func (a *Agent) FetchesTips(host string) bool { return a.vendor != nil && host == a.vendor.tipsHost }
 
 // Turn is one start of an agent.
 type Turn struct {

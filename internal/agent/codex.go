@@ -27,6 +27,7 @@ func codex() *vendor {
 		transcripts: "sessions/*/*/*/rollout-*.jsonl",
 		login:       "auth.json",
 		loginHosts:  []string{"api.openai.com", "auth.openai.com", "chatgpt.com"},
+		tipsHost:    "raw.githubusercontent.com:443",
 		connect:     connectCodex,
 		arguments:   codexArguments,
 		parse:       parseCodex,

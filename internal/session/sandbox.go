@@ -22,6 +22,9 @@ func (s *supervisor) clone(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		for _, line := range checkout.Notices {
+			s.say(line)
+		}
 		s.update(func(record *store.Session) { record.Clones[i].Base, record.Clones[i].Ready = checkout.Base, true })
 	}
 	return nil
@@ -51,11 +54,15 @@ func (s *supervisor) openJob(ctx context.Context, spec job.Spec, options job.Opt
 // host must not push all else out of the timeline.
 func (s *supervisor) refusalNoter() func(string) {
 	var count atomic.Int64
+	agent, interactive := s.setup.agent, s.current().Interactive
 	return func(host string) {
 		if count.Add(1) > maxListed {
 			return
 		}
 		s.note(string(Blocked), host)
+		if interactive && agent.FetchesTips(host) {
+			return // it needs no person, so it stays out of the inbox
+		}
 		s.update(func(record *store.Session) {
 			if !slices.ContainsFunc(record.Refused, func(old store.Refusal) bool { return old.Host == host }) {
 				record.Refused = appendBounded(record.Refused, store.Refusal{Host: host, Time: now()})

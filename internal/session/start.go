@@ -21,6 +21,7 @@ import (
 	"sylph-sbx/internal/notify"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/workspace"
 	"sylph-sbx/overlay"
 	"sylph-sbx/scope"
 )
@@ -84,6 +85,11 @@ func (s *setup) caveats(record store.Session, attached error) (lines []string) {
 	}
 	if s.ownLogin && !s.agent.LoggedIn(record.AgentState.Path) {
 		lines = append(lines, record.Agent+" has no key or token here, so it will ask you to log in; --agent-state VOLUME keeps that login")
+	}
+	for _, clone := range record.Clones {
+		if line := workspace.Caveat(s.settings, clone.Source); line != "" && !clone.Ready {
+			lines = append(lines, line)
+		}
 	}
 	if !record.Background && !record.Interactive {
 		return lines // the rest is in the log, which the spawner follows

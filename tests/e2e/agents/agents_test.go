@@ -159,6 +159,7 @@ func TestInteractiveSessionAsksNoQuestions(t *testing.T) {
 			}
 			return w.api.Saw("FIRST TASK", "TYPED TASK")
 		})
+		w.Sbx("inbox").OK().Omits("blocked")
 		w.Sbx("stop", "talk").OK()
 		w.Sbx("timeline").OK().Omits("github.com") // both would fetch plugins from there
 		s.tmux("respawn-pane", "-k", "sylph-sbx resume talk; echo ENDED; cat")
