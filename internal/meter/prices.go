@@ -31,6 +31,7 @@ func listPrices() map[string]rate {
 		return predecessor
 	}
 	return map[string]rate{
+		"claude-fable-5-2":  flat(8, 40, 0.2, 10),
 		"claude-fable-5-1":  flat(10, 50, 0.25, 12.5),
 		"claude-fable-5":    flat(10, 50, 1, 12.5),
 		"claude-mythos-5-1": flat(10, 50, 0.25, 12.5),
