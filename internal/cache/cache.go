@@ -10,11 +10,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
+
+// plainFolder holds a cache that is no overlay.
+const plainFolder = "plain"
 
 // Cache is a folder in which a tool keeps what it can fetch or build again.
 type Cache struct {
@@ -44,10 +49,9 @@ func Take(dirs store.Dirs, project string, caches []Cache, overlays bool) (*Leas
 	if err != nil {
 		return nil, fmt.Errorf("cannot take a cache folder: %w", err)
 	}
-	for _, c := range caches {
-		mount := c.mount(slot, overlays)
-		lease.Mounts = append(lease.Mounts, mount)
-		if err := c.prepare(mount); err != nil {
+	lease.Mounts = mountsIn(slot, caches, overlays)
+	for i, c := range caches {
+		if err := c.prepare(lease.Mounts[i]); err != nil {
 			lease.Close()
 			return nil, text.Hint(fmt.Errorf("cannot prepare the %s cache: %w", c.Name, err),
 				"sylph-sbx clean frees space; data-dir in the config moves caches to another disk")
@@ -58,9 +62,11 @@ func Take(dirs store.Dirs, project string, caches []Cache, overlays bool) (*Leas
 
 // Preview returns the mounts that Take gives a job that runs alone, but makes nothing.
 func Preview(dirs store.Dirs, project string, caches []Cache, overlays bool) []overlay.Mount {
-	var mounts []overlay.Mount
-	for _, c := range caches {
-		mounts = append(mounts, c.mount(slotPath(dirs, project, 0), overlays))
+	mounts := mountsIn(slotPath(dirs, project, 0), caches, overlays)
+	for i, m := range mounts {
+		if m.Kind == overlay.Writable && !exists(m.Source) {
+			mounts[i] = overlay.Mount{Phase: m.Phase, Kind: overlay.Folder, Dest: m.Dest, Rule: m.Rule + ", made on first use"}
+		}
 	}
 	return mounts
 }
@@ -73,22 +79,39 @@ func (l *Lease) Close() error {
 	return errors.Join(l.Lock.Close(), l.claim.Close())
 }
 
-func (c Cache) mount(slot string, overlays bool) overlay.Mount {
+func mountsIn(slot string, caches []Cache, overlays bool) (mounts []overlay.Mount) {
+	table := sync.OnceValue(host.Mounts)
+	for _, c := range caches {
+		layered := false
+		if info, err := os.Stat(c.Host); overlays && err == nil && info.IsDir() {
+			lower, err := overlay.Resolve(c.Host)
+			layered = err == nil && !table().HasBelow(lower)
+		}
+		mounts = append(mounts, c.mount(slot, layered))
+	}
+	return mounts
+}
+
+func (c Cache) mount(slot string, layered bool) overlay.Mount {
 	dir := filepath.Join(slot, c.Name)
 	// Optional, so that a cache under never-mount is left out and stops nothing.
 	m := overlay.Mount{Phase: overlay.Work, Dest: c.Dest, Optional: true, Rule: c.Name + " cache"}
-	if info, err := os.Stat(c.Host); overlays && err == nil && info.IsDir() {
+	if layered {
 		m.Kind, m.Source = overlay.Layered, c.Host
 		m.Upper, m.Scratch = filepath.Join(dir, "upper"), filepath.Join(dir, "work")
 		return m
 	}
-	m.Kind, m.Source = overlay.Writable, filepath.Join(dir, "plain")
+	m.Kind, m.Source = overlay.Writable, filepath.Join(dir, plainFolder)
 	m.CopyOf, m.Exempt = c.Host, c.Host == ""
 	return m
 }
 
 func (c Cache) prepare(m overlay.Mount) error {
 	if m.Kind == overlay.Layered {
+		// The project stays warm when the host gets a cache of its own, or overlays.
+		if !exists(m.Upper) {
+			_ = os.Rename(filepath.Join(m.Upper, "..", plainFolder), m.Upper) // there may be none
+		}
 		return errors.Join(os.MkdirAll(m.Upper, 0o755), os.MkdirAll(m.Scratch, 0o700))
 	}
 	if err := os.MkdirAll(m.Source, 0o755); err != nil {

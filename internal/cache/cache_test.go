@@ -53,6 +53,19 @@ func TestRunsInTurnShareAFolderAndRunsAtOnceDoNot(t *testing.T) {
 	}
 }
 
+func TestACacheStaysWarmWhenItBecomesAnOverlay(t *testing.T) {
+	dirs, c := store.Dirs{Data: t.TempDir()}, Cache{Name: "pip", Host: t.TempDir(), Dest: "/cache"}
+	lease, plain := take(t, dirs, c)
+	check(t, os.WriteFile(plain+"/wheel", nil, 0o644))
+	lease.Close()
+	lease, err := Take(dirs, "/project", []Cache{c}, true)
+	check(t, err)
+	defer lease.Close()
+	if upper := lease.Mounts[0].Upper; !exists(upper + "/wheel") {
+		t.Errorf("%q lacks what the first run downloaded", upper)
+	}
+}
+
 func TestOnlyAnIdleSlotIsRemoved(t *testing.T) {
 	dirs := store.Dirs{Data: t.TempDir()}
 	lease, folder := take(t, dirs, Cache{Name: "pip", Dest: "/cache"})
