@@ -198,8 +198,9 @@ func (t *tree) copyIn(ctx context.Context, c *copying, files *folder) error {
 	}
 	return files.copy(ctx, c, isFolder(c.Dest), func(header *tar.Header, content io.Reader) error {
 		// A folder merges with the one there, also through a link such as /bin.
-		if header.Typeflag == tar.TypeDir && isFolder(header.Name) {
-			return nil
+		if header.Typeflag == tar.TypeDir && (header.Name == c.Dest || isFolder(header.Name)) {
+			_, err := t.folder(header.Name)
+			return err
 		}
 		return t.put(header, content)
 	})

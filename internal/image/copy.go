@@ -125,6 +125,11 @@ func (f *folder) copy(ctx context.Context, c *copying, destIsFolder bool, visit 
 		if !info.IsDir() && (c.IsFolder || destIsFolder || len(names) > 1) {
 			dest = path.Join(dest, path.Base(name))
 		}
+		if info.IsDir() { // even an empty one makes dest
+			if err := visit(&tar.Header{Name: dest, Typeflag: tar.TypeDir, Mode: 0o755}, strings.NewReader("")); err != nil {
+				return err
+			}
+		}
 		err = f.walk(ctx, name, dest, func(header *tar.Header, content io.Reader) error {
 			if c.Mode != 0 {
 				header.Mode = c.Mode

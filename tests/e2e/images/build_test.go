@@ -11,7 +11,7 @@ import (
 func TestCopyAndVariables(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t)
-	e.Sh(`mkdir -p ../base/usr/bin src/sub src/skip && ln -s /usr/bin ../base/bin && ln -s "$HOME" ../base/away &&
+	e.Sh(`mkdir -p ../base/usr/bin src/sub src/skip empty && ln -s /usr/bin ../base/bin && ln -s "$HOME" ../base/away &&
 		tar -C ../base -cf - . | sylph-sbx image import base - &&
 		touch a.txt b.txt secret.txt never.txt src/sub/c src/skip/d src/skip/kept 'odd name' && ln -s ~/.gitconfig src/link`)
 	e.Config("never-mount = [%q]", e.Path("never.txt"))
@@ -28,6 +28,7 @@ COPY src ../tree
 COPY --chmod=700 a.txt /bin
 COPY ["odd name", "/renamed"]
 LABEL a=b
+COPY empty /made
 `
 	e.Write("Dockerfile", file)
 	build := []string{"image", "build", "-t", "out", "."}
@@ -37,7 +38,7 @@ LABEL a=b
 	if got := strings.Fields(e.Sh("cd " + built.Root + " && find app usr renamed ! -type d | sort")); strings.Join(got, " ") != want {
 		t.Errorf("the image has %q", got)
 	}
-	e.Sh("cd " + built.Root + " && test -L app/tree/link && test -x usr/bin/a.txt")
+	e.Sh("cd " + built.Root + " && test -L app/tree/link && test -x usr/bin/a.txt && test -d made")
 	if want := []string{"B=two words", "A=2", "C=1", "D=d"}; !slices.Equal(built.Env[1:], want) {
 		t.Errorf("the image's environment is %q", built.Env)
 	}
@@ -63,6 +64,7 @@ LABEL a=b
 		"COPY secret.txt /":           ".dockerignore",
 		"COPY src/link /":             "escapes",
 		"COPY a.txt /away/":           "link to nothing",
+		"COPY a.txt /f\nCOPY src /f":  "not a directory",
 		"RUN true":                    "/bin/sh",
 	} {
 		e.Write("Dockerfile", "FROM base\n"+instruction+"\n")

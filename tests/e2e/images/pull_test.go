@@ -188,3 +188,31 @@ func TestImport(t *testing.T) {
 	holds(t, e, 3, 3)
 	isSmall(t, e, "a", "docker")
 }
+
+// Docker keeps layers uncompressed and read-only. Before version 25 it wrote a
+// folder for each, with a link for one that recurs; since then, an OCI layout too.
+func TestImportOfWhatDockerSaves(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Sh(`mkdir -p one/bin two/bin && printf saved >one/bin/tool && touch two/bin/.wh.tool
+		tar -C one -cf one.tar bin && tar -C two -cf two.tar bin
+		sum() { sha256sum <$1 | cut -c-64; }
+		a=$(sum one.tar) b=$(sum two.tar)
+		echo '{"os": "linux", "config": {"Env": ["A=b"]},
+			"rootfs": {"type": "layers", "diff_ids": ["sha256:'$a'", "sha256:'$b'", "sha256:'$a'"]}}' >config
+		c=$(sum config)
+
+		mkdir -p old/1 old/2 old/3 && cp config old/$c.json && echo '{}' >old/repositories
+		cp one.tar old/1/layer.tar && cp two.tar old/2/layer.tar && ln -s ../1/layer.tar old/3/layer.tar
+		echo '[{"Config": "'$c'.json", "RepoTags": ["a:1", "a:2"], "Layers": ["1/layer.tar", "2/layer.tar", "3/layer.tar"]}]' >old/manifest.json
+
+		at=blobs/sha256 && mkdir -p new/$at && cp one.tar new/$at/$a && cp two.tar new/$at/$b && cp config new/$at/$c
+		echo '{"manifests": [{"digest": "sha256:'$a'", "platform": {"os": "unknown"}}]}' >new/index.json
+		echo '[{"Config": "'$at/$c'", "RepoTags": null, "Layers": ["'$at/$a'", "'$at/$b'", "'$at/$a'"],
+			"LayerSources": {"sha256:'$a'": {"size": 10240, "digest": "sha256:'$a'"}}}]' >new/manifest.json
+		for layout in old new; do (cd $layout && tar --mode=a-w -cf ../$layout.tar *); done`)
+	for _, layout := range []string{"old", "new"} {
+		e.Sbx("image", "import", layout, layout+".tar").OK().Prints("@sha256:" + e.Sh("sha256sum config")[:64])
+		isSmall(t, e, layout, "saved")
+	}
+}
