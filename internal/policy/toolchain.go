@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"sylph-sbx/internal/job"
@@ -18,6 +19,9 @@ func (p *planner) toolchains() error {
 	// A job of our own, such as git in a clone, builds nothing.
 	if isHelper := p.Dir == "" && p.Session == ""; !isHelper && !p.hasImage() {
 		p.addNeeds(toolchain.Detect(query))
+	}
+	if p.Dir != "" {
+		p.afterRun(func(result job.Result) []string { return p.remarkOnNeighbours(query, result) })
 	}
 	return nil
 }
@@ -72,4 +76,28 @@ func (p *planner) remarkOn(install toolchain.Install) []string {
 		fmt.Sprintf("%s left nothing on the host: the job cannot write the real %s", install.Command, into),
 		"hint: to install there, add --rw " + into,
 	}
+}
+
+// remarkOnNeighbours tells a build that failed of the path dependencies that it
+// could not see. Jobs write the manifests, so letting one in is up to the user.
+func (p *planner) remarkOnNeighbours(query toolchain.Query, result job.Result) (lines []string) {
+	if result.Cause != job.Exit || result.ExitCode == 0 {
+		return nil
+	}
+	neighbours := toolchain.Neighbours(query)
+	if len(neighbours) == 0 {
+		return nil
+	}
+	view, err := p.Spec.Preview()
+	if err != nil {
+		return nil
+	}
+	for _, neighbour := range neighbours {
+		if len(view.Places(neighbour.Manifest)) == 0 {
+			dir := text.Path(filepath.Dir(neighbour.Manifest))
+			lines = append(lines, fmt.Sprintf("hint: %s names a folder outside the project; to let it in, add --ro %s",
+				filepath.Base(neighbour.NamedIn), dir))
+		}
+	}
+	return lines
 }

@@ -28,7 +28,8 @@ type preset struct {
 	Places     map[string]string // the variables that move its folders, and their defaults
 	Pass       []string          // variables that choose a registry or a kind of build
 	Set        map[string]string
-	ReadOnly   []string `toml:"read-only"`
+	Write      map[string]string // files for the private home
+	ReadOnly   []string          `toml:"read-only"`
 	Hide       []string
 	Prefixes   []prefix
 	Settings   settings

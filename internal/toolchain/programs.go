@@ -18,7 +18,7 @@ func (d *detector) addPrograms(p *preset, places *places) {
 	for _, dir := range filepath.SplitList(d.Getenv("PATH")) {
 		root, isBin := strings.CutSuffix(filepath.Clean(dir), "/bin")
 		for _, prefix := range p.Prefixes {
-			if !isBin || d.Shown(dir) || !exists(root+"/"+prefix.Sign) {
+			if !isBin || !exists(root+"/"+prefix.Sign) || d.Shown(dir) {
 				continue
 			}
 			for _, part := range prefix.Parts {
@@ -48,7 +48,7 @@ func (d *detector) localBin() string { return filepath.Join(d.Home, ".local", "b
 // addLocalBin shows a part of ~/.local/bin: the tools that a preset names, and
 // the links into what is shown already. The rest is people's own scripts, which
 // may hold anything.
-func (d *detector) addLocalBin(index *index) {
+func (d *detector) addLocalBin(presets []trigger) {
 	dir := d.localBin()
 	onPath := slices.ContainsFunc(filepath.SplitList(d.Getenv("PATH")), func(entry string) bool {
 		return filepath.Clean(entry) == dir
@@ -60,7 +60,7 @@ func (d *detector) addLocalBin(index *index) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		known := slices.ContainsFunc(index.Presets, func(t trigger) bool { return slices.Contains(t.Commands, entry.Name()) })
+		known := slices.ContainsFunc(presets, func(t trigger) bool { return slices.Contains(t.Commands, entry.Name()) })
 		if target := linkTarget(path, entry); target != "" && (d.bound(target) || d.Shown(target)) {
 			d.Mounts = append(d.Mounts, overlay.Mount{
 				Phase: overlay.Work, Kind: overlay.Symlink, Source: target, Dest: path, Rule: d.rule,

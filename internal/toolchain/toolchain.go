@@ -1,10 +1,10 @@
 // Package toolchain finds what a command needs of a hidden home: the tools that
 // are installed there, their settings without the tokens, and their caches.
 //
-// Each bind adds to start-up time, so a job gets one of three things. A system
-// program in a plain project gets git's settings alone. Any other command also
-// gets every toolchain's programs and settings, since builds call each other's
-// tools. Caches come only with the presets that the command or the project names.
+// Each bind adds to start-up time, so a system program gets only git's settings
+// and the presets that the project names. Any other command also gets every
+// toolchain's programs and settings, since builds call each other's tools. Caches
+// come only with the presets that the command or the project names.
 package toolchain
 
 import (
@@ -64,25 +64,12 @@ type detector struct {
 // Detect returns the needs of a job's toolchains, git aside.
 func Detect(query Query) Needs {
 	d := &detector{Query: query}
-	index := load[index]("index")
-	commands := simpleCommands(query.Argv)
-	launches := d.AnyCommand || d.startsOthers(index.Launchers)
-	folders := d.projectFolders(launches)
-	var called []string
-	for _, t := range index.Presets {
-		named := namesAny(commands, t.Commands)
-		if named || len(withAny(folders, t.Markers)) > 0 {
-			called = append(called, t.Name)
+	s := d.survey()
+	for _, t := range s.presets {
+		called := slices.Contains(s.called, t.Name)
+		if !called && !s.builds {
+			continue
 		}
-		launches = launches || named
-	}
-	if len(called) == 0 && !launches {
-		return Needs{}
-	}
-	if !launches {
-		folders = nil // ls or grep should not wait for the packages of a lock file to be copied
-	}
-	for _, t := range index.Presets {
 		d.rule = t.Name + " preset"
 		p := load[preset](t.Name)
 		places := d.newPlaces(p.Places)
@@ -90,16 +77,57 @@ func Detect(query Query) Needs {
 			d.addSettings(p.Settings, places)
 			d.addPrograms(p, places)
 			d.addVariables(p, places)
-			d.addInstalls(p.Installers, places, commands)
+			d.addInstalls(p.Installers, places, s.commands)
 		}
-		if slices.Contains(called, t.Name) {
-			d.addCaches(p.Caches, places, folders)
+		if called {
+			d.addCaches(p.Caches, places, s.folders)
+		}
+		if called && s.builds && d.Root == "" {
+			d.addFiles(p.Write, places)
 		}
 	}
-	if d.Root == "" {
-		d.addLocalBin(index)
+	if s.builds && d.Root == "" {
+		d.addLocalBin(s.presets)
 	}
 	return d.Needs
+}
+
+// A survey says what a command and its project call for.
+type survey struct {
+	presets  []trigger
+	commands [][]string
+	called   []string // the presets that the command or the project names
+	builds   bool     // the command is, or may start, a preset's tool
+	folders  []string // those of the project that it may build in
+}
+
+func (d *detector) survey() survey {
+	index := load[index]("index")
+	s := survey{presets: index.Presets, commands: simpleCommands(d.Argv)}
+	s.builds = d.AnyCommand || d.startsOthers(index.Launchers)
+	folders := d.projectFolders(s.builds)
+	for _, t := range s.presets {
+		named := namesAny(s.commands, t.Commands)
+		if named || len(withAny(folders, t.Markers)) > 0 {
+			s.called = append(s.called, t.Name)
+		}
+		s.builds = s.builds || named
+	}
+	if s.builds { // ls or grep should not wait for the packages of a lock file to be copied
+		s.folders = folders
+	}
+	return s
+}
+
+// addFiles writes into the private home, and never into a folder of the host.
+func (d *detector) addFiles(files map[string]string, places *places) {
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if dest := places.inside(name); !d.Shown(d.Home) && d.trusted(dest) {
+			d.Mounts = append(d.Mounts, overlay.Mount{
+				Phase: overlay.Work, Kind: overlay.File, Dest: dest, Data: []byte(files[name]), Rule: d.rule,
+			})
+		}
+	}
 }
 
 func (d *detector) addVariables(p *preset, places *places) {

@@ -66,6 +66,9 @@ func TestWhatACommandGets(t *testing.T) {
 		{"sh", "README", "", []string{programs}},
 		{"./build.sh", "README", "", []string{programs}},
 		{"rg", "README", "", []string{programs}},
+		{"true", "go.mod", "", nil},
+		{"nohup|./build.sh", "go.mod", "", []string{programs}},
+		{"go", "go.mod", "", []string{programs}},
 		{"true", "Cargo.toml", "", []string{programs, registry}},
 		{"true", "a/b/Cargo.toml", "a/b/src", []string{programs, registry}},
 		{"make", "sub/Cargo.toml", "", []string{programs, registry}},
@@ -100,6 +103,8 @@ func TestPlaces(t *testing.T) {
 			nil, "read-only vendor", "target-dir"},
 		"node in ~/.local": {map[string]string{"home/.local/lib/node_modules/x": "", "home/.local/bin/mine": ""},
 			map[string]string{"PATH": "ROOT/home/.local/bin"}, "read-only home/.local/lib/node_modules", ".local/bin"},
+		"pip install --user": {map[string]string{"home/.local/lib/python3.12/x": "", "home/.local/share/x": ""}, nil,
+			"read-only home/.local/lib", ".local/share"},
 		"an unpacked Go": {map[string]string{"sdk/pkg/tool/x": ""}, map[string]string{"PATH": "ROOT/sdk/bin"}, "read-only sdk", "sdk/"},
 	} {
 		root, query := world(t, c.files, c.env)
@@ -157,6 +162,27 @@ func TestAFileThatCannotBeFilteredStaysOut(t *testing.T) {
 	if !slices.Contains(summary(root, needs), "file home/.cargo/config.toml") || len(needs.Notices) != 1 ||
 		!strings.Contains(needs.Notices[0], "config.toml") || strings.Contains(needs.Notices[0], "made-up") {
 		t.Errorf("got %q with the notices %q", summary(root, needs), needs.Notices)
+	}
+}
+
+func TestNeighbours(t *testing.T) {
+	root, query := world(t, map[string]string{
+		"project/Cargo.toml":       "a = { path = \"../a\" }\r\nb = { path = '../a/' }\nreadme = \"../notes\"\n",
+		"project/web/package.json": `{"dependencies": {"c": "file:../../c", "d": "file:../d"}}`,
+		"project/go.mod":           "replace example.org/e => ../e\n",
+		"a/Cargo.toml":             "", "notes/go.mod": "", "c/package.json": "", "project/d/package.json": "", "e/go.mod": "",
+	}, nil)
+	want := []Neighbour{
+		{root + "/a/Cargo.toml", root + "/project/Cargo.toml"},
+		{root + "/e/go.mod", root + "/project/go.mod"},
+		{root + "/c/package.json", root + "/project/web/package.json"},
+	}
+	query.Argv = []string{"make"}
+	if diff := cmp.Diff(want, Neighbours(query)); diff != "" {
+		t.Error(diff)
+	}
+	if query.Argv = []string{"false"}; Neighbours(query) != nil {
+		t.Error("a command that builds nothing has neighbours")
 	}
 }
 
