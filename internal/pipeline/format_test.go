@@ -18,7 +18,7 @@ func TestFleetOfFormat1LastsAsLongAsItsSessions(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, kept := range []bool{true, false} {
-		run.prune()
+		prune(run.Dirs)
 		if _, err := os.Stat(run.fleet() + "/" + messagesDir + "/notes"); kept != (err == nil) {
 			t.Errorf("with its session %t: %v", kept, err)
 		}
