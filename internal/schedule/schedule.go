@@ -55,7 +55,7 @@ func (b Book) file(name, file string) string { return filepath.Join(b.Dirs.State
 
 func (b Book) save(e Entry) error { return store.WriteRecord(b.file(e.Name, "schedule.json"), e) }
 
-// New checks a schedule, and notes the folder and the PATH that it is added from.
+// New checks a schedule, and notes the folder, the PATH and the caps that it is added from.
 func New(name, schedule string, args []string) (Entry, error) {
 	e := Entry{Name: name, Schedule: strings.Join(strings.Fields(schedule), " "), Args: args}
 	if err := store.CheckName(name); err != nil {
@@ -68,6 +68,11 @@ func New(name, schedule string, args []string) (Entry, error) {
 	}
 	for _, variable := range []string{"PATH", "HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"} {
 		e.Env = append(e.Env, variable+"="+os.Getenv(variable))
+	}
+	for _, name := range variableNames(os.Environ()) {
+		if strings.HasPrefix(name, "SYLPH_") && (strings.HasSuffix(name, "_CPUS") || strings.HasSuffix(name, "_MEM_GB")) {
+			e.Env = append(e.Env, name+"="+os.Getenv(name))
+		}
 	}
 	if !utf8.ValidString(strings.Join(slices.Concat(args, e.Env), " ") + e.Dir) {
 		return e, errors.New("the command, its folder or PATH is not valid UTF-8, and cannot be stored exactly")
