@@ -16,7 +16,7 @@ const (
 	arithmetic
 	literalDocument // a here-document with a quoted delimiter
 	inert           // a comment, or the character after a backslash
-	code            // what a shell parses again: the arguments of eval and sh -c
+	code            // what a shell parses again: the arguments of eval, trap and sh -c
 )
 
 const maxNesting = 100 // deeper quotes and brackets are read as text
@@ -133,11 +133,7 @@ func (s *script) piece(q quoting) {
 	case s.skip("`"):
 		s.nested(func() { s.commands("`") })
 	case s.skip("${"):
-		s.skip("#")
-		rest := s.text[s.at:]
-		if n := strings.IndexFunc(rest, notInVariable); n > 0 && (rest[n] != '}' || s.at > start+len("${")) {
-			s.modified[start] = rest[:n]
-		}
+		s.parameter(start)
 	case q == bare && s.skip(`"`):
 		s.nested(func() { s.quoted(doubleQuoted, `"`) })
 	case q == bare && s.skip("'"):
@@ -145,6 +141,29 @@ func (s *script) piece(q quoting) {
 		s.skip("'")
 	default:
 		s.at++
+	}
+}
+
+// parameter reads the name after a ${, and any arithmetic that follows it.
+func (s *script) parameter(start int) {
+	s.skip("#")
+	rest := s.text[s.at:]
+	n := strings.IndexFunc(rest, notInVariable)
+	if n <= 0 {
+		return
+	}
+	if rest[n] != '}' || s.at > start+len("${") {
+		s.modified[start] = rest[:n]
+	}
+	if s.at += n; s.skip("}") {
+		return
+	}
+	if s.skip("[") {
+		s.nested(func() { s.quoted(arithmetic, "]") })
+	}
+	isDefault := s.skip(":-") || s.skip(":=") || s.skip(":+") || s.skip(":?")
+	if !isDefault && s.skip(":") {
+		s.nested(func() { s.quoted(arithmetic, "}") })
 	}
 }
 
@@ -181,32 +200,62 @@ func (s *script) documentBodies() {
 
 // command follows the words of one command, for those that it evaluates or sets.
 type command struct {
-	name, last, beforeLast string
-	lastStart, lastEnd     int
-	inTest                 bool // between [[ and ]]
+	name, last         string
+	lastStart, lastEnd int
+	inTest             bool // between [[ and ]]
+	inShell            bool // among the options of a shell
+	scriptNext         bool // after a -c: the next word that is no option is code
+	integers           bool // after declare -i
+}
+
+func isOneOf(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
+
+// hasOption reports whether a word is a group of short options with this letter in it.
+func hasOption(word, letter string) bool {
+	return strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "--") && strings.Contains(word, letter)
 }
 
 func (c *command) add(s *script, start, end int) {
 	word := s.text[start:end]
-	isOneOf := func(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
+	name, _, assigns := strings.Cut(word, "=")
+	assigns = assigns && (c.name == "" || isOneOf(c.name, "export local declare typeset readonly let"))
 	const comparisons = "-eq -ne -lt -le -gt -ge"
 	switch {
-	case c.name == "eval",
-		isOneOf(path.Base(c.beforeLast), "sh bash dash zsh") && strings.HasPrefix(c.last, "-") && strings.HasSuffix(c.last, "c"):
+	case c.isScript(word), isOneOf(c.name, "eval trap"):
 		s.mark(code, start, end)
-	case c.name == "let", c.inTest && isOneOf(c.last, comparisons):
+	case c.name == "let", c.integers, c.inTest && isOneOf(c.last, comparisons):
 		s.mark(arithmetic, start, end)
 	case c.inTest && isOneOf(word, comparisons):
 		s.mark(arithmetic, c.lastStart, c.lastEnd)
+	case assigns && strings.Contains(name, "["):
+		s.mark(arithmetic, start, start+len(name))
 	case c.last == "for", isOneOf(c.name, "read getopts mapfile readarray local"):
 		s.own[word] = true
 	}
-	name, _, assigns := strings.Cut(word, "=")
-	if assigns && (c.name == "" || isOneOf(c.name, "export local declare readonly let")) {
+	if assigns {
 		s.own[strings.TrimSuffix(name, "+")] = true
 	} else if c.name == "" && !isOneOf(word, "if then elif else while until do { ! time command") {
 		c.name = word
 	}
+	c.integers = c.integers || isOneOf(c.name, "declare typeset local") && hasOption(word, "i")
 	c.inTest = word == "[[" || c.inTest && word != "]]"
-	c.beforeLast, c.last, c.lastStart, c.lastEnd = c.last, word, start, end
+	c.last, c.lastStart, c.lastEnd = word, start, end
+}
+
+// isScript must see each word in turn. It finds the one that sh -c, or a program
+// whose -c calls that, would run.
+func (c *command) isScript(word string) bool {
+	isOption := strings.HasPrefix(word, "-") || hasOption(c.last, "o") // -o takes a word
+	switch {
+	case c.inShell && hasOption(word, "c"), word == "-c" && c.name == "flock":
+		c.scriptNext = true
+	case isOption:
+	case c.scriptNext:
+		c.inShell, c.scriptNext = false, false
+		return true
+	default:
+		c.inShell = false
+	}
+	c.inShell = c.inShell || isOneOf(path.Base(word), "sh bash dash zsh")
+	return false
 }

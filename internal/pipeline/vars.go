@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"strings"
 
 	"sylph-sbx/internal/gitdir"
@@ -136,10 +137,9 @@ func (v *variables) inText(in value) (string, error) { return v.replace(in, v.lo
 
 // inTargets keeps values out of a notifier's command, which runs on the host.
 func (v *variables) inTargets(in value) (string, error) {
-	command := len(in.text)
-	if i := strings.Index(in.text, "command:"); i >= 0 {
-		command = i
-	}
+	// Spaces may stand before the colon.
+	commands := func(s string) int { return strings.Count(strings.Join(strings.Fields(s), ""), "command:") }
+	command := sort.Search(len(in.text), func(end int) bool { return commands(in.text[:end]) > 0 })
 	out, err := v.replace(in, func(p placeholder) (string, error) {
 		if p.offset < command {
 			return v.lookUp(p)
@@ -149,7 +149,7 @@ func (v *variables) inTargets(in value) (string, error) {
 		}
 		return p.String(), nil
 	})
-	if err == nil && strings.Count(out, "command:") != strings.Count(in.text, "command:") {
+	if err == nil && commands(out) != commands(in.text) {
 		err = errorAt(in.line, "a variable cannot add a notify command, which runs on the host")
 	}
 	return out, err
