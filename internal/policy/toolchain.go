@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"sylph-sbx/internal/gateway"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/toolchain"
@@ -30,6 +31,7 @@ func (p *planner) toolQuery() toolchain.Query {
 	query := toolchain.Query{
 		Argv: p.Argv, Project: p.project, Dir: p.Dir, Home: p.home, Getenv: os.Getenv,
 		AnyCommand: p.Session != "", Shown: p.systemShows, Untrusted: p.Spec.Untrusted(),
+		Proxied: gateway.Policy{Mode: p.netMode()}.Proxied(),
 	}
 	for _, variable := range p.Settings.Env {
 		query.UserEnv = append(query.UserEnv, variable.Name)

@@ -79,7 +79,7 @@ func (g gitFiles) keeps(section, subsection, name, value string) bool {
 	}
 	// Without its token, a rewrite that exists to add one is best left out.
 	return slices.Contains(g.Sections, section) && !isSecret(name) && !slices.Contains(g.DropKeys, name) &&
-		(section != "url" || withoutCredentials(subsection) == subsection)
+		!g.bypassesGateway(name) && (section != "url" || withoutCredentials(subsection) == subsection)
 }
 
 // follow brings in the file that a setting names.

@@ -27,7 +27,7 @@ func (d *detector) addSettings(s settings, places *places) {
 			filter = filterTOML
 		}
 		keep := func(key, value string) bool {
-			if isSecret(key) || slices.Contains(s.DropKeys, key) {
+			if isSecret(key) || slices.Contains(s.DropKeys, key) || d.bypassesGateway(key) {
 				return false
 			}
 			places.configured[s.PlacePrefix+key] = value
@@ -39,6 +39,12 @@ func (d *detector) addSettings(s settings, places *places) {
 		}
 		d.copyFile(source, places.inside(file), func(content []byte) ([]byte, error) { return filter(content, keep) })
 	}
+}
+
+// bypassesGateway reports whether a key chooses a proxy that the job cannot reach.
+func (d *detector) bypassesGateway(key string) bool {
+	key, _, _ = strings.Cut(key, ":") // pip.conf may have a colon for =
+	return d.Proxied && slices.Contains([]string{"proxy", "https-proxy", "noproxy", "no-proxy"}, strings.TrimSpace(key))
 }
 
 // namedPath reads a path in a settings file. Only cargo's are relative to a

@@ -30,6 +30,8 @@ type Query struct {
 
 	// AnyCommand is for a sandbox that will run more than Argv, as a session does.
 	AnyCommand bool
+	// Proxied drops the tools' own proxy settings, which would win over the gateway's.
+	Proxied bool
 	// Root is the root file system that replaces the host's. It brings its own
 	// tools, so the job gets only caches.
 	Root string

@@ -156,6 +156,22 @@ func TestCopiesKeepRegistriesAndLoseTokens(t *testing.T) {
 	}
 }
 
+func TestProxiesGiveWayToTheGateway(t *testing.T) {
+	root, query := world(t, map[string]string{
+		"home/.npmrc":               "https-proxy=http://office:1\n",
+		"home/.config/pip/pip.conf": "[global]\nproxy: http://office:1\n",
+		"home/.cargo/config.toml":   "http.proxy = 'office:1'\n",
+		"home/.gitconfig":           "[http]\nproxy = office:1\n",
+	}, nil)
+	for proxied, want := range map[bool]int{false: 4, true: 0} {
+		query.Proxied = proxied
+		got := append(summary(root, Git(query)), summary(root, Detect(query))...)
+		if strings.Count(strings.Join(got, "\n"), "office") != want {
+			t.Errorf("proxied %t: got %q", proxied, got)
+		}
+	}
+}
+
 func TestAFileThatCannotBeFilteredStaysOut(t *testing.T) {
 	root, query := world(t, map[string]string{"home/.cargo/config.toml": "token = made-up"}, nil)
 	needs := Detect(query)
