@@ -135,6 +135,7 @@ func TestExampleAgentPushes(t *testing.T) {
 	harness.Eventually(t, "the first iteration ends", func() bool { return w.status("decoder").Cause != "" })
 	w.Sbx("stop", "decoder").OK()
 	w.Run("git", "-C", w.Root+"/app.git", "show", "--stat", "decoded").Prints("By the agent").Omits(".shared")
+	w.Sbx("cost").OK().Prints("equiv.").Omits("est.") // a subscription's default model has a price
 	if w.api.Saw("made-up-push-token") {
 		t.Error("the agent saw the push credential")
 	}
