@@ -156,10 +156,23 @@ func (m *ImageMaker) produce(request *config.Request, run func(context.Context, 
 	if err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends us at once
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	var received os.Signal
+	go func() {
+		received = <-signals
+		signal.Stop(signals) // a second one ends us at once
+		cancel()
+	}()
 	image, err := run(ctx, settings, dirs)
+	if ctx.Err() != nil {
+		if received == syscall.SIGINT {
+			dieOfInterrupt()
+		}
+		return exitStatus(128 + int(syscall.SIGTERM))
+	}
 	if err != nil {
 		return err
 	}

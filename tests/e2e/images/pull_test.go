@@ -142,12 +142,12 @@ func TestABadDownloadLeavesTheOldImage(t *testing.T) {
 		reached <- struct{}{}
 		<-r.Context().Done()
 	})
-	for roots, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+	for i, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL} {
 		pull := e.Start(e.Command("sylph-sbx", "image", "pull", reference))
 		<-reached
 		pull.Signal(signal)
-		pull.Wait().Fails()
-		intact(1 + roots)
+		pull.Wait().Exits(128 + int(signal))
+		intact([]int{1, 1, 2}[i]) // a killed pull leaves its draft to the next
 	}
 
 	s.meddle = nil
