@@ -72,7 +72,8 @@ func registry() http.HandlerFunc {
 	)).ServeHTTP
 }
 
-// Each tool is told where its registry is and whom to trust, and nothing of a proxy.
+// Each tool is told where its registry is and whom to trust. The proxy in its
+// own settings is the host's, which the job cannot reach.
 func TestToolsDownloadThroughTheGateway(t *testing.T) {
 	t.Parallel()
 	for tool, script := range map[string]string{
@@ -91,13 +92,20 @@ func TestToolsDownloadThroughTheGateway(t *testing.T) {
 			t.Parallel()
 			e := harness.New(t)
 			serveSite(t, e, "http", registry())
+			hostProxy := e.Getenv("HTTPS_PROXY")
 			switch tool {
+			case "git":
+				e.Run("git", "config", "--global", "http.proxy", hostProxy).OK()
+			case "pip":
+				e.Write("~/.pip/pip.conf", "[global]\nproxy = "+hostProxy+"\n")
 			case "go":
 				e.Write("go.mod", "module app\n")
 			case "npm":
 				e.Write("package.json", "{}")
+				e.Write("~/.npmrc", "fetch-retries=0\nhttps-proxy="+hostProxy+"\n")
 			case "cargo":
 				e.UseRust()
+				e.Write("~/.cargo/config.toml", "net.retry = 0\nhttp.proxy = '"+hostProxy+"'\n")
 				e.Write("src/lib.rs", "")
 				e.Write("Cargo.toml", "[package]\nname = 'app'\nversion = '0.1.0'\n[dependencies]\nlib = { version = '1', registry = 'site' }\n")
 			}
