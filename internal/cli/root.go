@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/text"
@@ -92,6 +93,11 @@ func dispatch(root *cobra.Command, args []string) error {
 	cmd, err := root.ExecuteC()
 	if err == nil || parsed {
 		return err
+	}
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		var known []string
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, "--"+flag.Name) })
+		err = fmt.Errorf("%w%s", err, text.Suggest("--"+unknown.GetSpecifiedName(), known))
 	}
 	err = text.Hint(err, "see %s --help", cmd.CommandPath())
 	if cmd.HasParent() {

@@ -5,12 +5,9 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
@@ -35,40 +32,29 @@ func (j *Job) watchGuards(context.Context) error {
 	if slices.ContainsFunc(guards, isStrict) {
 		delay = 0
 	}
-	cancelled, cancel, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	finished := make(chan struct{})
-	start := time.AfterFunc(delay, func() {
-		defer close(finished)
-		j.pollGuards(guards, cancelled)
-	})
 	// An open mountinfo would keep the sandbox's mounts alive.
-	j.beforeEnd = append(j.beforeEnd, func() {
-		if cancel.Close(); !start.Stop() {
-			<-finished
-		}
-		cancelled.Close()
-	})
+	running, cancel := context.WithCancel(context.Background())
+	start := time.AfterFunc(delay, func() { j.checkGuardsOnChange(running, guards) })
+	j.beforeEnd = append(j.beforeEnd, func() { start.Stop(); cancel() })
 	return nil
 }
 
-func (j *Job) pollGuards(guards []overlay.Mount, cancelled *os.File) {
+func (j *Job) checkGuardsOnChange(running context.Context, guards []overlay.Mount) {
 	mountinfo, err := j.sandbox.Open("/proc/self/mountinfo")
 	if err != nil {
 		return // the sandbox has ended
 	}
-	defer mountinfo.Close()
-	events := []unix.PollFd{
-		{Fd: int32(mountinfo.Fd()), Events: unix.POLLPRI},
-		{Fd: int32(cancelled.Fd()), Events: unix.POLLIN},
+	context.AfterFunc(running, func() { mountinfo.Close() })
+	changes, err := mountinfo.SyscallConn()
+	if err != nil {
+		return
 	}
 	escape := strings.NewReplacer(mountinfoEscapes...)
-	for events[1].Revents == 0 {
+	// This runs at once, and again at each change, until the file is closed.
+	_ = changes.Read(func(uintptr) (done bool) {
 		table, err := io.ReadAll(io.NewSectionReader(mountinfo, 0, math.MaxInt64))
-		if err != nil {
-			return
+		if err != nil || running.Err() != nil {
+			return true
 		}
 		mounted := mountPoints(string(table))
 		guards = slices.DeleteFunc(guards, func(guard overlay.Mount) bool {
@@ -78,9 +64,8 @@ func (j *Job) pollGuards(guards []overlay.Mount, cancelled *os.File) {
 			}
 			return lost
 		})
-		// The kernel signals a change to one poller only, and Go's own may be it.
-		_, _ = unix.Poll(events, int(time.Second.Milliseconds()))
-	}
+		return false
+	})
 }
 
 func mountPoints(mountinfo string) map[string]bool {
