@@ -64,9 +64,15 @@ func (m Manager) start(lock store.SessionLock, l launch, settings *config.Settin
 	if err = store.WriteRecord(launchFile(dir), l); err == nil {
 		_, err = dir.Update(func(stored *store.Session) { *stored = record })
 	}
+	path := trustedPath(l.Dir)
+	if cli, missing := exec.LookPath(record.Agent); missing == nil && len(settings.Agents[record.Agent].Command) == 0 &&
+		!slices.ContainsFunc(path, func(entry string) bool { return filepath.Clean(entry) == filepath.Dir(cli) }) {
+		notice(fmt.Sprintf("%s is passed over, since jobs can write there; to use it, make it the command of [agents.%s]",
+			text.Path(cli), record.Agent))
+	}
 	var attached error
 	if err == nil {
-		err = startSupervisor(dir, record.Name, trustedPath(l.Dir), lock, func(pid int) { attached = scope.Detach(context.Background(), pid) })
+		err = startSupervisor(dir, record.Name, strings.Join(path, ":"), lock, func(pid int) { attached = scope.Detach(context.Background(), pid) })
 	}
 	if err != nil {
 		return Info{}, fmt.Errorf("cannot start %s: %w", record.Name, err)
@@ -154,7 +160,7 @@ func (s *setup) describe(record *store.Session) {
 // trustedPath is PATH without what lies in the project of the current folder, or
 // of the spawn's. A job may have planted programs there, and the supervisor runs
 // bwrap and notifiers on the host.
-func trustedPath(spawnDir string) string {
+func trustedPath(spawnDir string) []string {
 	current, _ := unix.Getwd()
 	var projects []string
 	for _, dir := range []string{current, spawnDir} {
@@ -162,11 +168,11 @@ func trustedPath(spawnDir string) string {
 			projects = append(projects, project)
 		}
 	}
-	return strings.Join(slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(entry string) bool {
+	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(entry string) bool {
 		resolved, err := overlay.Resolve(entry, projects...)
 		return !filepath.IsAbs(entry) || err != nil ||
 			slices.ContainsFunc(projects, func(project string) bool { return overlay.Within(project, resolved) })
-	}), ":")
+	})
 }
 
 // startSupervisor calls detach before the supervisor goes ahead. That cannot be

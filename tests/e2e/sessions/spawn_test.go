@@ -210,3 +210,15 @@ func TestLoopOutlivesAnUpgrade(t *testing.T) {
 	w.Sbx("timeline", "--json", "a").Omits("cannot", "status 1")
 	contains(t, w.gate("runs"), "run\nrun\n")
 }
+
+func TestACLIInTheProjectIsNamedAsPassedOver(t *testing.T) {
+	w := newWorld(t)
+	w.configure("net = 'none'\nagents.claude.credential-file = %q\n", w.Write("~/key", "made-up"))
+	for _, dir := range []string{"~/bin", "bin"} {
+		w.Write(dir+"/claude", "#!/bin/sh\necho 'from "+dir+"'\n")
+	}
+	w.PrependPath("~/bin")
+	w.Sbx("spawn", "claude", "--prompt", "Work").OK().Prints("from ~/bin").Omits("passed over")
+	w.PrependPath("bin")
+	w.Sbx("spawn", "claude", "--prompt", "Work").OK().Prints("from ~/bin").Says("bin/claude is passed over")
+}
