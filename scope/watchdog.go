@@ -49,7 +49,7 @@ func Watch(proc *os.File, tmpfs []*os.File, config Config) (*Watchdog, error) {
 	if !w.proc.isForeign() {
 		return nil, errors.New("a watchdog needs the /proc of another PID namespace")
 	}
-	w.stop = repeat(w.pause(0, 0), w.look)
+	w.stop = repeat(0, w.look)
 	return w, nil
 }
 

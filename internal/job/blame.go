@@ -14,15 +14,27 @@ const (
 	killFallout = 5 * time.Second
 )
 
+// enforcers lists those at work, the one that sees the most last.
+func (c *caps) enforcers() (all []scope.Enforcer) {
+	if c.unit != nil {
+		all = append(all, c.unit)
+	}
+	if watchdog := c.watchdog.running.Load(); watchdog != nil {
+		all = append(all, watchdog)
+	}
+	return all
+}
+
 func (c *caps) usage() scope.Usage {
-	if len(c.enforcers) == 0 {
+	all := c.enforcers()
+	if len(all) == 0 {
 		return scope.Usage{}
 	}
-	return c.enforcers[len(c.enforcers)-1].Usage()
+	return all[len(all)-1].Usage()
 }
 
 func (c *caps) overruns() (all scope.Overruns) {
-	for _, enforcer := range c.enforcers {
+	for _, enforcer := range c.enforcers() {
 		one := enforcer.Overruns()
 		all.Kills += one.Kills
 		all.Refusals += one.Refusals
@@ -36,6 +48,13 @@ func (c *caps) overruns() (all scope.Overruns) {
 // blame names the cap that ended a process, if one did since it started.
 func (c *caps) blame(end End, before scope.Overruns) End {
 	if end.ExitCode == 0 && !c.config.KillOne {
+		return end
+	}
+	if c.enforcedBy == config.EnforceWatchdog {
+		c.watchdog.start() // what a fork storm has left tells of it
+	}
+	if failure := c.watchdog.failure.Load(); failure != nil && end.Signal == syscall.SIGKILL {
+		end.Detail = "its watchdog could not start: " + (*failure).Error()
 		return end
 	}
 	now := c.overruns()

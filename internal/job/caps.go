@@ -21,8 +21,9 @@ import (
 type caps struct {
 	config     scope.Config
 	enforcedBy config.Enforce
-	// A scope, a watchdog, or a scope and then a watchdog for what the scope lacks.
-	enforcers []scope.Enforcer
+	// A job has either, or a scope and a watchdog for what the scope lacks.
+	unit     *scope.Scope
+	watchdog lateWatchdog
 }
 
 // prepareCaps chooses what will hold the caps, before the sandbox starts.
@@ -63,7 +64,7 @@ func (j *Job) useScope(ctx context.Context, unit *scope.Scope) {
 			}
 		}
 		if _, missing := os.Stat(unit.Dir()); missing == nil {
-			j.caps.enforcers, cgroup = append(j.caps.enforcers, unit), unit.Dir()
+			j.caps.unit, cgroup = unit, unit.Dir()
 		}
 		return cgroup, j.pin(pid)
 	}
@@ -110,55 +111,10 @@ func (j *Job) pin(pid int) error {
 	return nil
 }
 
-// holdCaps starts the watchdog, if there is to be one, before anything runs.
+// holdCaps keeps the job's use in the list, and readies its watchdog if it needs one.
 func (j *Job) holdCaps(context.Context) error {
 	if j.caps.enforcedBy == config.EnforceWatchdog {
-		if err := j.watch(); err != nil {
-			return fmt.Errorf("cannot start the watchdog: %w", err)
-		}
+		j.watchSoon()
 	}
 	return j.admission.Publish(string(j.caps.enforcedBy), j.caps.usage)
-}
-
-func (j *Job) watch() error {
-	paths := []string{"/proc"}
-	for _, m := range j.config.View.Mounts() {
-		if m.Kind == overlay.Tmpfs {
-			paths = append(paths, m.Dest)
-		}
-	}
-	files, err := j.openInside(paths)
-	if err == nil {
-		var watchdog *scope.Watchdog
-		if watchdog, err = scope.Watch(files[0], files[1:], j.caps.config); err == nil {
-			j.caps.enforcers = append(j.caps.enforcers, watchdog)
-			// Before the end, so that the init and not we let go of the mounts last.
-			j.beforeEnd = append(j.beforeEnd, func() { watchdog.Close() })
-			return nil
-		}
-	}
-	for _, file := range files {
-		file.Close()
-	}
-	return err
-}
-
-// openInside asks the init only once, for the root. With an error, it returns
-// the folders that it did open.
-func (j *Job) openInside(paths []string) ([]*os.File, error) {
-	root, err := j.sandbox.Open("/")
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT}
-	var files []*os.File
-	for _, path := range paths {
-		fd, err := unix.Openat2(int(root.Fd()), path, &how)
-		if err != nil {
-			return files, &os.PathError{Op: "open", Path: path, Err: err}
-		}
-		files = append(files, os.NewFile(uintptr(fd), path))
-	}
-	return files, nil
 }

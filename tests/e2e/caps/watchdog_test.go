@@ -2,6 +2,7 @@ package caps_test
 
 import (
 	"runtime"
+	"strings"
 	"testing"
 
 	"sylph-sbx/tests/harness"
@@ -85,6 +86,12 @@ func TestWatchdogJobsKeepToTheirOwnCPUs(t *testing.T) {
 	if (outputs[0] != outputs[1]) != (runtime.NumCPU() > 1) {
 		t.Errorf("on %d CPUs the jobs got %q", runtime.NumCPU(), outputs)
 	}
+}
+
+// The watchdog starts a moment after the job, which can be over by then.
+func TestInstantJobAtItsTaskCapIsExplained(t *testing.T) {
+	t.Parallel()
+	start(t, harness.New(t), "--tasks 16", strings.Repeat("sleep 60 & ", 16)).ends(2, "tasks")
 }
 
 func TestRootSessionLosesOnlyItsNewestTasks(t *testing.T) {
