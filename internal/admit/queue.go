@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -57,9 +58,14 @@ func (t *Ticket) try(request Request) (*obstacle, error) {
 	if err != nil {
 		return nil, err
 	}
+	me := entry{t.slot, t.header}
+	// A waiter that is stopped, as by Ctrl-Z, cannot take its turn, and so lets others pass.
+	others = slices.DeleteFunc(others, func(other entry) bool {
+		return other.State != running && other.before(me) && isStopped(other.PID)
+	})
 	var memory *obstacle
 	if request.Queue {
-		memory = memoryObstacle(entry{t.slot, t.header}, others)
+		memory = memoryObstacle(me, others)
 	}
 	lock, err := t.takeLocks(others, memory == nil)
 	if err != nil {
@@ -82,6 +88,12 @@ func (t *Ticket) try(request Request) (*obstacle, error) {
 
 func (e entry) before(other entry) bool {
 	return e.Arrived < other.Arrived || e.Arrived == other.Arrived && e.slot < other.slot
+}
+
+func isStopped(pid int64) bool {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	// The state follows the name, which may hold any character.
+	return bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" T"))
 }
 
 func memoryObstacle(job entry, others []entry) *obstacle {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sylph-sbx/internal/admit"
+	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
@@ -23,6 +25,9 @@ func psCommand() *cobra.Command {
 		Short: "Show running jobs against their caps, and what others wait for",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
+			if _, inside := job.Inside(); inside {
+				return text.Hint(errors.New("the list of jobs is hidden inside a sandbox"), "run sylph-sbx ps outside it")
+			}
 			// The list does not depend on the config, so a broken one does not hide it.
 			dirs, err := store.Open("")
 			if err != nil {

@@ -74,6 +74,25 @@ func TestInterruptedWaiterLeavesTheQueue(t *testing.T) {
 	}
 }
 
+func TestStoppedWaiterLetsOthersPass(t *testing.T) {
+	t.Parallel()
+	for _, flags := range []string{"--lock gpu", "--queue --memory 200M"} {
+		e := harness.New(t)
+		e.Config("[budget]\nmemory = \"300M\"\n")
+		holder := hold(t, e, flags).awaits("started")
+		stopped := hold(t, e, flags).awaits("waiting for")
+		last := hold(t, e, flags).awaits("waiting for")
+		stopped.Signal(syscall.SIGSTOP)
+		harness.Eventually(t, "the waiter has stopped", func() bool {
+			return e.Sh(fmt.Sprintf("ps -Lo s= -p %d | sort -u", stopped.Process.Process.Pid)) == "T\n"
+		})
+		holder.finish().OK()
+		last.awaits("started").finish().OK()
+		stopped.Signal(syscall.SIGCONT)
+		stopped.awaits("started").finish().OK()
+	}
+}
+
 func TestLocks(t *testing.T)     { testLocks(t) }
 func TestRootLocks(t *testing.T) { testLocks(t) }
 
@@ -114,6 +133,7 @@ func testPs(t *testing.T, enforcer string) {
 		l := ps(e)[0]
 		return l.EnforcedBy == enforcer && l.Memory > 30*mib && l.MemoryCap == 100*mib && l.Tasks > 3 && l.CPUs > 0
 	})
+	e.Sbx("--", "sylph-sbx", "ps").Exits(125).Says("hidden inside a sandbox")
 	e.Config("this is no TOML")
 	e.Sbx("ps").OK().Prints("running", "MiB/100 MiB", "/99", "sh")
 }
