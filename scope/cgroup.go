@@ -2,6 +2,7 @@ package scope
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"math"
 	"os"
@@ -69,6 +70,31 @@ func (c cgroup) cpus() float64 {
 		return math.NaN()
 	}
 	return float64(number(quota)) / float64(number(period))
+}
+
+// changePause spaces the calls of onChange, since a cgroup whose page cache has
+// filled its cap has events all the time. A short job never sees a call.
+const changePause = 500 * time.Millisecond
+
+// onChange calls react after changes to an events file, until stop is called,
+// and sleeps for as long as there is none.
+func (c cgroup) onChange(name string, react func()) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	time.AfterFunc(changePause, func() {
+		file, err := os.Open(filepath.Join(string(c), name))
+		if err != nil {
+			return // the cgroup lacks that controller
+		}
+		context.AfterFunc(ctx, func() { file.Close() })
+		// Go's poller calls back at once, and then at each notice from the kernel.
+		poller, _ := file.SyscallConn()
+		_ = poller.Read(func(uintptr) (done bool) {
+			react()
+			time.Sleep(changePause)
+			return false
+		})
+	})
+	return cancel
 }
 
 func hostHasSwap() bool {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -79,6 +80,31 @@ func TestOnlyACapThatFailedIsBlamed(t *testing.T) {
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("%s gives causes %d, want %d", story, got, want)
+		}
+	}
+}
+
+func TestOnChangeWakesAtEachNotice(t *testing.T) {
+	// Like an events file, a FIFO tells pollers of every write, read or not.
+	dir := t.TempDir()
+	if err := syscall.Mkfifo(dir+"/events", 0o600); err != nil {
+		t.Fatal(err)
+	}
+	events, err := os.OpenFile(dir+"/events", os.O_RDWR, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer events.Close()
+	calls := make(chan struct{}, 8)
+	defer cgroup(dir).onChange("events", func() { calls <- struct{}{} })()
+	for i := range 3 {
+		select {
+		case <-calls:
+		case <-time.After(time.Minute):
+			t.Fatalf("no call follows notice %d", i)
+		}
+		if _, err := events.WriteString("oom"); err != nil {
+			t.Fatal(err)
 		}
 	}
 }

@@ -17,8 +17,8 @@ import (
 const (
 	// sharedSlice holds every Scope and carries the budget.
 	sharedSlice = "sylph.slice"
-	// samplePause is how stale the figures can be when the cgroup vanishes.
-	samplePause = 500 * time.Millisecond
+	// mostTasks is all that Linux can run, and it rejects a higher cap.
+	mostTasks = 4 << 20
 	// jobSignals is the match rule that go-systemd adds.
 	jobSignals = "type='signal', interface='org.freedesktop.systemd1.Manager', member='JobRemoved'"
 )
@@ -59,6 +59,7 @@ func New(ctx context.Context, config Config) (*Scope, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.Limits.Tasks = min(config.Limits.Tasks, mostTasks)
 	s := &Scope{config: config, bus: bus, greeted: make(chan error, 1), stop: func() {}}
 	go func() {
 		var err error
@@ -91,10 +92,8 @@ func (s *Scope) Start(ctx context.Context, pid int) error {
 		return err
 	}
 	s.history.counts = s.group.parent().oomCounts(0)
-	s.stop = repeat(samplePause, func() time.Duration {
-		s.sample()
-		return samplePause
-	})
+	// The slice's file tells of events in every scope, and outlasts this one.
+	s.stop = s.group.parent().onChange("memory.events", func() { s.Overruns() })
 	unapplied = append(unapplied, s.group.unapplied(s.config.Limits)...)
 	if len(unapplied) > 0 {
 		slices.Sort(unapplied)

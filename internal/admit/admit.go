@@ -21,6 +21,13 @@ import (
 	"sylph-sbx/scope"
 )
 
+// The longest pauses between two samples of a job's use.
+const (
+	busyPause = time.Second
+	idlePause = 8 * time.Second
+	idleCPUs  = 0.01
+)
+
 // Request describes a job that wants to start.
 type Request struct {
 	Argv    []string // only the program and its subcommand are recorded
@@ -114,7 +121,8 @@ func (t *Ticket) CPUs() []int {
 	return t.header.Affinity.list()
 }
 
-// Publish keeps the job's use in the list fresh, to the second, until Close.
+// Publish keeps the job's use in the list fresh until Close: to the second, and
+// less so the longer the job has been idle.
 func (t *Ticket) Publish(enforcedBy string, usage func() scope.Usage) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -128,7 +136,11 @@ func (t *Ticket) Publish(enforcedBy string, usage func() scope.Usage) error {
 		}
 		t.header.record(now, time.Since(last))
 		t.table.writeHeader(t.slot, t.header) //nolint:errcheck // stale figures are no reason to end a job
-		last, pause = time.Now(), min(2*pause, time.Second)
+		longest := busyPause
+		if t.header.UsedCPUs < idleCPUs {
+			longest = idlePause
+		}
+		last, pause = time.Now(), min(2*pause, longest)
 		t.timer.Reset(pause)
 	})
 	t.details.enforcedBy = enforcedBy

@@ -17,7 +17,7 @@ const (
 	Queued  = "queued"
 )
 
-// Job is a running or queued job. Its use is at most a second old, and a cap of 0 is none.
+// Job is a running or queued job. Its use is as old as the last sample, and a cap of 0 is none.
 type Job struct {
 	PID        int       `json:"pid"` // of its supervisor
 	Command    string    `json:"command"`
