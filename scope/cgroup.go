@@ -61,7 +61,14 @@ func (c cgroup) unapplied(limits Limits) []string {
 }
 
 // hasCap tells whether a cap that unapplied names has any value.
-func (c cgroup) hasCap(name string) bool { return number(c.file(name+".max")) > 0 }
+func (c cgroup) hasCap(name string) bool { return field(c.file(name+".max"), "") > 0 }
+
+// hasCapsBeyond tells whether the cgroup caps something that limits does not.
+func (c cgroup) hasCapsBeyond(limits Limits) bool {
+	return limits.Memory == 0 && c.hasCap("memory") ||
+		limits.CPUs == 0 && c.hasCap("cpu") ||
+		limits.Tasks == 0 && c.hasCap("pids")
+}
 
 // cpus is the quota in cpu.max, or NaN without one.
 func (c cgroup) cpus() float64 {

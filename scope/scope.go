@@ -23,7 +23,7 @@ type Limits struct {
 type Config struct {
 	Limits Limits
 	// Budget caps all of this user's scopes together. The latest scope to start
-	// sets it for all, and a zero field leaves that cap as it is.
+	// sets it for all, unless its Budget is zero as a whole.
 	Budget Limits
 	// KillOne ends only the largest process when memory runs out, not all.
 	KillOne bool

@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -118,28 +119,28 @@ func (s *Scope) create(ctx context.Context, pid int) error {
 }
 
 func capProperties(limits Limits) []systemd.Property {
-	var properties []systemd.Property
+	const none = math.MaxUint64
+	swap := uint64(none)
 	if limits.Memory > 0 {
-		properties = append(properties, property("MemoryMax", uint64(limits.Memory)), property("MemorySwapMax", uint64(0)))
+		swap = 0
 	}
-	if limits.CPUs > 0 {
-		properties = append(properties, property("CPUQuotaPerSecUSec", uint64(math.Round(limits.CPUs*1e6))))
+	return []systemd.Property{
+		property("MemoryMax", cmp.Or(uint64(limits.Memory), none)),
+		property("MemorySwapMax", swap),
+		property("CPUQuotaPerSecUSec", cmp.Or(uint64(math.Round(limits.CPUs*1e6)), none)),
+		property("TasksMax", cmp.Or(uint64(limits.Tasks), none)),
 	}
-	if limits.Tasks > 0 {
-		properties = append(properties, property("TasksMax", uint64(limits.Tasks)))
-	}
-	return properties
 }
 
 // applyBudget asks systemd only if the slice has other caps, which is rare.
 func (s *Scope) applyBudget(ctx context.Context) (unapplied []string, err error) {
-	slice := s.group.parent()
-	if len(slice.unapplied(s.config.Budget)) == 0 {
+	slice, budget := s.group.parent(), s.config.Budget
+	if budget == (Limits{}) || len(slice.unapplied(budget)) == 0 && !slice.hasCapsBeyond(budget) {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	err = s.manager.SetUnitPropertiesContext(ctx, sharedSlice, true, capProperties(s.config.Budget)...)
+	err = s.manager.SetUnitPropertiesContext(ctx, sharedSlice, true, capProperties(budget)...)
 	if err == nil {
 		// systemd writes the cgroup after its reply and before its next one.
 		_, err = s.manager.GetUnitPropertyContext(ctx, sharedSlice, "Id")
@@ -149,7 +150,7 @@ func (s *Scope) applyBudget(ctx context.Context) (unapplied []string, err error)
 	}
 	// A job with another budget may have set its own meanwhile. That one counts
 	// as the later, so only a cap that is absent is a fault.
-	return slices.DeleteFunc(slice.unapplied(s.config.Budget), slice.hasCap), nil
+	return slices.DeleteFunc(slice.unapplied(budget), slice.hasCap), nil
 }
 
 // Dir is the scope's cgroup folder. Runtimes size their work to the CPU cap

@@ -36,7 +36,11 @@ func printPlan(spec *job.Spec, settings *config.Settings) error {
 		row("timeout", text.Duration(spec.Timeout))
 	}
 	row("enforce", string(spec.Enforce))
-	row("budget", fmt.Sprintf("%s and %g CPUs for all jobs", text.Bytes(spec.Budget.Memory), spec.Budget.CPUs))
+	budget := text.Bytes(spec.Budget.Memory)
+	if spec.Budget.CPUs > 0 {
+		budget += fmt.Sprintf(" and %g CPUs", spec.Budget.CPUs)
+	}
+	row("budget", budget+" for all jobs")
 	row("locks", strings.Join(slices.Concat(spec.Locks, spec.ShareLocks), " "))
 	for _, feature := range slices.Compact(slices.Sorted(slices.Values(settings.Allow))) {
 		row("allow", string(feature))

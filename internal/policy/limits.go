@@ -18,19 +18,11 @@ const (
 	minMemory = 16 << 20
 )
 
-// Budget returns the caps on all jobs together.
-func Budget(settings *config.Settings) scope.Limits {
-	memory, cpus := host.Memory(), float64(runtime.NumCPU())
-	return scope.Limits{
-		Memory: cmp.Or(settings.Budget.Memory.Of(memory), memory/5*4),
-		CPUs:   cmp.Or(settings.Budget.CPUs, cpus),
-	}
-}
-
 func (p *planner) limits() error {
 	settings, spec := p.Settings, &p.Spec
 	memory, cpus := host.Memory(), float64(runtime.NumCPU())
-	spec.Budget = Budget(settings)
+	// The budget binds other jobs too, so it must not follow this caller's affinity, as cpus does.
+	spec.Budget = scope.Limits{Memory: cmp.Or(settings.Budget.Memory.Of(memory), memory/5*4), CPUs: settings.Budget.CPUs}
 	spec.Enforce = cmp.Or(settings.Enforce, config.EnforceAuto)
 	spec.Timeout, spec.Locks, spec.ShareLocks = settings.Timeout, settings.Locks, settings.ShareLocks
 

@@ -107,6 +107,17 @@ func TestGuestJobsTogetherStayInTheBudget(t *testing.T) {
 	large.finish().OK()
 }
 
+func TestGuestCPUBudgetFollowsTheConfigAlone(t *testing.T) {
+	e := harness.New(t)
+	const quota = "cat /sys/fs/cgroup$(systemctl --user show -P ControlGroup sylph.slice)/cpu.max"
+	e.Config("[budget]\ncpus = 1.5\n")
+	hold(t, e, "").awaits("started")
+	e.Run("sh", "-c", quota).Prints("150000 100000")
+	e.Config("")
+	e.Run("taskset", "-c", "0", "sylph-sbx", "--tasks", "99999999", "--", "true").OK().Omits("watchdog")
+	e.Run("sh", "-c", quota).Prints("max 100000")
+}
+
 func TestGuestKilledSupervisorLeavesNoUnit(t *testing.T) {
 	e := harness.New(t)
 	began := time.Now()
