@@ -66,9 +66,9 @@ func greet(ctx context.Context, bus *dbus.Conn) error {
 	defer context.AfterFunc(ctx, func() { bus.Close() })()
 	err := bus.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Getuid()))})
 	if err == nil {
-		err = bus.Hello()
-	}
-	if err != nil {
+		// The bus takes messages in order, so the next need not wait for this reply.
+		bus.BusObject().Go("org.freedesktop.DBus.Hello", 0, nil)
+	} else {
 		// Typically another user's bus, inherited through su.
 		err = fmt.Errorf("%w: the bus in XDG_RUNTIME_DIR refuses this user: %w", ErrNoManager, err)
 	}

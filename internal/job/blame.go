@@ -33,7 +33,11 @@ func (c *caps) usage() scope.Usage {
 	return all[len(all)-1].Usage()
 }
 
+// overruns is first called before the first process, when there can be none to read.
 func (c *caps) overruns() (all scope.Overruns) {
+	if !c.inUse.Swap(true) {
+		return all
+	}
 	for _, enforcer := range c.enforcers() {
 		one := enforcer.Overruns()
 		all.Kills += one.Kills

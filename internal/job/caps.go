@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -24,6 +25,7 @@ type caps struct {
 	// A job has either, or a scope and a watchdog for what the scope lacks.
 	unit     *scope.Scope
 	watchdog lateWatchdog
+	inUse    atomic.Bool // a process has been started
 }
 
 // prepareCaps chooses what will hold the caps, before the sandbox starts.
