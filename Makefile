@@ -20,7 +20,7 @@ SHARE = $(DIST)/share
 TRIMPATH = -trimpath
 FUZZTIME = 10m
 
-.PHONY: build demo deps test lint race bench microbench stress fuzz transparent
+.PHONY: build demo deps sudo test lint race bench microbench stress fuzz transparent
 .PHONY: share install link-config uninstall dist clean
 
 build:
@@ -34,7 +34,11 @@ demo: build
 deps:
 	@scripts/deps packages tools dist guest
 
-test: deps
+# Some tests check what happens when root starts a job, and cannot ask for a password.
+sudo:
+	@[ "$$(id -u)" = 0 ] || sudo -p 'Some tests run as root. Password for %p: ' true
+
+test: deps sudo
 	go test -timeout 20m $(TESTFLAGS) ./...
 
 lint:
@@ -42,7 +46,7 @@ lint:
 	.tools/bin/golangci-lint run --timeout 10m ./...
 	go vet ./...
 
-race: deps
+race: deps sudo
 	CGO_ENABLED=1 go test -race -timeout 60m $(TESTFLAGS) ./...
 
 bench: deps

@@ -6,7 +6,7 @@
 //
 // and the name of each test (or benchmark) then says where it runs:
 //
-//	TestRoot...     as root, with no user manager
+//	TestRoot...     as root (through sudo if need be), with no user manager
 //	TestSystemd...  unprivileged, with a user manager: the host's, else the guest's
 //	TestGuest...    always in the guest, which may be changed at will through sudo
 //	any other       unprivileged, with no user manager

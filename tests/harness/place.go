@@ -93,7 +93,8 @@ func (s *Stage) commandLine(place Place, args []string) ([]string, error) {
 	case place == User && isRoot:
 		return append(s.dropPrivileges(host), argv...), nil
 	case place == Root && !isRoot:
-		return append([]string{"unshare", "--map-root-user"}, argv...), nil
+		// Root of a user namespace would not do: the kernel holds it to a user's limits.
+		return append([]string{"sudo", "--non-interactive"}, argv...), nil
 	}
 	return argv, nil
 }
