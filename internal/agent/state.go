@@ -3,13 +3,12 @@ package agent
 import (
 	"crypto/rand"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"strings"
-	"syscall"
 	"time"
 
+	"sylph-sbx/internal/untrusted"
 	"sylph-sbx/overlay"
 )
 
@@ -39,15 +38,7 @@ func openState(dir string) (stateFolder, error) {
 
 // read returns a regular file's content, and nothing for anything else.
 func (s stateFolder) read(name string) []byte {
-	file, err := s.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	data, _ := io.ReadAll(io.LimitReader(file, maxStateFile))
+	data, _ := untrusted.Head(s.OpenFile, name, maxStateFile)
 	return data
 }
 

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"sylph-sbx/internal/untrusted"
 )
 
 // maxLockfile is how much of a lock file is read; the largest in use are a tenth of it.
@@ -34,7 +36,8 @@ func (c Cache) seed(dir string) error {
 	}
 	defer to.Close()
 	for _, lockfile := range c.Lockfiles {
-		for _, name := range lockedFiles(c.Name, readLockfile(lockfile), from.FS()) {
+		content, _ := untrusted.Head(untrusted.NoFollow, lockfile, maxLockfile)
+		for _, name := range lockedFiles(c.Name, string(content), from.FS()) {
 			if !filepath.IsLocal(name) || exists(dir+"/"+name) || !exists(c.Host+"/"+name) {
 				continue
 			}
@@ -48,19 +51,6 @@ func (c Cache) seed(dir string) error {
 }
 
 func exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }
-
-func readLockfile(path string) string {
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	content, _ := io.ReadAll(io.LimitReader(file, maxLockfile))
-	return string(content)
-}
 
 // copyEntry copies a file or a folder, which appears whole or not at all.
 func copyEntry(from, to *os.Root, name string) error {

@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/untrusted"
 )
 
 // name is a path below the project. It is stored quoted, since it need not be UTF-8.
@@ -150,9 +151,7 @@ func (h hostTree) has(e entry, upper string) bool {
 	return true
 }
 
-func openFile(path string) (*os.File, error) {
-	return os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
-}
+func openFile(path string) (*os.File, error) { return untrusted.Open(untrusted.NoFollow, path) }
 
 func sameContent(a, b string) bool {
 	first, err := openFile(a)

@@ -3,7 +3,6 @@ package gitdir
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 	"syscall"
 
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/untrusted"
 	"sylph-sbx/overlay"
 )
 
@@ -48,26 +48,8 @@ func resolve(path string) string {
 	return filepath.Clean(path)
 }
 
-// openRegular does not wait on a named pipe that was left in a file's place.
-func openRegular(path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return nil, err
-	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		file.Close()
-		return nil, fmt.Errorf("%s is not a regular file", text.Path(path))
-	}
-	return file, nil
-}
-
 func readFile(path string) (string, error) {
-	file, err := openRegular(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	data, err := untrusted.Head(os.OpenFile, path, maxFileSize+1)
 	if len(data) > maxFileSize {
 		return "", fmt.Errorf("%s is over the limit of %s", text.Path(path), text.Bytes(maxFileSize))
 	}

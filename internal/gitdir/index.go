@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/untrusted"
 )
 
 // The index format is described in gitformat-index(5).
@@ -43,7 +44,7 @@ func (r *repo) scanIndex(visit func(indexEntry) bool) error {
 		if entry.Name() != "index" && !strings.HasPrefix(entry.Name(), "sharedindex.") {
 			continue
 		}
-		file, err := openRegular(filepath.Join(r.dir, entry.Name()))
+		file, err := untrusted.Open(os.OpenFile, filepath.Join(r.dir, entry.Name()))
 		if err != nil {
 			return err
 		}
@@ -62,7 +63,7 @@ func (p *Project) IndexDigest(path string) string {
 	if p.own == nil {
 		return ""
 	}
-	file, err := openRegular(path)
+	file, err := untrusted.Open(os.OpenFile, path)
 	if err != nil {
 		return ""
 	}

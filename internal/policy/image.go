@@ -3,19 +3,17 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/toolchain"
+	"sylph-sbx/internal/untrusted"
 	"sylph-sbx/overlay"
 )
 
@@ -149,12 +147,8 @@ func (p *planner) addHostFiles(root *os.Root) {
 func (p *planner) addAccounts(root *os.Root) {
 	passwd, group := p.accounts()
 	for name, ours := range map[string]string{"passwd": passwd, "group": group} {
-		content := []byte(ours)
-		if file, err := root.OpenFile("etc/"+name, os.O_RDONLY|unix.O_NONBLOCK, 0); err == nil {
-			theirs, _ := io.ReadAll(io.LimitReader(file, maxAccountsFile))
-			content = append(content, theirs...)
-			file.Close()
-		}
+		theirs, _ := untrusted.Head(root.OpenFile, "etc/"+name, maxAccountsFile)
+		content := append([]byte(ours), theirs...)
 		p.mount(overlay.Mount{Phase: overlay.Runtime, Kind: overlay.File, Dest: placeOf(root, name), Data: content, Rule: "the job's user"})
 	}
 }

@@ -1,0 +1,45 @@
+// Package untrusted reads files that a job could have written. In a file's place
+// there may be a named pipe, a device or a folder, and a file may have any size.
+package untrusted
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"sylph-sbx/internal/text"
+)
+
+// An Opener decides where symlinks may lead: anywhere with os.OpenFile, nowhere
+// with NoFollow, and within a folder with the OpenFile of an os.Root.
+type Opener func(path string, flag int, perm fs.FileMode) (*os.File, error)
+
+// NoFollow is the Opener that refuses a symlink as the last part of the path.
+func NoFollow(path string, flag int, perm fs.FileMode) (*os.File, error) {
+	return os.OpenFile(path, flag|syscall.O_NOFOLLOW, perm)
+}
+
+// Open opens a regular file for reading. It refuses anything else without waiting.
+func Open(open Opener, path string) (*os.File, error) {
+	file, err := open(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		file.Close()
+		return nil, fmt.Errorf("%s is not a regular file", text.Path(path))
+	}
+	return file, nil
+}
+
+// Head returns the first limit bytes of a regular file.
+func Head(open Opener, path string, limit int64) ([]byte, error) {
+	file, err := Open(open, path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, limit))
+}
