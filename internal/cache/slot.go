@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sylph-sbx/internal/patience"
 	"sylph-sbx/internal/store"
 )
 
@@ -67,18 +68,12 @@ func lockSlot(slot string, wait time.Duration) (*Lease, error) {
 	return &Lease{Lock: mounted, claim: claim}, nil
 }
 
-// lockFile returns the file itself, which a lock library would keep from a child process.
 func lockFile(path string, wait time.Duration) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	for deadline := time.Now().Add(wait); ; time.Sleep(time.Millisecond) {
-		err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if !errors.Is(err, unix.EWOULDBLOCK) || time.Now().After(deadline) {
-			break
-		}
-	}
+	err = patience.Lock(file, wait)
 	if errors.Is(err, unix.EWOULDBLOCK) || err == nil && !stillAt(file, path) {
 		err = errBusy
 	}

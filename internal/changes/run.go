@@ -21,9 +21,9 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"golang.org/x/sys/unix"
 
 	"sylph-sbx/internal/gitdir"
+	"sylph-sbx/internal/patience"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
@@ -207,13 +207,7 @@ func lock(dirs store.Dirs, name string) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	for deadline := time.Now().Add(lockPatience); ; time.Sleep(10 * time.Millisecond) {
-		err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if !errors.Is(err, unix.EWOULDBLOCK) || time.Now().After(deadline) {
-			break
-		}
-	}
-	if err != nil {
+	if err := patience.Lock(folder, lockPatience); err != nil {
 		folder.Close()
 		return nil, text.Hint(fmt.Errorf("the run %s is in use: %w", name, err), "wait for its job to end; see sylph-sbx ps")
 	}

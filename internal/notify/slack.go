@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"sylph-sbx/internal/patience"
 	"sylph-sbx/internal/text"
 )
 
@@ -73,9 +74,7 @@ func toSlack(ctx context.Context, detail string, m Message) error {
 		if seconds, err := strconv.ParseUint(reply.Header.Get("Retry-After"), 10, 16); err == nil {
 			pause = time.Duration(seconds) * time.Second
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if patience.Sleep(ctx, pause) != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sylph-sbx/internal/control"
+	"sylph-sbx/internal/patience"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/sandbox"
@@ -44,7 +45,7 @@ func (m Manager) Attach(ctx context.Context, name string, notice func(string)) (
 				since = time.Now()
 			}
 		}
-		if err := sleep(ctx, pollPause(since)); err != nil {
+		if err := patience.Sleep(ctx, pollPause(since)); err != nil {
 			return shown, err
 		}
 	}

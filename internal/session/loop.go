@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/patience"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
@@ -56,7 +57,7 @@ func (s *supervisor) pause(ctx context.Context, last outcome, length time.Durati
 	})
 	defer s.update(func(record *store.Session) { record.NextAt, record.Cause, record.ExitCode = time.Time{}, "", nil })
 	debug.FreeOSMemory() // the runtime would take minutes to give back what long lines took
-	return sleep(ctx, length)
+	return patience.Sleep(ctx, length)
 }
 
 // iterate starts a sandbox from the config as it is now, and has the agent work

@@ -13,6 +13,7 @@ import (
 
 	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/patience"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
@@ -78,7 +79,7 @@ func (m Manager) ReadLog(ctx context.Context, name string, query LogQuery, each 
 		if err = reader.drain(); err != nil || !more {
 			break
 		}
-		err = sleep(ctx, pollPause(reader.active))
+		err = patience.Sleep(ctx, pollPause(reader.active))
 	}
 	return err
 }

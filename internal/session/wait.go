@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sylph-sbx/internal/control"
+	"sylph-sbx/internal/patience"
 	"sylph-sbx/internal/text"
 )
 
@@ -28,7 +29,7 @@ func pollPause(waitingSince time.Time) time.Duration {
 // Wait returns the session once it has ended, and its hooks and notifiers have run.
 func (m Manager) Wait(ctx context.Context, name string) (Info, error) {
 	for began := time.Now(); m.attended(name); {
-		if err := sleep(ctx, pollPause(began)); err != nil {
+		if err := patience.Sleep(ctx, pollPause(began)); err != nil {
 			return Info{}, err
 		}
 	}
@@ -41,15 +42,6 @@ func (m Manager) attended(name string) bool {
 		return m.Dirs.Session(name).Owned()
 	}
 	return m.Dirs.Session(name).Attended()
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
 
 // Stop ends a session and waits as Wait does. One that has ended stays as it is.
