@@ -25,7 +25,7 @@ type address struct{ section, member, key string }
 
 func (a address) String() string {
 	member := a.member
-	if member != "" && strings.ContainsFunc(member, func(r rune) bool { return !isNameRune(r) || r == '.' }) {
+	if member != "" && strings.ContainsFunc(member, func(r rune) bool { return text.NotInName(r) || r == '.' }) {
 		member = strconv.Quote(member)
 	}
 	parts := []string{a.section, member, a.key}

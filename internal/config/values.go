@@ -47,8 +47,6 @@ func parseText(e entry) (string, error) {
 	return e.text, nil
 }
 
-func isNameRune(r rune) bool { return store.CheckName("a"+string(r)) == nil }
-
 func parseName(e entry) (string, error) {
 	name := strings.TrimSpace(e.text)
 	return name, store.CheckName(name)

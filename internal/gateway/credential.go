@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"sylph-sbx/internal/text"
 )
 
 const (
@@ -45,7 +47,7 @@ func grantAll(credentials []Credential) (map[string]*granted, error) {
 // variable returns a name such as SYLPH_MY_FORGE_URL.
 func (c Credential) variable(suffix string) string {
 	name := strings.Map(func(r rune) rune {
-		if r == '.' || r == '-' || notInName(r) {
+		if r == '.' || r == '-' || text.NotInName(r) {
 			return '_'
 		}
 		return r

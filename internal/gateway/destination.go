@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"sylph-sbx/internal/text"
 )
 
 const (
@@ -61,7 +63,7 @@ func checkName(name string) error {
 	if len(name) > maxHostName {
 		return fmt.Errorf("it is longer than %d characters", maxHostName)
 	}
-	if strings.ContainsFunc(name, notInName) {
+	if strings.ContainsFunc(name, text.NotInName) {
 		return errors.New("it may hold only ASCII letters, digits, dots, - and _")
 	}
 	var label string
@@ -76,9 +78,4 @@ func checkName(name string) error {
 		return errors.New("write an address as four decimal numbers")
 	}
 	return nil
-}
-
-func notInName(c rune) bool {
-	letter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
-	return !letter && !strings.ContainsRune("0123456789.-_", c)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/store"
 )
 
 // Again says how a session is to go on.
@@ -84,7 +85,7 @@ func nextName(name string, taken []string) string {
 	}
 	for n := 2; ; n++ {
 		ending := "." + strconv.Itoa(n)
-		if next := name[:min(len(name), maxName-len(ending))] + ending; !slices.Contains(taken, next) {
+		if next := name[:min(len(name), store.MaxName-len(ending))] + ending; !slices.Contains(taken, next) {
 			return next
 		}
 	}

@@ -165,6 +165,6 @@ func (m Manager) latest() (Info, error) {
 
 func (m Manager) notFound(name string) error {
 	names, _ := m.Dirs.SessionNames()
-	return text.Hint(fmt.Errorf("%w is called %q%s", ErrNotFound, text.Line(name, maxName), text.Suggest(name, names)),
+	return text.Hint(fmt.Errorf("%w is called %q%s", ErrNotFound, text.Line(name, store.MaxName), text.Suggest(name, names)),
 		"sylph-sbx list shows them all")
 }

@@ -34,7 +34,7 @@ func TestMadeUpNamesAreValid(t *testing.T) {
 	same(t, nextName("fix.2", []string{"fix", "fix.2"}), "fix.3")
 	same(t, nextName("go1.22", []string{"go1.22"}), "go1.22.2")
 	same(t, nextName("fix.login", []string{"fix", "fix.login"}), "fix.login.2")
-	same(t, len(nextName(strings.Repeat("x", maxName), nil)), maxName)
+	same(t, len(nextName(strings.Repeat("x", store.MaxName), nil)), store.MaxName)
 }
 
 func TestAllowedEntryClearsOnlyItsRefusals(t *testing.T) {

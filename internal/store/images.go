@@ -53,9 +53,7 @@ func (i Image) Getenv(name string) string {
 // ImageName checks a name and returns its one spelling: debian, for
 // docker.io/library/debian:latest.
 func ImageName(name string) (string, error) {
-	odd := func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("._-/:@", r)
-	}
+	odd := func(r rune) bool { return text.NotInName(r) && !strings.ContainsRune("/:@", r) }
 	short := strings.TrimSuffix(name, ":latest")
 	if rest, ok := strings.CutPrefix(short, "docker.io/"); ok {
 		short = strings.TrimPrefix(rest, "library/")

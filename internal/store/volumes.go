@@ -7,27 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"sylph-sbx/internal/text"
 )
-
-const maxNameLength = 64
-
-// CheckName accepts a name that is safe as a file's name and as an argument.
-func CheckName(name string) error {
-	odd := func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("._-", r)
-	}
-	if name == "" || len(name) > maxNameLength || name[0] == '.' || name[0] == '-' || strings.ContainsFunc(name, odd) {
-		return fmt.Errorf("%q is not a name; use up to %d letters, digits, _ . and -, with no . or - first",
-			text.Line(name, 40), maxNameLength)
-	}
-	return nil
-}
 
 // Volume is a named folder that outlives the jobs that use it.
 type Volume struct {

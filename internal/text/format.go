@@ -76,6 +76,5 @@ func Quote(argv ...string) string {
 }
 
 func isSpecialToShell(r rune) bool {
-	isAlphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
-	return !isAlphanumeric && !strings.ContainsRune("%+,-./:=@_", r)
+	return !isAlphanumeric(r) && !strings.ContainsRune("%+,-./:=@_", r)
 }
