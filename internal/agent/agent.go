@@ -119,7 +119,7 @@ func (a *Agent) Prepare(t Turn) (Command, error) {
 		}
 	default:
 		c.Argv = append(c.Argv, a.config.Args...)
-		c.Env = append(c.Env, "SYLPH_MODEL="+t.Model, "SYLPH_AGENT_STATE="+StateDir)
+		c.Env = append(c.Env, "SYLPH_MODEL="+t.Model, "SYLPH_AGENT_STATE="+statePath)
 	}
 	if !t.Interactive {
 		c.Stdin = strings.NewReader(stdin)

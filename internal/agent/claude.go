@@ -39,7 +39,7 @@ func claude() *vendor {
 
 func connectClaude(t Turn, subscription bool) (options, env []string) {
 	env = []string{
-		"CLAUDE_CONFIG_DIR=" + StateDir,
+		"CLAUDE_CONFIG_DIR=" + statePath,
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
 		"CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1",
 		"IS_SANDBOX=1", // or it refuses to skip its permission prompts as uid 0

@@ -35,7 +35,7 @@ func codex() *vendor {
 }
 
 func connectCodex(t Turn, _ bool) (options, env []string) {
-	env = []string{"CODEX_HOME=" + StateDir}
+	env = []string{"CODEX_HOME=" + statePath}
 	options = []string{
 		"--config=allow_login_shell=false", // /etc/profile would reset PATH
 		"--config=check_for_update_on_startup=false",

@@ -12,12 +12,12 @@ import (
 	"sylph-sbx/overlay"
 )
 
-// StateDir is where an agent finds its state folder.
-const StateDir = "/run/sylph-sbx/agent"
+// statePath is where an agent finds its state folder.
+const statePath = "/run/sylph-sbx/agent"
 
 const (
 	promptName = "sylph-prompt"
-	promptPath = StateDir + "/" + promptName
+	promptPath = statePath + "/" + promptName
 
 	maxStateFile = 32 << 20
 	uuidShape    = "00000000-0000-0000-0000-000000000000"
@@ -25,7 +25,7 @@ const (
 
 // StateMount shows a folder of the host as the agent's state folder.
 func StateMount(dir string) overlay.Mount {
-	return overlay.Mount{Phase: overlay.Runtime, Kind: overlay.Writable, Source: dir, Dest: StateDir, Rule: "agent state"}
+	return overlay.Mount{Phase: overlay.Runtime, Kind: overlay.Writable, Source: dir, Dest: statePath, Rule: "agent state"}
 }
 
 // stateFolder may hold links, pipes and folders under any name: an agent wrote it.

@@ -64,7 +64,7 @@ func Take(dirs store.Dirs, project string, caches []Cache, overlays bool) (*Leas
 func Preview(dirs store.Dirs, project string, caches []Cache, overlays bool) []overlay.Mount {
 	mounts := mountsIn(slotPath(dirs, project, 0), caches, overlays)
 	for i, m := range mounts {
-		if m.Kind == overlay.Writable && !exists(m.Source) {
+		if m.Kind == overlay.Writable && !host.Exists(m.Source) {
 			mounts[i] = overlay.Mount{Phase: m.Phase, Kind: overlay.Folder, Dest: m.Dest, Rule: m.Rule + ", made on first use"}
 		}
 	}
@@ -109,7 +109,7 @@ func (c Cache) mount(slot string, layered bool) overlay.Mount {
 func (c Cache) prepare(m overlay.Mount) error {
 	if m.Kind == overlay.Layered {
 		// The project stays warm when the host gets a cache of its own, or overlays.
-		if !exists(m.Upper) {
+		if !host.Exists(m.Upper) {
 			_ = os.Rename(filepath.Join(m.Upper, "..", plainFolder), m.Upper) // there may be none
 		}
 		return errors.Join(os.MkdirAll(m.Upper, 0o755), os.MkdirAll(m.Scratch, 0o700))

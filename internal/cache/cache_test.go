@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/store"
 )
 
@@ -61,7 +62,7 @@ func TestACacheStaysWarmWhenItBecomesAnOverlay(t *testing.T) {
 	lease, err := Take(dirs, "/project", []Cache{c}, true)
 	check(t, err)
 	defer lease.Close()
-	if upper := lease.Mounts[0].Upper; !exists(upper + "/wheel") {
+	if upper := lease.Mounts[0].Upper; !host.Exists(upper + "/wheel") {
 		t.Errorf("%q lacks what the first run downloaded", upper)
 	}
 }
@@ -71,7 +72,7 @@ func TestOnlyAnIdleSlotIsRemoved(t *testing.T) {
 	lease, folder := take(t, dirs, Cache{Name: "pip", Dest: "/cache"})
 	slots, err := Slots(dirs)
 	check(t, err)
-	if len(slots) != 1 || !slots[0].InUse || slots[0].Remove() == nil || !exists(folder) {
+	if len(slots) != 1 || !slots[0].InUse || slots[0].Remove() == nil || !host.Exists(folder) {
 		t.Fatalf("a slot in use is not kept: %+v", slots)
 	}
 	lease.Close()

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/untrusted"
 )
 
@@ -38,7 +39,7 @@ func (c Cache) seed(dir string) error {
 	for _, lockfile := range c.Lockfiles {
 		content, _ := untrusted.Head(untrusted.NoFollow, lockfile, maxLockfile)
 		for _, name := range lockedFiles(c.Name, string(content), from.FS()) {
-			if !filepath.IsLocal(name) || exists(dir+"/"+name) || !exists(c.Host+"/"+name) {
+			if !filepath.IsLocal(name) || host.Exists(dir+"/"+name) || !host.Exists(c.Host+"/"+name) {
 				continue
 			}
 			// Whatever else fails to copy, the tool will download.
@@ -49,8 +50,6 @@ func (c Cache) seed(dir string) error {
 	}
 	return nil
 }
-
-func exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }
 
 // copyEntry copies a file or a folder, which appears whole or not at all.
 func copyEntry(from, to *os.Root, name string) error {

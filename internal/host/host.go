@@ -24,3 +24,6 @@ func Home() (string, error) {
 	}
 	return filepath.Clean(home), nil
 }
+
+// Exists reports whether path leads to something that this user can reach.
+func Exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }

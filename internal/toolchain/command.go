@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"sylph-sbx/internal/host"
 	"sylph-sbx/overlay"
 )
 
@@ -47,7 +48,7 @@ func (d *detector) startsOthers(launchers []string) bool {
 	program := d.Argv[0]
 	if !strings.Contains(program, "/") {
 		dirs := filepath.SplitList(d.Getenv("PATH"))
-		if found := slices.IndexFunc(dirs, func(dir string) bool { return exists(d.Root + dir + "/" + program) }); found >= 0 {
+		if found := slices.IndexFunc(dirs, func(dir string) bool { return host.Exists(d.Root + dir + "/" + program) }); found >= 0 {
 			program = dirs[found] + "/" + program
 		}
 	}
@@ -85,7 +86,7 @@ func (d *detector) projectFolders(wide bool) []string {
 // withAny returns the folders that hold one of the files.
 func withAny(folders, files []string) (found []string) {
 	for _, folder := range folders {
-		if slices.ContainsFunc(files, func(file string) bool { return exists(folder + "/" + file) }) {
+		if slices.ContainsFunc(files, func(file string) bool { return host.Exists(folder + "/" + file) }) {
 			found = append(found, folder)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"sylph-sbx/internal/host"
 	"sylph-sbx/overlay"
 )
 
@@ -18,7 +19,7 @@ func (d *detector) addPrograms(p *preset, places *places) {
 	for _, dir := range filepath.SplitList(d.Getenv("PATH")) {
 		root, isBin := strings.CutSuffix(filepath.Clean(dir), "/bin")
 		for _, prefix := range p.Prefixes {
-			if !isBin || !exists(root+"/"+prefix.Sign) || d.Shown(dir) {
+			if !isBin || !host.Exists(root+"/"+prefix.Sign) || d.Shown(dir) {
 				continue
 			}
 			for _, part := range prefix.Parts {
@@ -30,7 +31,7 @@ func (d *detector) addPrograms(p *preset, places *places) {
 
 // show binds a host path read-only, if it is there and is fit to be shown.
 func (d *detector) show(path string) {
-	if exists(path) && !d.Shown(path) && !d.bound(path) && !overlay.Within(path, d.localBin()) && d.trusted(path) {
+	if host.Exists(path) && !d.Shown(path) && !d.bound(path) && !overlay.Within(path, d.localBin()) && d.trusted(path) {
 		d.Mounts = append(d.Mounts, overlay.Mount{
 			Phase: overlay.Work, Kind: overlay.ReadOnly, Source: path, Optional: true, Rule: d.rule,
 		})

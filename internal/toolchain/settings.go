@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
@@ -63,7 +64,7 @@ func namedPath(value, file string, places *places) string {
 // bind, so that a program can save it by rename. A file that cannot be filtered
 // stays out.
 func (d *detector) copyFile(source, dest string, filter func([]byte) ([]byte, error)) {
-	if !exists(source) || slices.ContainsFunc(d.Mounts, func(m overlay.Mount) bool { return m.Dest == dest }) {
+	if !host.Exists(source) || slices.ContainsFunc(d.Mounts, func(m overlay.Mount) bool { return m.Dest == dest }) {
 		return
 	}
 	if !d.trusted(source) {

@@ -13,9 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"sylph-sbx/internal/cache"
+	"sylph-sbx/internal/host"
 	"sylph-sbx/overlay"
 )
 
@@ -148,7 +147,7 @@ func (d *detector) addVariables(p *preset, places *places) {
 		d.Env = append(d.Env, Variable{name, p.Set[name]})
 	}
 	for _, secret := range p.Hide {
-		if path := places.onHost(secret); exists(path) {
+		if path := places.onHost(secret); host.Exists(path) {
 			d.Mounts = append(d.Mounts, overlay.Mount{Phase: overlay.Masks, Kind: overlay.Hide, Source: path, Rule: d.rule})
 		}
 	}
@@ -168,7 +167,7 @@ func (d *detector) addCaches(rules []cacheRule, places *places, folders []string
 				c.Lockfiles = append(c.Lockfiles, filepath.Join(folder, rule.Lockfile))
 			}
 		}
-		if !rule.IfPresent || exists(c.Host) {
+		if !rule.IfPresent || host.Exists(c.Host) {
 			d.Caches = append(d.Caches, c)
 		}
 	}
@@ -199,5 +198,3 @@ func sameFile(a, b string) bool {
 	infoB, _ := os.Stat(b)
 	return os.SameFile(infoA, infoB)
 }
-
-func exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }
