@@ -80,14 +80,6 @@ func configPathCommand() *cobra.Command {
 	return cmd
 }
 
-func printPath(path string, asJSON bool) error {
-	if asJSON {
-		return printJSON(map[string]string{"path": path})
-	}
-	_, err := fmt.Println(path)
-	return err
-}
-
 func configCheckCommand() *cobra.Command {
 	var request config.Request
 	var asJSON bool
@@ -148,26 +140,4 @@ func checkTargets(settings *config.Settings) error {
 	}
 	_, err := notify.Parse(settings.Session.Notify)
 	return err
-}
-
-// family returns a command that only holds others. Left to cobra, a mistyped
-// one would print the help and succeed.
-func family(word, short string, members ...*cobra.Command) *cobra.Command {
-	var names []string
-	for _, member := range members {
-		names = append(names, member.Name())
-	}
-	cmd := &cobra.Command{
-		Use:   word,
-		Short: short,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf("%s has no subcommand %q%s", word, args[0], text.Suggest(args[0], names))
-			}
-			return nil
-		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(members...)
-	return cmd
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -97,8 +96,7 @@ func listRuns(runs cowRuns, asJSON bool) error {
 	}
 	var rows [][]string
 	for _, run := range list {
-		age := text.Duration(max(time.Since(run.StartedAt).Truncate(time.Second), time.Second))
-		rows = append(rows, []string{run.Name, age + " ago", text.Path(run.Project)})
+		rows = append(rows, []string{run.Name, ago(run.StartedAt), text.Path(run.Project)})
 	}
 	return text.Table(os.Stdout, []string{"NAME", "STARTED", "PROJECT"}, rows)
 }

@@ -6,8 +6,6 @@ import (
 	"github.com/spf13/cobra"
 )
 
-const helpWidth = 80
-
 const rootHelp = `Examples:
   sylph-sbx cargo build                    sandboxed and capped, home hidden
   sylph-sbx --memory 4G --cpus 2 npm ci    with caps of your own
@@ -40,7 +38,7 @@ func printUsage(cmd *cobra.Command) error {
 		fmt.Fprintf(out, "\nExamples:\n%s\n", cmd.Example)
 	}
 	if cmd.HasAvailableFlags() {
-		fmt.Fprintf(out, "\nFlags:\n%s", cmd.Flags().FlagUsagesWrapped(helpWidth))
+		fmt.Fprintf(out, "\nFlags:\n%s", cmd.Flags().FlagUsagesWrapped(lineWidth))
 	}
 	return nil
 }

@@ -8,13 +8,11 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"sylph-sbx/internal/config"
-	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
@@ -55,7 +53,7 @@ func imageCommand(maker *ImageMaker) *cobra.Command {
 	remove := onDirs(&cobra.Command{
 		Use: "rm NAME...", Short: "Remove images; running jobs keep theirs", Args: cobra.MinimumNArgs(1),
 		ValidArgsFunction: completeImages,
-	}, removeImages)
+	}, removeEach(store.Dirs.RemoveImage))
 
 	return family("image", "Fetch, build and list root file systems for --image",
 		maker.pullCommand(), maker.importCommand(), maker.buildCommand(), list, remove)
@@ -190,22 +188,10 @@ func listImages(dirs store.Dirs, asJSON bool) error {
 	}
 	var rows [][]string
 	for _, image := range images {
-		age := text.Duration(max(time.Since(image.Created).Truncate(time.Second), time.Second))
 		digest := fmt.Sprintf("%.12s", strings.TrimPrefix(image.Digest, "sha256:"))
-		rows = append(rows, []string{image.Name, digest, text.Bytes(image.Size), age + " ago"})
+		rows = append(rows, []string{image.Name, digest, text.Bytes(image.Size), ago(image.Created)})
 	}
 	return text.Table(os.Stdout, []string{"NAME", "DIGEST", "SIZE", "SAVED"}, rows)
-}
-
-func removeImages(dirs store.Dirs, names []string) error {
-	var status error
-	for _, name := range names {
-		if err := dirs.RemoveImage(name); err != nil {
-			complain(err)
-			status = exitStatus(job.ExitRefused)
-		}
-	}
-	return status
 }
 
 func completeImages(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {

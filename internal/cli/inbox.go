@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -49,20 +48,6 @@ func printItems(items []session.Item) error {
 			item.Kind, text.Line(item.Name, 0), when, wrap(text.Line(item.Detail, 0), "    "), text.Line(item.Next, 0))
 	}
 	return out.Flush()
-}
-
-// wrap breaks a line between words, for a place that starts with indent.
-func wrap(line, indent string) string {
-	const width = 80
-	var lines []string
-	for word := range strings.FieldsSeq(line) {
-		if last := len(lines) - 1; last >= 0 && len(indent)+len(lines[last])+1+len(word) <= width {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, word)
-		}
-	}
-	return strings.Join(lines, "\n"+indent)
 }
 
 func ackCommand() *cobra.Command {

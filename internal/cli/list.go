@@ -55,13 +55,6 @@ func listSessions() ([]session.Info, error) {
 	return m.List()
 }
 
-func ago(t time.Time) string {
-	if t.IsZero() {
-		return "-"
-	}
-	return text.Duration(time.Since(t).Truncate(time.Second)) + " ago"
-}
-
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status [NAME | --all]", Short: "Show how a session stands, or all that have not ended"}
 	arg, asJSON := addSessionArg(cmd, 0, 0, false), addJSON(cmd)

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -89,7 +88,3 @@ func pastName(args []string) (session.Manager, string, error) {
 	}
 	return m, info.Name, err
 }
-
-func addJSON(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
-
-func clock(t time.Time) string { return t.Local().Format("Jan 02 15:04:05") }
