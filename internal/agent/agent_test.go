@@ -13,21 +13,15 @@ import (
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gateway"
+	"sylph-sbx/tests/assert"
 )
 
 const someID = "01a2ae43-b0c5-70f3-b0f6-9fad260da58e"
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func put(t *testing.T, path, content string) string {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	must(t, os.WriteFile(path, []byte(content), 0o700))
+	assert.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	assert.NoError(t, os.WriteFile(path, []byte(content), 0o700))
 	return path
 }
 
@@ -36,7 +30,7 @@ func TestPromptIsInNoArgumentOrVariable(t *testing.T) {
 		for _, interactive := range []bool{false, true} {
 			turn := Turn{State: t.TempDir(), Dir: "/work", Prompt: "the PROMPT", Interactive: interactive}
 			c, err := find(t, name, config.Agent{Command: []string{"cat"}, Args: []string{"--extra"}}).Prepare(turn)
-			must(t, err)
+			assert.NoError(t, err)
 			file, _ := os.ReadFile(filepath.Join(turn.State, promptName))
 			if strings.Contains(strings.Join(append(c.Argv, c.Env...), " "), turn.Prompt) ||
 				string(file) != turn.Prompt || !slices.Contains(c.Argv, "--extra") || (c.Stdin == nil) != interactive {
@@ -62,10 +56,10 @@ func TestSeedingAHostileStateFolder(t *testing.T) {
 	} {
 		state := t.TempDir()
 		for _, name := range []string{".claude.json", "settings.json", promptName} {
-			must(t, plant(filepath.Join(state, name)))
+			assert.NoError(t, plant(filepath.Join(state, name)))
 		}
 		_, err := a.Prepare(Turn{State: state, Dir: "/work", Prompt: "new", Interactive: true, API: &gateway.Model{Placeholder: "p"}})
-		must(t, err)
+		assert.NoError(t, err)
 		seeded, _ := os.ReadFile(filepath.Join(state, ".claude.json"))
 		if s := string(seeded); !strings.Contains(s, `"/work":{"hasTrustDialogAccepted":true}`) ||
 			strings.Contains(s, "secret") || strings.Contains(s, `"kept":1e999`) != (kind == "null") {
@@ -80,7 +74,7 @@ func TestSeedingAHostileStateFolder(t *testing.T) {
 func TestNewestConversation(t *testing.T) {
 	state, a := t.TempDir(), find(t, "codex", config.Agent{})
 	old := put(t, state+"/sessions/2026/12/24/rollout-2026-12-24T10-00-00-"+uuidShape+".jsonl", "")
-	must(t, os.Chtimes(old, time.Time{}, time.Now().Add(-time.Hour)))
+	assert.NoError(t, os.Chtimes(old, time.Time{}, time.Now().Add(-time.Hour)))
 	put(t, state+"/sessions/2026/12/25/rollout-2026-12-25T10-00-00-"+someID+".jsonl", "")
 	put(t, state+"/sessions/2026/12/25/rollout---help.jsonl", "")
 	if id, _ := a.Conversation(state); id != someID || !a.HasConversation(state, uuidShape) || a.HasConversation(state, "") {
@@ -103,9 +97,9 @@ func TestOneCredentialNeverStandsInForAnother(t *testing.T) {
 	}
 	put(t, file, "\ufeffsk-ant-oat01-made-up\r\n")
 	model, err := a.Model()
-	must(t, err)
+	assert.NoError(t, err)
 	c, err := a.Prepare(Turn{State: t.TempDir(), API: model})
-	must(t, err)
+	assert.NoError(t, err)
 	if model.Upstream != "https://h.example" || !slices.Contains(c.Env, "ANTHROPIC_API_KEY=") ||
 		!slices.Contains(c.Env, "CLAUDE_CODE_OAUTH_TOKEN="+model.Placeholder) {
 		t.Errorf("got %s and %q", model.Upstream, c.Env)
@@ -117,7 +111,7 @@ func TestMountsShowTheInstallationAndNoMore(t *testing.T) {
 	node := put(t, home+"/node/bin/node", "")
 	script := put(t, home+"/.local/lib/node_modules/@openai/codex/bin/codex.js", "#!/usr/bin/env node\n")
 	native := put(t, home+"/.local/bin/claude", "")
-	must(t, os.Symlink(script, home+"/.local/bin/codex"))
+	assert.NoError(t, os.Symlink(script, home+"/.local/bin/codex"))
 	t.Setenv("PATH", home+"/.local/bin:"+home+"/node/bin")
 	image := t.TempDir()
 	put(t, image+"/usr/local/bin/claude", "")
@@ -131,7 +125,7 @@ func TestMountsShowTheInstallationAndNoMore(t *testing.T) {
 	} {
 		a, _ := Find(c.name, &config.Settings{Rootfs: c.rootfs})
 		mounts, err := a.Mounts()
-		must(t, err)
+		assert.NoError(t, err)
 		var got []string
 		for _, mount := range mounts {
 			got = append(got, mount.Source)
@@ -140,7 +134,7 @@ func TestMountsShowTheInstallationAndNoMore(t *testing.T) {
 			t.Errorf("%s in %q: got %q", c.name, c.rootfs, got)
 		}
 	}
-	must(t, os.Remove(native))
+	assert.NoError(t, os.Remove(native))
 	if _, err := find(t, "claude", config.Agent{}).Mounts(); err == nil || !strings.Contains(err.Error(), "not installed") {
 		t.Errorf("got %v", err)
 	}

@@ -12,19 +12,13 @@ import (
 
 	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/store"
+	"sylph-sbx/tests/assert"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func take(t *testing.T, dirs store.Dirs, c Cache) (*Lease, string) {
 	t.Helper()
 	lease, err := Take(dirs, "/project", []Cache{c}, false)
-	check(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(func() { lease.Close() })
 	return lease, lease.Mounts[0].Source
 }
@@ -37,7 +31,7 @@ func TestRunsInTurnShareAFolderAndRunsAtOnceDoNot(t *testing.T) {
 	}
 	// Bubblewrap keeps its copy of the lock a little after the supervisor has gone.
 	kept, err := unix.Dup(int(lease.Lock.Fd()))
-	check(t, err)
+	assert.NoError(t, err)
 	lease.Close()
 	released := make(chan struct{})
 	time.AfterFunc(20*time.Millisecond, func() {
@@ -57,10 +51,10 @@ func TestRunsInTurnShareAFolderAndRunsAtOnceDoNot(t *testing.T) {
 func TestACacheStaysWarmWhenItBecomesAnOverlay(t *testing.T) {
 	dirs, c := store.Dirs{Data: t.TempDir()}, Cache{Name: "pip", Host: t.TempDir(), Dest: "/cache"}
 	lease, plain := take(t, dirs, c)
-	check(t, os.WriteFile(plain+"/wheel", nil, 0o644))
+	assert.NoError(t, os.WriteFile(plain+"/wheel", nil, 0o644))
 	lease.Close()
 	lease, err := Take(dirs, "/project", []Cache{c}, true)
-	check(t, err)
+	assert.NoError(t, err)
 	defer lease.Close()
 	if upper := lease.Mounts[0].Upper; !host.Exists(upper + "/wheel") {
 		t.Errorf("%q lacks what the first run downloaded", upper)
@@ -71,12 +65,12 @@ func TestOnlyAnIdleSlotIsRemoved(t *testing.T) {
 	dirs := store.Dirs{Data: t.TempDir()}
 	lease, folder := take(t, dirs, Cache{Name: "pip", Dest: "/cache"})
 	slots, err := Slots(dirs)
-	check(t, err)
+	assert.NoError(t, err)
 	if len(slots) != 1 || !slots[0].InUse || slots[0].Remove() == nil || !host.Exists(folder) {
 		t.Fatalf("a slot in use is not kept: %+v", slots)
 	}
 	lease.Close()
-	check(t, slots[0].Remove())
+	assert.NoError(t, slots[0].Remove())
 	if slots, _ := Slots(dirs); len(slots) != 0 {
 		t.Errorf("%+v is left", slots)
 	}
@@ -84,7 +78,7 @@ func TestOnlyAnIdleSlotIsRemoved(t *testing.T) {
 
 func TestFormat1(t *testing.T) {
 	dirs := store.Dirs{Data: t.TempDir()}
-	check(t, os.CopyFS(dirs.Data, os.DirFS("testdata/format1")))
+	assert.NoError(t, os.CopyFS(dirs.Data, os.DirFS("testdata/format1")))
 	slots, err := Slots(dirs)
 	if err != nil || len(slots) != 1 || slots[0].Project != "/home/me/app" || slots[0].InUse || slots[0].LastUsed.IsZero() {
 		t.Errorf("got %+v, %v", slots, err)
@@ -94,12 +88,12 @@ func TestFormat1(t *testing.T) {
 func TestSeedingStaysInsideBothCaches(t *testing.T) {
 	root := t.TempDir()
 	const wanted = "cache/download/example.org/!big/@v/v1.0.0.mod"
-	check(t, os.CopyFS(root, fstest.MapFS{
+	assert.NoError(t, os.CopyFS(root, fstest.MapFS{
 		"host/" + wanted: {}, "host/cache/download/other/@v/v1.0.0.mod": {}, "outside/@v/v1.mod": {}, "elsewhere/keep": {},
 		"go.sum": {Data: []byte("example.org/Big v1.0.0/go.mod h1:x\r\n../../../outside v1/go.mod h1:x\nlink v1/go.mod h1:x\n")},
 	}))
-	check(t, os.Symlink(root+"/outside", root+"/host/cache/download/link"))
-	check(t, unix.Mkfifo(root+"/pipe", 0o600))
+	assert.NoError(t, os.Symlink(root+"/outside", root+"/host/cache/download/link"))
+	assert.NoError(t, unix.Mkfifo(root+"/pipe", 0o600))
 	dirs := store.Dirs{Data: root + "/data"}
 	c := Cache{Name: "go-modules", Host: root + "/host", Dest: "/mod", Lockfiles: []string{root + "/pipe", root + "/go.sum"}}
 	lease, folder := take(t, dirs, c)
@@ -108,8 +102,8 @@ func TestSeedingStaysInsideBothCaches(t *testing.T) {
 	}
 	lease.Close()
 
-	check(t, os.RemoveAll(folder+"/cache"))
-	check(t, os.Symlink(root+"/elsewhere", folder+"/cache"))
+	assert.NoError(t, os.RemoveAll(folder+"/cache"))
+	assert.NoError(t, os.Symlink(root+"/elsewhere", folder+"/cache"))
 	take(t, dirs, c)
 	if got := filesBelow(root+"/elsewhere", ".mod"); len(got) != 0 {
 		t.Errorf("wrote %q through a job's link", got)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/tests/assert"
 )
 
 // forge starts a gateway with one credential, and returns the job's URL and placeholder.
@@ -47,7 +48,7 @@ func TestCredentialForms(t *testing.T) {
 			{"Authorization", "Basic " + basicAuth("any", placeholder)},
 			{"Private-Token", placeholder, "Connection", "Authorization, Private-Token"},
 		} {
-			same(t, c.file, page(send("GET", local+"/a%2Fb?q=1", "", header...)), "example.org/api/a%2Fb?q=1 "+c.want)
+			assert.Equal(t, c.file, page(send("GET", local+"/a%2Fb?q=1", "", header...)), "example.org/api/a%2Fb?q=1 "+c.want)
 		}
 	}
 }
@@ -57,7 +58,7 @@ func TestCredentialRotates(t *testing.T) {
 	_, local, placeholder := forge(t, config.Credential{URL: "http://example.org", File: file}, showRequest)
 	for content, want := range map[string]string{"one": "Bearer one", "two": "Bearer two", "": "is empty"} {
 		rewrite(t, file, content)
-		contains(t, page(send("GET", local, "", "X-Token", placeholder)), want)
+		assert.Contains(t, page(send("GET", local, "", "X-Token", placeholder)), want)
 	}
 }
 
@@ -66,13 +67,13 @@ func TestCredentialStaysWithinItsPrefix(t *testing.T) {
 	for suffix, want := range map[string]int{
 		"/../x": 403, "/%2e%2E/x": 403, "/a%2f..%2f..%2fx": 403, "/%252e%252e/x": 403, "/..;/x": 403, "/..%5cx": 403, "2/x": 307, "%2Fx": 307,
 	} {
-		same(t, suffix, send("GET", local+suffix, "", "X-Token", placeholder).StatusCode, want)
+		assert.Equal(t, suffix, send("GET", local+suffix, "", "X-Token", placeholder).StatusCode, want)
 	}
-	same(t, "TRACE", send("TRACE", local, "", "X-Token", placeholder).StatusCode, 403)
-	same(t, "no placeholder", send("GET", local, "").StatusCode, 401)
-	same(t, "another job's", send("GET", local, "", "X-Token", NewPlaceholder()).StatusCode, 401)
-	same(t, "dialled", w.seen(&w.dialled), "")
-	contains(t, page(send("GET", local+"/compare/a..b", "", "X-Token", placeholder)), testSecret)
+	assert.Equal(t, "TRACE", send("TRACE", local, "", "X-Token", placeholder).StatusCode, 403)
+	assert.Equal(t, "no placeholder", send("GET", local, "").StatusCode, 401)
+	assert.Equal(t, "another job's", send("GET", local, "", "X-Token", NewPlaceholder()).StatusCode, 401)
+	assert.Equal(t, "dialled", w.seen(&w.dialled), "")
+	assert.Contains(t, page(send("GET", local+"/compare/a..b", "", "X-Token", placeholder)), testSecret)
 }
 
 func TestCredentialFollowsNoRedirect(t *testing.T) {
@@ -86,9 +87,9 @@ func TestCredentialFollowsNoRedirect(t *testing.T) {
 		"/org/new": local + "/new", "/other": "http://example.org/other",
 		"http://other.test/org/x": "http://other.test/org/x", "https://example.org/org/x": "https://example.org/org/x",
 	} {
-		same(t, to, send("GET", local+"/old?to="+to, "", "X-Token", placeholder).Header.Get("Location"), want)
+		assert.Equal(t, to, send("GET", local+"/old?to="+to, "", "X-Token", placeholder).Header.Get("Location"), want)
 	}
-	same(t, "requests", len(requests), 4)
+	assert.Equal(t, "requests", len(requests), 4)
 }
 
 func TestErrorPagesHoldNoSecret(t *testing.T) {
@@ -99,13 +100,13 @@ func TestErrorPagesHoldNoSecret(t *testing.T) {
 		http.Error(w, "bad "+r.Header.Get("Authorization")+" "+password, http.StatusUnauthorized)
 	})
 	reply := send("GET", local, "", "X-Token", placeholder)
-	same(t, "reply", fmt.Sprint(reply.StatusCode, " ", reply.Header.Get("X-Seen"), " ", page(reply)), "401 [redacted] bad Basic [redacted] [redacted]\n")
-	contains(t, page(send("GET", local, "", gitHeader, placeholder)), "example.org rejected credential my-forge")
+	assert.Equal(t, "reply", fmt.Sprint(reply.StatusCode, " ", reply.Header.Get("X-Seen"), " ", page(reply)), "401 [redacted] bad Basic [redacted] [redacted]\n")
+	assert.Contains(t, page(send("GET", local, "", gitHeader, placeholder)), "example.org rejected credential my-forge")
 }
 
 func TestShortPasswordSpoilsNoReply(t *testing.T) {
 	_, local, placeholder := forge(t, config.Credential{URL: "http://example.org", File: secretFile(t, "text")}, showRequest)
-	contains(t, send("GET", local, "", "X-Token", placeholder).Header.Get("Content-Type"), "text/plain")
+	assert.Contains(t, send("GET", local, "", "X-Token", placeholder).Header.Get("Content-Type"), "text/plain")
 }
 
 func TestBadCredentials(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/tests/assert"
 )
 
 // Addresses reserved for documentation play the internet.
@@ -79,7 +80,7 @@ func webWorld(t testing.TB, handler http.HandlerFunc) *world {
 
 // tcpWorld has example.org on the internet, served by the function.
 func tcpWorld(t testing.TB, serve func(*net.TCPConn)) *world {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := assert.Must(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for {
@@ -124,15 +125,8 @@ func (w *world) start(t testing.TB, policy Policy, options Options, adjust ...fu
 
 func allowlist(hosts ...string) Policy { return Policy{Mode: config.NetAllowlist, Hosts: hosts} }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func dial(t testing.TB, g *Gateway) *net.TCPConn {
-	conn := must(net.Dial("tcp", g.address)).(*net.TCPConn)
+	conn := assert.Must(net.Dial("tcp", g.address)).(*net.TCPConn)
 	t.Cleanup(func() { conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(patience))
 	return conn
@@ -149,16 +143,16 @@ func openTunnel(t testing.TB, g *Gateway) *net.TCPConn {
 
 // send makes a request with headers given as name, value, and follows no redirect.
 func send(method, address, body string, headers ...string) *http.Response {
-	request := must(http.NewRequest(method, address, strings.NewReader(body)))
+	request := assert.Must(http.NewRequest(method, address, strings.NewReader(body)))
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
-	return must((&http.Transport{DisableKeepAlives: true}).RoundTrip(request))
+	return assert.Must((&http.Transport{DisableKeepAlives: true}).RoundTrip(request))
 }
 
 func page(reply *http.Response) string {
 	defer reply.Body.Close()
-	return string(must(io.ReadAll(reply.Body)))
+	return string(assert.Must(io.ReadAll(reply.Body)))
 }
 
 func secretFile(t testing.TB, content string) string {
@@ -170,21 +164,5 @@ func secretFile(t testing.TB, content string) string {
 func rewrite(t testing.TB, file, content string) {
 	if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
 		t.Fatal(err)
-	}
-}
-
-func same[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %#v, want %#v", what, got, want)
-	}
-}
-
-func contains(t testing.TB, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("%q lacks %q", got, part)
-		}
 	}
 }

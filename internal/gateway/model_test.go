@@ -11,6 +11,7 @@ import (
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/meter"
+	"sylph-sbx/tests/assert"
 )
 
 const (
@@ -49,14 +50,14 @@ func TestModelKeyGoesToListedEndpointsOnly(t *testing.T) {
 		fmt.Fprintf(w, "%s|%s|%s|%s", r.RequestURI, r.Header.Get("X-Api-Key"), r.Header.Get("Authorization"), r.Header.Get("Accept-Encoding"))
 	})
 	count := a.ModelURL() + "/v1/count"
-	same(t, "key", page(send("POST", count+"?beta=true", "", "X-Api-Key", "stand-in")), "/base/v1/count?beta=true|"+testSecret+"||")
-	same(t, "bearer", page(send("POST", count, "", "Authorization", "Bearer stand-in", "X-Api-Key", "own")), "/base/v1/count||Bearer "+testSecret+"|")
-	same(t, "wrong placeholder", send("POST", count, "", "X-Api-Key", "other").StatusCode, 401)
-	same(t, "wrong method", send("GET", count, "", "X-Api-Key", "stand-in").StatusCode, 404)
+	assert.Equal(t, "key", page(send("POST", count+"?beta=true", "", "X-Api-Key", "stand-in")), "/base/v1/count?beta=true|"+testSecret+"||")
+	assert.Equal(t, "bearer", page(send("POST", count, "", "Authorization", "Bearer stand-in", "X-Api-Key", "own")), "/base/v1/count||Bearer "+testSecret+"|")
+	assert.Equal(t, "wrong placeholder", send("POST", count, "", "X-Api-Key", "other").StatusCode, 401)
+	assert.Equal(t, "wrong method", send("GET", count, "", "X-Api-Key", "stand-in").StatusCode, 404)
 	for _, path := range []string{"/v1/files", "/v1/count/", "/v1/count/../files", "/v1/messages/batches"} {
-		same(t, path, send("POST", a.ModelURL()+path, "{}", "X-Api-Key", "stand-in").StatusCode, 404)
+		assert.Equal(t, path, send("POST", a.ModelURL()+path, "{}", "X-Api-Key", "stand-in").StatusCode, 404)
 	}
-	same(t, "callbacks", len(a.charges)+len(a.unauthorized), 0)
+	assert.Equal(t, "callbacks", len(a.charges)+len(a.unauthorized), 0)
 }
 
 func TestBudgetHoldsFromAStreamsLastEvent(t *testing.T) {
@@ -68,13 +69,13 @@ func TestBudgetHoldsFromAStreamsLastEvent(t *testing.T) {
 		<-linger
 	})
 	for range 2 {
-		same(t, "stream", string(must(readBytes(a.ask().Body, len(firstEvent+lastEvents)))), firstEvent+lastEvents)
+		assert.Equal(t, "stream", string(assert.Must(readBytes(a.ask().Body, len(firstEvent+lastEvents)))), firstEvent+lastEvents)
 	}
 	refusal := a.ask()
-	same(t, "status", refusal.StatusCode, 402)
-	same(t, "retry", refusal.Header.Get("X-Should-Retry"), "false")
-	contains(t, page(refusal), `"billing_error"`, "--max-cost")
-	same(t, "charges", len(a.charges), 2)
+	assert.Equal(t, "status", refusal.StatusCode, 402)
+	assert.Equal(t, "retry", refusal.Header.Get("X-Should-Retry"), "false")
+	assert.Contains(t, page(refusal), `"billing_error"`, "--max-cost")
+	assert.Equal(t, "charges", len(a.charges), 2)
 }
 
 func TestOvershootIsTheRequestsInFlight(t *testing.T) {
@@ -93,8 +94,8 @@ func TestOvershootIsTheRequestsInFlight(t *testing.T) {
 		clients.Go(func() { page(a.ask()) })
 	}
 	clients.Wait()
-	same(t, "requests at the API", arrived.Load(), maxInFlight)
-	same(t, "charges", len(a.charges), maxInFlight)
+	assert.Equal(t, "requests at the API", arrived.Load(), maxInFlight)
+	assert.Equal(t, "charges", len(a.charges), maxInFlight)
 }
 
 func TestReplyIsChargedAfterTheClientLeaves(t *testing.T) {
@@ -106,10 +107,10 @@ func TestReplyIsChargedAfterTheClientLeaves(t *testing.T) {
 		fmt.Fprint(w, strings.Repeat(": more than a socket holds\n", 1<<18), lastEvents)
 	})
 	reply := a.ask()
-	contains(t, must(bufio.NewReader(reply.Body).ReadString('\n')), "message_start")
+	assert.Contains(t, assert.Must(bufio.NewReader(reply.Body).ReadString('\n')), "message_start")
 	reply.Body.Close()
 	close(left)
-	same(t, "charge", <-a.charges, meter.Charge{Model: "m", Tokens: meter.Tokens{Input: 1e6, Output: 1e6}, USD: 3})
+	assert.Equal(t, "charge", <-a.charges, meter.Charge{Model: "m", Tokens: meter.Tokens{Input: 1e6, Output: 1e6}, USD: 3})
 }
 
 func TestReplyThatIsCutOffIsEstimated(t *testing.T) {
@@ -118,28 +119,28 @@ func TestReplyThatIsCutOffIsEstimated(t *testing.T) {
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
 	})
-	must(readBytes(a.ask().Body, len(firstEvent)))
+	assert.Must(readBytes(a.ask().Body, len(firstEvent)))
 	a.cancel() // what Close does once its patience is over
 	a.Close()
-	same(t, "charges at Close", len(a.charges), 1)
+	assert.Equal(t, "charges at Close", len(a.charges), 1)
 	charge := <-a.charges
-	same(t, "estimate", charge.Estimate && charge.USD >= 1, true)
+	assert.Equal(t, "estimate", charge.Estimate && charge.USD >= 1, true)
 }
 
 func TestUnauthorizedIsReportedAndEndsRetries(t *testing.T) {
 	status := make(chan int, 1)
 	a := startAccount(t, 1, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "key real-secr***", <-status) })
 	status <- http.StatusTooManyRequests
-	same(t, "a 429 passes", a.ask().StatusCode, 429)
-	same(t, "callbacks", len(a.charges)+len(a.unauthorized), 0)
+	assert.Equal(t, "a 429 passes", a.ask().StatusCode, 429)
+	assert.Equal(t, "callbacks", len(a.charges)+len(a.unauthorized), 0)
 
 	status <- http.StatusUnauthorized
 	reply := a.ask()
-	same(t, "reply", fmt.Sprint(reply.StatusCode, reply.Header["X-Should-Retry"]), "401 [false]")
-	same(t, "the API's page is shown", strings.Contains(page(reply), "real-secr"), false)
-	contains(t, (<-a.unauthorized).Error(), "example.org rejected")
+	assert.Equal(t, "reply", fmt.Sprint(reply.StatusCode, reply.Header["X-Should-Retry"]), "401 [false]")
+	assert.Equal(t, "the API's page is shown", strings.Contains(page(reply), "real-secr"), false)
+	assert.Contains(t, (<-a.unauthorized).Error(), "example.org rejected")
 
 	rewrite(t, a.model.Key.File, "")
-	same(t, "no key", a.ask().StatusCode, 401)
-	contains(t, (<-a.unauthorized).Error(), "is empty")
+	assert.Equal(t, "no key", a.ask().StatusCode, 401)
+	assert.Contains(t, (<-a.unauthorized).Error(), "is empty")
 }

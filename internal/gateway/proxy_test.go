@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/tests/assert"
 )
 
 func hello(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "hello from ", r.Host) }
@@ -55,12 +56,12 @@ func TestEveryProtocolObeysOneList(t *testing.T) {
 			w := webWorld(t, hello)
 			reply := exchange(t, w.start(t, allowlist("example.org", "*.example.org"), Options{}), request)
 			what := fmt.Sprintf("%s to %q:%d", name, c.host, c.port)
-			same(t, what, strings.Contains(reply, "hello from"), c.reached)
+			assert.Equal(t, what, strings.Contains(reply, "hello from"), c.reached)
 			if c.reached {
-				same(t, what+" dialled", w.seen(&w.dialled), fmt.Sprint(publicIP, ":", c.port))
-				same(t, what+" looked up", w.seen(&w.looked), "example.org")
+				assert.Equal(t, what+" dialled", w.seen(&w.dialled), fmt.Sprint(publicIP, ":", c.port))
+				assert.Equal(t, what+" looked up", w.seen(&w.looked), "example.org")
 			} else {
-				same(t, what+" traffic", w.seen(&w.dialled)+w.seen(&w.looked), "")
+				assert.Equal(t, what+" traffic", w.seen(&w.dialled)+w.seen(&w.looked), "")
 			}
 		}
 	}
@@ -68,7 +69,7 @@ func TestEveryProtocolObeysOneList(t *testing.T) {
 
 func TestHostHeaderCannotNameAnotherSite(t *testing.T) {
 	g := webWorld(t, hello).start(t, allowlist("example.org"), Options{})
-	contains(t, exchange(t, g, "GET http://Example.org./ HTTP/1.0\r\nHost: other.test\r\n\r\n"), "hello from example.org")
+	assert.Contains(t, exchange(t, g, "GET http://Example.org./ HTTP/1.0\r\nHost: other.test\r\n\r\n"), "hello from example.org")
 }
 
 func TestRefusalExplainsItselfUntilAllowed(t *testing.T) {
@@ -76,41 +77,41 @@ func TestRefusalExplainsItselfUntilAllowed(t *testing.T) {
 	g := webWorld(t, hello).start(t, allowlist(), Options{Refused: func(entry string) { told <- entry }})
 	requests := protocols("example.org", 8080)
 	advice := "example.org:8080 is not on the allowlist; allow it with --allow-host example.org:8080"
-	contains(t, exchange(t, g, requests["HTTP"]), " 403 ", advice)
-	contains(t, exchange(t, g, requests["CONNECT"]), "403 sylph-sbx: "+advice+"\r\n")
-	contains(t, exchange(t, g, requests["SOCKS"]), "\x05\x00\x05\x02")
-	same(t, "callbacks", len(told), 1)
+	assert.Contains(t, exchange(t, g, requests["HTTP"]), " 403 ", advice)
+	assert.Contains(t, exchange(t, g, requests["CONNECT"]), "403 sylph-sbx: "+advice+"\r\n")
+	assert.Contains(t, exchange(t, g, requests["SOCKS"]), "\x05\x00\x05\x02")
+	assert.Equal(t, "callbacks", len(told), 1)
 
 	if err := g.Allow(<-told); err != nil {
 		t.Fatal(err)
 	}
-	contains(t, exchange(t, g, requests["HTTP"]), "hello from")
-	same(t, "report", fmt.Sprint(g.Report()), "{[example.org:8080] [example.org:8080]}")
+	assert.Contains(t, exchange(t, g, requests["HTTP"]), "hello from")
+	assert.Equal(t, "report", fmt.Sprint(g.Report()), "{[example.org:8080] [example.org:8080]}")
 }
 
 func TestRefusalsLine(t *testing.T) {
-	same(t, "none", Report{}.Refusals(), "")
-	contains(t, Report{Refused: strings.Fields("a b c d e f g")}.Refusals(), "a, b, c, d, e and 2 more;")
+	assert.Equal(t, "none", Report{}.Refusals(), "")
+	assert.Contains(t, Report{Refused: strings.Fields("a b c d e f g")}.Refusals(), "a, b, c, d, e and 2 more;")
 }
 
 func TestNoProxyOnASharedNetwork(t *testing.T) {
 	w := webWorld(t, hello)
 	g := w.start(t, Policy{Mode: config.NetHost, Hosts: []string{"example.org"}}, Options{Model: &Model{Upstream: "http://example.org"}})
 	for name, request := range protocols("example.org", 80) {
-		same(t, name, strings.Contains(exchange(t, g, request), "hello"), false)
+		assert.Equal(t, name, strings.Contains(exchange(t, g, request), "hello"), false)
 	}
-	same(t, "dialled", w.seen(&w.dialled), "")
-	contains(t, g.Allow("example.org").Error(), "--net host")
+	assert.Equal(t, "dialled", w.seen(&w.dialled), "")
+	assert.Contains(t, g.Allow("example.org").Error(), "--net host")
 }
 
 func TestUpstreamFailureGivesItsCause(t *testing.T) {
 	w := tcpWorld(t, func(*net.TCPConn) {})
 	g := w.start(t, Policy{Mode: config.NetPublic}, Options{})
 	for _, name := range []string{"HTTP", "CONNECT"} {
-		contains(t, exchange(t, g, protocols("gone.test", 80)[name]), " 502 ", "cannot reach gone.test:80", "no such host")
+		assert.Contains(t, exchange(t, g, protocols("gone.test", 80)[name]), " 502 ", "cannot reach gone.test:80", "no such host")
 	}
-	contains(t, exchange(t, g, protocols("example.org", 80)["HTTP"]), " 502 ", "cannot reach example.org:80")
-	same(t, "report", fmt.Sprint(g.Report()), "{[] []}")
+	assert.Contains(t, exchange(t, g, protocols("example.org", 80)["HTTP"]), " 502 ", "cannot reach example.org:80")
+	assert.Equal(t, "report", fmt.Sprint(g.Report()), "{[] []}")
 }
 
 func TestHostsOwnProxy(t *testing.T) {
@@ -125,28 +126,28 @@ func TestHostsOwnProxy(t *testing.T) {
 		closeWrite(conn)
 		_, _ = io.Copy(io.Discard, conn)
 	})
-	w.proxy = must(url.Parse("http://me:pw@proxy.test:3128"))
+	w.proxy = assert.Must(url.Parse("http://me:pw@proxy.test:3128"))
 	w.names["mixed.test"] = []string{publicIP, "10.0.0.1"}
 	g := w.start(t, Policy{Mode: config.NetPublic}, Options{})
 	for _, request := range protocols("only-the-proxy-knows.test", 8080) {
-		contains(t, exchange(t, g, request), "proxy got ", "only-the-proxy-knows.test:8080", basicAuth("me", "pw"))
+		assert.Contains(t, exchange(t, g, request), "proxy got ", "only-the-proxy-knows.test:8080", basicAuth("me", "pw"))
 	}
-	same(t, "dialled", w.seen(&w.dialled), "proxy.test:3128 proxy.test:3128 proxy.test:3128")
-	contains(t, exchange(t, g, protocols("denied.test", 443)["CONNECT"]), " 502 ", "the host's proxy: 407")
+	assert.Equal(t, "dialled", w.seen(&w.dialled), "proxy.test:3128 proxy.test:3128 proxy.test:3128")
+	assert.Contains(t, exchange(t, g, protocols("denied.test", 443)["CONNECT"]), " 502 ", "the host's proxy: 407")
 	for _, host := range []string{"mixed.test", "10.0.0.1", "wiki", "app.localhost"} {
-		contains(t, exchange(t, g, protocols(host, 443)["CONNECT"]), " 403 ")
+		assert.Contains(t, exchange(t, g, protocols(host, 443)["CONNECT"]), " 403 ")
 	}
 }
 
 func TestHostsOwnSOCKSProxy(t *testing.T) {
 	upstream := tcpWorld(t, echo).start(t, allowlist("example.org"), Options{})
-	w := &world{server: upstream.address, proxy: must(url.Parse("socks5h://proxy.test"))}
+	w := &world{server: upstream.address, proxy: assert.Must(url.Parse("socks5h://proxy.test"))}
 	ping(t, openTunnel(t, w.start(t, allowlist("example.org"), Options{})))
-	same(t, "dialled", w.seen(&w.dialled), "proxy.test:1080")
+	assert.Equal(t, "dialled", w.seen(&w.dialled), "proxy.test:1080")
 }
 
 func TestHalfCloseKeepsEveryByte(t *testing.T) {
-	w := tcpWorld(t, func(conn *net.TCPConn) { _, _ = conn.Write(must(io.ReadAll(conn))) })
+	w := tcpWorld(t, func(conn *net.TCPConn) { _, _ = conn.Write(assert.Must(io.ReadAll(conn))) })
 	g := w.start(t, allowlist("example.org"), Options{})
 	sent := make([]byte, 8<<20)
 	_, _ = rand.Read(sent)
@@ -154,7 +155,7 @@ func TestHalfCloseKeepsEveryByte(t *testing.T) {
 	if err := Connect(g.address, "example.org:443", bytes.NewReader(sent), &received); err != nil {
 		t.Fatal(err)
 	}
-	same(t, "echo after the end of input", bytes.Equal(received.Bytes(), sent), true)
+	assert.Equal(t, "echo after the end of input", bytes.Equal(received.Bytes(), sent), true)
 }
 
 func TestRepliesFlowAsTheyCome(t *testing.T) {
@@ -168,13 +169,13 @@ func TestRepliesFlowAsTheyCome(t *testing.T) {
 	}).start(t, allowlist("example.org"), Options{})
 	conn := dial(t, g)
 	fmt.Fprint(conn, protocols("example.org", 80)["HTTP"])
-	contains(t, must(bufio.NewReader(conn).ReadString(0)), "first")
+	assert.Contains(t, assert.Must(bufio.NewReader(conn).ReadString(0)), "first")
 }
 
 func ping(t testing.TB, conn net.Conn) {
 	t.Helper()
 	fmt.Fprint(conn, "ping")
-	same(t, "echo", string(must(readBytes(conn, 4))), "ping")
+	assert.Equal(t, "echo", string(assert.Must(readBytes(conn, 4))), "ping")
 }
 
 func TestStalledPeersHoldNobodyUp(t *testing.T) {
@@ -195,11 +196,11 @@ func TestLimits(t *testing.T) {
 	ended := func(conn net.Conn) {
 		t.Helper()
 		_, err := conn.Read(make([]byte, 1))
-		same(t, "read", err, io.EOF)
+		assert.Equal(t, "read", err, io.EOF)
 	}
 	t.Run("header", func(t *testing.T) {
 		g := w.start(t, allowlist("example.org"), Options{})
-		contains(t, exchange(t, g, "GET http://example.org/ HTTP/1.0\r\nX: "+strings.Repeat("x", 2*maxHeaderBytes)), " 431 ")
+		assert.Contains(t, exchange(t, g, "GET http://example.org/ HTTP/1.0\r\nX: "+strings.Repeat("x", 2*maxHeaderBytes)), " 431 ")
 	})
 	t.Run("connections", func(t *testing.T) {
 		g := w.start(t, allowlist("example.org"), Options{}, func(g *Gateway) { g.connections = semaphore.NewWeighted(1) })
@@ -207,7 +208,7 @@ func TestLimits(t *testing.T) {
 		ended(dial(t, g))
 		ping(t, first)
 		first.Close()
-		same(t, "the place is free again", g.connections.Acquire(t.Context(), 1), nil)
+		assert.Equal(t, "the place is free again", g.connections.Acquire(t.Context(), 1), nil)
 	})
 	t.Run("idle", func(t *testing.T) {
 		ended(openTunnel(t, w.start(t, allowlist("example.org"), Options{}, func(g *Gateway) { g.idleLimit = time.Millisecond })))
@@ -241,7 +242,7 @@ func TestSOCKSRequests(t *testing.T) {
 		if err != nil {
 			got = err.Error()
 		}
-		same(t, strconv.Quote(request), got, want)
+		assert.Equal(t, strconv.Quote(request), got, want)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/tests/assert"
 )
 
 func TestNormalizeHost(t *testing.T) {
@@ -60,13 +61,13 @@ func TestIsPublic(t *testing.T) {
 			64:ff9b::a00:1 64:ff9b:1::1 2002:c0a8:101::1 2001::1`,
 	} {
 		for addr := range strings.FieldsSeq(addrs) {
-			same(t, addr, isPublic(netip.MustParseAddr(addr), links), want)
+			assert.Equal(t, addr, isPublic(netip.MustParseAddr(addr), links), want)
 		}
 	}
 }
 
 func TestHostLinksHoldLoopback(t *testing.T) {
-	for _, link := range must(hostLinks()) {
+	for _, link := range assert.Must(hostLinks()) {
 		if link.Contains(netip.MustParseAddr("127.0.0.2")) {
 			return
 		}
@@ -111,8 +112,8 @@ func TestDecide(t *testing.T) {
 		{public("nas.example.org"), "nas.example.org:443", "192.168.1.5"},
 		{public("nas.example.org"), "nas.example.org:445", ""},
 	} {
-		g := must(newGateway(c.policy, Options{}, w.outside()))
-		way, err := g.decide(t.Context(), "https", must(parseDestination(c.to)))
+		g := assert.Must(newGateway(c.policy, Options{}, w.outside()))
+		way, err := g.decide(t.Context(), "https", assert.Must(parseDestination(c.to)))
 		_, refused := errors.AsType[*refusal](err)
 		if c.want == "" && !refused || c.want != "" && (len(way.addrs) != 1 || way.addrs[0].String() != c.want) {
 			t.Errorf("%s %q to %s: got %v, %v; want %q", c.policy.Mode, c.policy.Hosts, c.to, way.addrs, err, c.want)

@@ -11,16 +11,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"sylph-sbx/internal/store"
+	"sylph-sbx/tests/assert"
 )
 
 const fixture = "testdata/format1"
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func same[T any](t *testing.T, got, want T) {
 	t.Helper()
@@ -32,12 +26,12 @@ func same[T any](t *testing.T, got, want T) {
 // rewritesUnchanged fails if a field of the format was dropped or renamed.
 func rewritesUnchanged[T any](t *testing.T, name string) {
 	t.Helper()
-	for line := range strings.Lines(string(must(os.ReadFile(filepath.Join(fixture, name))))) {
+	for line := range strings.Lines(string(assert.Must(os.ReadFile(filepath.Join(fixture, name))))) {
 		var record T
 		if err := json.Unmarshal([]byte(line), &record); err != nil {
 			t.Fatal(err)
 		}
-		same(t, string(must(json.Marshal(record)))+"\n", line)
+		same(t, string(assert.Must(json.Marshal(record)))+"\n", line)
 	}
 }
 
@@ -56,26 +50,26 @@ func TestFormat1KeepsEveryField(t *testing.T) {
 func TestFormat1AnswersQueries(t *testing.T) {
 	m := Manager{store.Dirs{State: fixture, Data: fixture}}
 	var inbox, log []string
-	for _, item := range must(m.Inbox(false)) {
+	for _, item := range assert.Must(m.Inbox(false)) {
 		inbox = append(inbox, string(item.Kind)+": "+item.Next)
 	}
 	same(t, inbox, []string{
 		"failed-tests: sylph-sbx logs fix-login", "failed: sylph-sbx logs fix-login",
 		"failed: sylph-sbx resume decoder", "failed: sylph-sbx cron run nightly",
 	})
-	for _, line := range must(m.Logs("fix-login", 0)) {
+	for _, line := range assert.Must(m.Logs("fix-login", 0)) {
 		log = append(log, line.String())
 	}
 	same(t, log, []string{
 		"sylph-sbx: started: claude, attempt 1 of 3", "The login", "works.", "a warning", "verify: FAIL TestLogin", "hook: cannot push",
 	})
-	same(t, must(m.Logs("fix-login", 4))[0].Text, "works.")
-	same(t, must(m.Get("decoder")).Status(), 125) // lost in a pause after a good iteration
-	same(t, must(m.Output("fix-login")).Message, "The login works.")
-	same(t, len(must(m.Timeline("fix-login", 50))), 2)
+	same(t, assert.Must(m.Logs("fix-login", 4))[0].Text, "works.")
+	same(t, assert.Must(m.Get("decoder")).Status(), 125) // lost in a pause after a good iteration
+	same(t, assert.Must(m.Output("fix-login")).Message, "The login works.")
+	same(t, len(assert.Must(m.Timeline("fix-login", 50))), 2)
 
 	const century = 100 * 365 * 24 * time.Hour
-	same(t, must(m.Costs("", century)), must(m.Costs("", 0)))
-	same(t, must(m.Spent(must(m.launch("fix-login")).Group)), 1.5)
-	same(t, must(store.ReadRecord[conversation](m.conversationFile(must(m.Get("decoder")).Session))).BriefSHA256, hashBrief(""))
+	same(t, assert.Must(m.Costs("", century)), assert.Must(m.Costs("", 0)))
+	same(t, assert.Must(m.Spent(assert.Must(m.launch("fix-login")).Group)), 1.5)
+	same(t, assert.Must(store.ReadRecord[conversation](m.conversationFile(assert.Must(m.Get("decoder")).Session))).BriefSHA256, hashBrief(""))
 }

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"sylph-sbx/internal/store"
+	"sylph-sbx/tests/assert"
 )
 
 func TestBackoffDoublesUpToAnHour(t *testing.T) {
@@ -53,8 +54,8 @@ func running(t *testing.T) (Manager, store.SessionDir, store.SessionLock) {
 	if err := os.MkdirAll(string(dir), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	must(dir.Update(func(record *store.Session) { *record = store.Session{Name: "a", Agent: "shell", State: store.Running} }))
-	lock := must(dir.Lock())
+	assert.Must(dir.Update(func(record *store.Session) { *record = store.Session{Name: "a", Agent: "shell", State: store.Running} }))
+	lock := assert.Must(dir.Lock())
 	t.Cleanup(func() { lock.File.Close() })
 	return m, dir, lock
 }
@@ -78,7 +79,7 @@ func TestFollowingSurvivesRotation(t *testing.T) {
 	})
 	same(t, err, nil)
 	same(t, got, want)
-	same(t, len(must(m.Logs("a", 0))) < 15, true) // the rest was rotated away
+	same(t, len(assert.Must(m.Logs("a", 0))) < 15, true) // the rest was rotated away
 }
 
 func TestLogKeepsLongLinesAndTheirSource(t *testing.T) {
@@ -91,7 +92,7 @@ func TestLogKeepsLongLinesAndTheirSource(t *testing.T) {
 	same(t, cap(log.partial) < 4*maxPartial, true)
 	fmt.Fprint(log, "\n"+forged)
 	log.Close()
-	lines := must(m.Logs("a", 2))
+	lines := assert.Must(m.Logs("a", 2))
 	same(t, len(lines[0].Text), 100*32<<10)
 	same(t, lines[1], LogLine{lines[1].Time, FromStdout, forged})
 }
@@ -99,18 +100,18 @@ func TestLogKeepsLongLinesAndTheirSource(t *testing.T) {
 func TestAckHidesOnlyWhatCameBefore(t *testing.T) {
 	m, dir, _ := running(t)
 	refuse := func(host string) {
-		must(dir.Update(func(record *store.Session) {
+		assert.Must(dir.Update(func(record *store.Session) {
 			record.Refused = append(record.Refused, store.Refusal{Host: host, Time: now()})
 		}))
 	}
 	refuse("one.example.org:443")
 	same(t, m.Report("cron:a/b", "it did not start", "sylph-sbx cron list"), nil)
-	same(t, len(must(m.Inbox(false))), 2)
+	same(t, len(assert.Must(m.Inbox(false))), 2)
 	same(t, m.Ack("a"), nil)
 	same(t, m.Ack("cron:a/b"), nil)
-	same(t, must(m.Inbox(false)), []Item{})
+	same(t, assert.Must(m.Inbox(false)), []Item{})
 	refuse("two.example.org:443")
-	same(t, must(m.Inbox(false))[0].Next, "sylph-sbx allow a two.example.org:443")
+	same(t, assert.Must(m.Inbox(false))[0].Next, "sylph-sbx allow a two.example.org:443")
 }
 
 func TestLogIsTheSameHoweverWritesAreCut(t *testing.T) {
@@ -145,7 +146,7 @@ func TestListHasEachRecordOnce(t *testing.T) {
 			same(t, os.WriteFile(dir.RecordFile(), fmt.Appendf(nil, `{"name":%q,"state":"done"}`, name), 0o600), nil)
 		}
 	}
-	for _, info := range must(m.List()) {
+	for _, info := range assert.Must(m.List()) {
 		got = append(got, info.Name)
 	}
 	same(t, got, want)
@@ -154,10 +155,10 @@ func TestListHasEachRecordOnce(t *testing.T) {
 func TestOnlyALongCloneIsStuck(t *testing.T) {
 	m, dir, _ := running(t)
 	items := func(phase store.SessionPhase, since time.Duration) []Item {
-		must(dir.Update(func(record *store.Session) {
+		assert.Must(dir.Update(func(record *store.Session) {
 			record.State, record.Phase, record.StartedAt = store.Queued, phase, now().Add(-since)
 		}))
-		return must(m.Inbox(false))
+		return assert.Must(m.Inbox(false))
 	}
 	same(t, items(store.PhaseClone, time.Minute), []Item{})
 	same(t, items("", time.Hour), []Item{}) // in the queue

@@ -13,21 +13,15 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 	"sylph-sbx/tests/mockapi"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // serveSSH gives the user an ssh agent, and the alias "forge" for a real sshd.
 func (w world) serveSSH(t *testing.T) {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	check(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(func() { listener.Close() })
 	port := listener.Addr().(*net.TCPAddr).Port
 	w.Write("~/.ssh/config", fmt.Sprintf("Host forge\n  HostName 127.0.0.1\n  Port %d\n", port))
@@ -66,12 +60,12 @@ func (w world) serveDesktop(t *testing.T) desktop {
 	w.Start(w.Command("dbus-daemon", "--session", "--print-address", "--address="+address)).Await(address)
 	w.Setenv("DBUS_SESSION_BUS_ADDRESS", address)
 	bus, err := dbus.Connect(address)
-	check(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(func() { bus.Close() })
 	shown := make(desktop, 1)
-	check(t, bus.Export(shown, "/org/freedesktop/Notifications", service))
+	assert.NoError(t, bus.Export(shown, "/org/freedesktop/Notifications", service))
 	_, err = bus.RequestName(service, 0)
-	check(t, err)
+	assert.NoError(t, err)
 	return shown
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
 
@@ -27,7 +28,7 @@ CMD ["bash"]
 
 func pushDebian(t testing.TB) string {
 	debian, err := tarball.LayerFromFile(harness.Staged("debian.tar.gz"))
-	check(t, err)
+	assert.NoError(t, err)
 	reference, _ := newServer(t).push(t, "debian:12", imageOf(t, []string{"FROM_BASE=yes", "CARGO_HOME=/usr/local/cargo"},
 		debian, layerOf(t, "usr/local/cargo/bin/cargo", "#!/bin/sh\necho >>$CARGO_HOME/registry/runs; wc -l <$CARGO_HOME/registry/runs\n")))
 	return reference
@@ -87,7 +88,7 @@ func jobOnImage(t *testing.T, e *harness.Env, root ...string) {
 	secret := e.Write("~/key", "the secret")
 	e.Write("~/.cargo/bin/tool", "#!/bin/sh\n")
 	resolver, err := os.ReadFile("/etc/resolv.conf")
-	check(t, err)
+	assert.NoError(t, err)
 	const script = `echo $PWD >made && cat /run/secrets/key /etc/resolv.conf && id -un && getent hosts localhost &&
 		! command -v git && ! test -e ~/.cargo/bin && ! touch /usr/new && ! touch /new`
 	for _, bwrap := range []harness.Bwrap{harness.OldBwrap, harness.NewBwrap} {
@@ -131,7 +132,7 @@ func BenchmarkStart(b *testing.B) {
 	for b.Loop() {
 		for i, args := range [][]string{{"--", "true"}, {"--image", "debian", "--", "true"}} {
 			cmd, start := e.Command("sylph-sbx", args...), time.Now()
-			check(b, cmd.Run())
+			assert.NoError(b, cmd.Run())
 			times[i] = append(times[i], time.Since(start))
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
 
@@ -32,13 +33,6 @@ func TestMain(m *testing.M) {
 		}
 		return nil
 	})
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // A server is a registry on loopback. Once set, its meddle may answer in the registry's place.
@@ -63,10 +57,10 @@ func newServer(t testing.TB) *server {
 // push returns the reference and the digest of an image or an index.
 func (s *server) push(t testing.TB, repository string, image remote.Taggable) (reference, digest string) {
 	parsed, err := name.ParseReference(s.host + "/" + repository)
-	check(t, err)
-	check(t, remote.Push(parsed, image))
+	assert.NoError(t, err)
+	assert.NoError(t, remote.Push(parsed, image))
 	found, err := remote.Head(parsed)
-	check(t, err)
+	assert.NoError(t, err)
 	return s.host + "/" + repository, found.Digest.String()
 }
 
@@ -74,9 +68,9 @@ func imageOf(t testing.TB, env []string, layers ...v1.Layer) v1.Image {
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS: "linux", Architecture: runtime.GOARCH, Config: v1.Config{Env: env}, RootFS: v1.RootFS{Type: "layers"},
 	})
-	check(t, err)
+	assert.NoError(t, err)
 	image, err = mutate.AppendLayers(image, layers...)
-	check(t, err)
+	assert.NoError(t, err)
 	return image
 }
 
@@ -85,13 +79,13 @@ func layerOf(t testing.TB, files ...string) v1.Layer {
 	var out bytes.Buffer
 	archive := tar.NewWriter(&out)
 	for i := 0; i < len(files); i += 2 {
-		check(t, archive.WriteHeader(&tar.Header{Name: files[i], Mode: 0o755, Size: int64(len(files[i+1]))}))
+		assert.NoError(t, archive.WriteHeader(&tar.Header{Name: files[i], Mode: 0o755, Size: int64(len(files[i+1]))}))
 		_, err := archive.Write([]byte(files[i+1]))
-		check(t, err)
+		assert.NoError(t, err)
 	}
-	check(t, archive.Close())
+	assert.NoError(t, archive.Close())
 	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(out.Bytes())), nil })
-	check(t, err)
+	assert.NoError(t, err)
 	return layer
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
 
@@ -84,7 +85,7 @@ func TestPullUsesTheUsualLogin(t *testing.T) {
 	e.Write("~/.docker/config.json", fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, s.host, login))
 
 	terminal, screen, err := pty.Open()
-	check(t, err)
+	assert.NoError(t, err)
 	defer terminal.Close()
 	pull := e.Command("sylph-sbx", "image", "pull", reference)
 	pull.Stderr = screen
@@ -103,7 +104,7 @@ func TestABadDownloadLeavesTheOldImage(t *testing.T) {
 	next := small(t, "two")
 	s.push(t, "tool", next)
 	manifest, err := next.Manifest()
-	check(t, err)
+	assert.NoError(t, err)
 	serveLastLayer := func(serve func(w http.ResponseWriter, r *http.Request, blob []byte)) {
 		s.meddle = func(w http.ResponseWriter, r *http.Request) bool {
 			if !strings.HasSuffix(r.URL.Path, manifest.Layers[1].Digest.String()) {
@@ -122,7 +123,7 @@ func TestABadDownloadLeavesTheOldImage(t *testing.T) {
 	}
 
 	other, err := layerOf(t, "bin/tool", "forged").Compressed()
-	check(t, err)
+	assert.NoError(t, err)
 	serveLastLayer(func(w http.ResponseWriter, _ *http.Request, _ []byte) {
 		w.(http.Flusher).Flush()
 		_, _ = io.Copy(w, other)
@@ -159,9 +160,9 @@ func TestABadDownloadLeavesTheOldImage(t *testing.T) {
 func TestImport(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t)
-	check(t, tarball.WriteToFile(e.Path("docker.tar"), name.MustParseReference("tool:1"), small(t, "docker")))
+	assert.NoError(t, tarball.WriteToFile(e.Path("docker.tar"), name.MustParseReference("tool:1"), small(t, "docker")))
 	_, err := layout.Write(e.Path("oci"), mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: forBoth(t, small(t, "oci"))}))
-	check(t, err)
+	assert.NoError(t, err)
 	e.Write("plain/bin/tool", "plain")
 	e.Sh("tar -C oci -czf oci.tgz . && tar -C plain -cf plain.tar . && tar -cf nested.tar plain && head -c 3000 docker.tar >cut.tar")
 
@@ -175,7 +176,7 @@ func TestImport(t *testing.T) {
 	}
 
 	manifest, err := small(t, "oci").Manifest()
-	check(t, err)
+	assert.NoError(t, err)
 	e.Sh("gzip <plain.tar >oci/blobs/sha256/" + manifest.Layers[1].Digest.Hex + " && tar -C oci -cf forged.tar .")
 	e.Sh("head -c 1024 plain.tar >half.tar")
 	e.Write("notes.txt", strings.Repeat("no archive\n", 100))

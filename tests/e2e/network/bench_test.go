@@ -16,13 +16,14 @@ import (
 	"testing"
 	"time"
 
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
 
 var chunk [1 << 20]byte
 
 func zeros(w http.ResponseWriter, r *http.Request) {
-	size := must(strconv.Atoi(r.URL.Path[1:]))
+	size := assert.Must(strconv.Atoi(r.URL.Path[1:]))
 	w.Header().Set("Content-Length", strconv.Itoa(size))
 	for ; size > 0; size -= len(chunk) {
 		if _, err := w.Write(chunk[:min(size, len(chunk))]); err != nil {
@@ -34,36 +35,36 @@ func zeros(w http.ResponseWriter, r *http.Request) {
 // download is a program: download HOST:PORT CONNECTIONS BYTES. It opens all its
 // tunnels before it uses any, then waits for the end of its input.
 func download() {
-	address, size := os.Args[1], must(strconv.ParseInt(os.Args[3], 10, 64))
+	address, size := os.Args[1], assert.Must(strconv.ParseInt(os.Args[3], 10, 64))
 	var tunnels []net.Conn
-	for range must(strconv.Atoi(os.Args[2])) {
-		conn := must(net.Dial("tcp", os.Getenv("SYLPH_GATEWAY")))
+	for range assert.Must(strconv.Atoi(os.Args[2])) {
+		conn := assert.Must(net.Dial("tcp", os.Getenv("SYLPH_GATEWAY")))
 		fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n\r\n", address)
-		must(http.ReadResponse(bufio.NewReader(conn), nil))
+		assert.Must(http.ReadResponse(bufio.NewReader(conn), nil))
 		tunnels = append(tunnels, conn)
 	}
 	var readers sync.WaitGroup
 	for _, conn := range tunnels {
 		readers.Go(func() {
 			fmt.Fprintf(conn, "GET /%d HTTP/1.1\r\nHost: %s\r\n\r\n", size, address)
-			must(io.CopyN(io.Discard, must(http.ReadResponse(bufio.NewReader(conn), nil)).Body, size))
+			assert.Must(io.CopyN(io.Discard, assert.Must(http.ReadResponse(bufio.NewReader(conn), nil)).Body, size))
 		})
 	}
 	readers.Wait()
 	fmt.Println("downloaded")
-	must(io.ReadAll(os.Stdin))
+	assert.Must(io.ReadAll(os.Stdin))
 }
 
 // supervisorPeak downloads, and returns the most MiB that the supervisor held.
 func supervisorPeak(t testing.TB, connections, size int) float64 {
 	e, address := harness.New(t), serve(t, lanHost, zeros)
 	cmd := e.Command("sylph-sbx", "--allow-host", address, "--", e.Install("download"), address, strconv.Itoa(connections), strconv.Itoa(size))
-	input := must(cmd.StdinPipe())
+	input := assert.Must(cmd.StdinPipe())
 	job := e.Start(cmd).Await("downloaded")
 	peak := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(e.Read(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)))
 	input.Close()
 	job.Wait().OK()
-	return must(strconv.ParseFloat(peak[1], 64)) / 1024
+	return assert.Must(strconv.ParseFloat(peak[1], 64)) / 1024
 }
 
 func TestManyConnectionsAtOnce(t *testing.T) {
@@ -89,7 +90,7 @@ func BenchmarkSupervisorMemory(b *testing.B) {
 func BenchmarkDownload(b *testing.B) {
 	e, address := harness.New(b), serve(b, lanHost, zeros)
 	curl := fmt.Sprintf("curl -sf --proxytunnel -o /dev/null -w %%{time_total} http://%s/%d", address, 1<<30)
-	seconds := func(r harness.Result) float64 { return must(strconv.ParseFloat(r.OK().Stdout, 64)) }
+	seconds := func(r harness.Result) float64 { return assert.Must(strconv.ParseFloat(r.OK().Stdout, 64)) }
 	var direct, tunnelled float64
 	for b.Loop() {
 		direct += seconds(e.Run("sh", "-c", curl))

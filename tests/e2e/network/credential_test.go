@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
 
@@ -28,7 +29,7 @@ func bareRepo(e *harness.Env, name string) string {
 // pages quote the request.
 func forge(e *harness.Env) http.HandlerFunc {
 	backend := &cgi.Handler{
-		Path: must(exec.LookPath("git")), Args: []string{"http-backend"}, Stderr: io.Discard,
+		Path: assert.Must(exec.LookPath("git")), Args: []string{"http-backend"}, Stderr: io.Discard,
 		Env: []string{"GIT_PROJECT_ROOT=" + e.Root + "/forge", "GIT_HTTP_EXPORT_ALL=1"},
 	}
 	return func(w http.ResponseWriter, r *http.Request) {
@@ -42,7 +43,7 @@ func forge(e *harness.Env) http.HandlerFunc {
 		case strings.HasSuffix(r.URL.Path, "/broken"):
 			http.Error(w, fmt.Sprint("crashed on ", r.Header, password), http.StatusInternalServerError)
 		default:
-			body := must(io.ReadAll(r.Body)) // package cgi takes no chunked body
+			body := assert.Must(io.ReadAll(r.Body)) // package cgi takes no chunked body
 			r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
 			backend.ServeHTTP(w, r)
 		}

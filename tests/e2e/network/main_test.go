@@ -19,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
 
@@ -32,17 +33,10 @@ func TestMain(m *testing.M) {
 // a host on the LAN.
 const lanHost = "127.0.0.2"
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func hello(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "hello") }
 
 func listen(t testing.TB, host string) net.Listener {
-	listener := must(net.Listen("tcp", host+":0"))
+	listener := assert.Must(net.Listen("tcp", host+":0"))
 	t.Cleanup(func() { listener.Close() })
 	return listener
 }
@@ -71,10 +65,10 @@ const site = "site.test"
 // serveSite puts https://site.test behind a proxy that it makes the host's own.
 // It returns the file of the certificate of both, which lies in the project.
 func serveSite(t *testing.T, e *harness.Env, proxyScheme string, handler http.HandlerFunc) string {
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	key := assert.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{DNSNames: []string{site}, NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true}
 	template.Subject.CommonName, template.IPAddresses = site, []net.IP{net.IPv4(127, 0, 0, 1)}
-	certificate := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
+	certificate := assert.Must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
 	server := httptest.NewUnstartedServer(handler)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}}}
 	server.EnableHTTP2, server.Config.ErrorLog = true, log.New(io.Discard, "", 0)
@@ -88,7 +82,7 @@ func serveSite(t *testing.T, e *harness.Env, proxyScheme string, handler http.Ha
 		}
 		client, _, _ := http.NewResponseController(w).Hijack()
 		defer client.Close()
-		backend := must(net.Dial("tcp", server.Listener.Addr().String()))
+		backend := assert.Must(net.Dial("tcp", server.Listener.Addr().String()))
 		fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
 		go func() { _, _ = io.Copy(backend, client); backend.Close() }()
 		_, _ = io.Copy(client, backend)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
 
@@ -30,7 +31,7 @@ func startSSH(t *testing.T, e *harness.Env) string {
 			if err != nil {
 				return
 			}
-			socket := must(conn.(*net.TCPConn).File())
+			socket := assert.Must(conn.(*net.TCPConn).File())
 			conn.Close()
 			sshd := exec.Command("/usr/sbin/sshd", "-i", "-f", config)
 			sshd.Stdin, sshd.Stdout = socket, socket

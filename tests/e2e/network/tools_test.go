@@ -13,6 +13,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
 
@@ -33,10 +34,10 @@ func tarball(files ...string) string {
 	packed := gzip.NewWriter(&out)
 	archive := tar.NewWriter(packed)
 	for name, file := range folder(files...) {
-		must(0, archive.WriteHeader(&tar.Header{Name: name, Size: int64(len(file.Data)), Mode: 0o644}))
-		must(archive.Write(file.Data))
+		assert.Must(0, archive.WriteHeader(&tar.Header{Name: name, Size: int64(len(file.Data)), Mode: 0o644}))
+		assert.Must(archive.Write(file.Data))
 	}
-	must(0, errors.Join(archive.Close(), packed.Close()))
+	assert.Must(0, errors.Join(archive.Close(), packed.Close()))
 	return out.String()
 }
 
@@ -44,9 +45,9 @@ func zipped(files ...string) string {
 	var out bytes.Buffer
 	archive := zip.NewWriter(&out)
 	for name, file := range folder(files...) {
-		must(must(archive.Create(name)).Write(file.Data))
+		assert.Must(assert.Must(archive.Create(name)).Write(file.Data))
 	}
-	must(0, archive.Close())
+	assert.Must(0, archive.Close())
 	return out.String()
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/sourcegraph/jsonrpc2"
 
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
 
@@ -20,19 +21,12 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 const ping = `{"jsonrpc":"2.0","id":1,"method":"ping"}`
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func connect(t testing.TB, e *harness.Env) *jsonrpc2.Conn {
 	cmd := e.Command("sylph-sbx", "server")
 	pipes := struct {
 		io.Reader
 		io.WriteCloser
-	}{must(cmd.StdoutPipe()), must(cmd.StdinPipe())}
+	}{assert.Must(cmd.StdoutPipe()), assert.Must(cmd.StdinPipe())}
 	e.Start(cmd)
 	client := jsonrpc2.NewConn(t.Context(), jsonrpc2.NewPlainObjectStream(pipes), nil)
 	t.Cleanup(func() { client.Close() })

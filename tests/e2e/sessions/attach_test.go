@@ -11,6 +11,7 @@ import (
 	"github.com/creack/pty"
 
 	"sylph-sbx/internal/store"
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
 
@@ -79,7 +80,7 @@ func TestDetachAndAttachAgain(t *testing.T) {
 	first := w.onTerminal("spawn", "shell", "--name", "a", "--repo", ".", "--on-fail", "touch /gate/hook")
 	first.shows(detachHint).types("kept=$((6*7)); echo in:$PWD\r").shows("in:/workspace/project")
 	first.types("\x02d").shows("sylph-sbx attach a").Wait().OK()
-	equal(t, "state after detaching", w.status("a").State, store.Running)
+	assert.Equal(t, "state after detaching", w.status("a").State, store.Running)
 
 	// Losing the terminal is only a detach too.
 	second := w.onTerminal("attach", "a").shows("in:/workspace/project")
@@ -91,7 +92,7 @@ func TestDetachAndAttachAgain(t *testing.T) {
 	third.types("until [ \"$(stty size)\" = '39 120' ]; do sleep 0.02; done; echo size:$kept\r").shows("size:42")
 	third.types("sh -c 'echo asleep:$0; exec sleep 600' now\r").shows("asleep:now").types("\x03").shows("^C")
 	third.types("exit 6\r").shows("a: failed").Wait().Exits(6)
-	equal(t, "the hook ran", w.Exists("~/gate/hook"), true)
+	assert.Equal(t, "the hook ran", w.Exists("~/gate/hook"), true)
 	w.Sbx("logs", "a").Prints("size:42")
 	w.onTerminal("attach", "a").shows("a has ended").Wait().Exits(125)
 }
@@ -115,7 +116,7 @@ func TestAttachToAHeadlessSessionOpensAShell(t *testing.T) {
 	w.shell("a", "echo from the agent >/tmp/note; touch /gate/ready; sleep 600")
 	w.awaitGate("ready")
 	w.onTerminal("attach", "a").shows("headless").types("cat /tmp/note; exit\r").shows("from the agent").Wait().OK()
-	equal(t, "state", w.status("a").State, store.Running)
+	assert.Equal(t, "state", w.status("a").State, store.Running)
 }
 
 func TestTerminalFollowsEachAttempt(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 	"sylph-sbx/tests/mockapi"
 )
@@ -23,18 +24,18 @@ func TestRedVerifyGoesBackToTheSameConversation(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
 	w.spawn("claude", "a", "--prompt", "the task", "--verify", greenOn(3), "--attempts", "2")
-	equal(t, "attempts", w.ends("a", store.Failed, "verify", 1).Attempt, 2)
-	equal(t, "inbox", w.inbox(), "failed-tests: sylph-sbx logs a")
+	assert.Equal(t, "attempts", w.ends("a", store.Failed, "verify", 1).Attempt, 2)
+	assert.Equal(t, "inbox", w.inbox(), "failed-tests: sylph-sbx logs a")
 
 	w.Sbx("resume", "a").OK()
 	w.succeeds("a")
 	turns := w.turns()
-	equal(t, "turns", len(turns), 3)
-	equal(t, "first prompt", turns[0].prompt, "the task")
+	assert.Equal(t, "turns", len(turns), 3)
+	assert.Equal(t, "first prompt", turns[0].prompt, "the task")
 	for i, turn := range turns[1:] {
-		equal(t, "conversation", turn.conversation, turns[0].conversation)
-		contains(t, turn.prompt, fmt.Sprint("9000 red after ", i+1))
-		equal(t, "the prompt has more than the tail", strings.Contains(turn.prompt, " 1000 "), false)
+		assert.Equal(t, "conversation", turn.conversation, turns[0].conversation)
+		assert.Contains(t, turn.prompt, fmt.Sprint("9000 red after ", i+1))
+		assert.Equal(t, "the prompt has more than the tail", strings.Contains(turn.prompt, " 1000 "), false)
 	}
 	w.Sbx("output", "a").Prints("All done.")
 }
@@ -43,7 +44,7 @@ func TestRedVerifyRerunsAScriptUnchanged(t *testing.T) {
 	w := newWorld(t)
 	w.shell("a", `cat "$0" >>/gate/turns; echo >>/gate/turns`, "--verify", greenOn(3))
 	w.succeeds("a")
-	equal(t, "scripts", w.gate("turns"), strings.Repeat(`cat "$0" >>/gate/turns; echo >>/gate/turns`+"\n", 3))
+	assert.Equal(t, "scripts", w.gate("turns"), strings.Repeat(`cat "$0" >>/gate/turns; echo >>/gate/turns`+"\n", 3))
 }
 
 func TestConversationGoesOnOnlyWithAnUnchangedRecentBrief(t *testing.T) {
@@ -58,8 +59,8 @@ func TestConversationGoesOnOnlyWithAnUnchangedRecentBrief(t *testing.T) {
 		w.succeeds("a")
 		turns := w.turns()
 		last, before := turns[len(turns)-1], turns[len(turns)-2]
-		equal(t, "prompt", last.prompt, prompt)
-		equal(t, "same conversation; "+result.String(), last.conversation == before.conversation, why == "")
+		assert.Equal(t, "prompt", last.prompt, prompt)
+		assert.Equal(t, "same conversation; "+result.String(), last.conversation == before.conversation, why == "")
 	}
 	again("", "add a test", "--prompt", "add a test")
 	w.Write("brief.md", "\ufefffirst brief\r\n")
@@ -78,7 +79,7 @@ func TestConversationGoesOnOnlyWithAnUnchangedRecentBrief(t *testing.T) {
 	w.Unsetenv("SYLPH_FRESH")
 
 	transcripts, _ := filepath.Glob(w.state("work/a/agent/projects/p/*.jsonl"))
-	equal(t, "transcripts kept", len(transcripts), 5)
+	assert.Equal(t, "transcripts kept", len(transcripts), 5)
 	w.Sh("rm -r " + w.state("work/a/agent/projects"))
 	again("transcript is gone", "second brief")
 	w.Sbx("timeline", "a").Prints("fresh: a fresh conversation, since the brief has changed")
@@ -91,7 +92,7 @@ func TestStatusFlagsAChangedBrief(t *testing.T) {
 	w.Sbx("status").Prints("brief.sh").Omits("changed")
 	w.Write("brief.sh", "sleep 601")
 	w.Sbx("status").Prints("has changed")
-	equal(t, "brief_changed", w.status("a").BriefChanged, true)
+	assert.Equal(t, "brief_changed", w.status("a").BriefChanged, true)
 }
 
 func TestVolumesOutliveTheSession(t *testing.T) {
@@ -112,8 +113,8 @@ func TestVolumesOutliveTheSession(t *testing.T) {
 	w.Sbx("rm", "a").OK()
 	w.spawn("claude", "b", flags...)
 	w.succeeds("b")
-	equal(t, "runs in the one clone", w.gate("runs"), "/work\n/work\n/work\n")
-	equal(t, "conversation", w.turns()[2].conversation, w.turns()[0].conversation)
+	assert.Equal(t, "runs in the one clone", w.gate("runs"), "/work\n/work\n/work\n")
+	assert.Equal(t, "conversation", w.turns()[2].conversation, w.turns()[0].conversation)
 
 	w.Sbx("spawn", "shell", "--background", "--name", "c", "--workspace", "clone:/work", "--prompt", "echo mine >new").
 		OK().Says("a watchdog holds the caps")
@@ -129,8 +130,8 @@ func TestLoopReadsBriefAndConfigAnew(t *testing.T) {
 		"--on-exit", "echo $GREETING >>/gate/hook")
 	harness.Eventually(t, "a third iteration", func() bool { return len(w.turns()) >= 3 })
 	first := w.turns()[0]
-	contains(t, w.turns()[1].prompt, "red after 1")
-	equal(t, "the turn after a green one", w.turns()[2], first)
+	assert.Contains(t, w.turns()[1].prompt, "red after 1")
+	assert.Equal(t, "the turn after a green one", w.turns()[2], first)
 
 	config := w.Path("~/.config/sylph-sbx/config.toml")
 	w.Write("~/next.toml", "env = ['GREETING=hello']\n"+w.Read(config))
@@ -141,7 +142,7 @@ func TestLoopReadsBriefAndConfigAnew(t *testing.T) {
 		return turns[len(turns)-2].prompt == "second brief" && turns[len(turns)-2].conversation != first.conversation
 	})
 	w.Sbx("stop", "a").OK()
-	equal(t, "the hook, once and with the new config", w.gate("hook"), "hello\n")
+	assert.Equal(t, "the hook, once and with the new config", w.gate("hook"), "hello\n")
 }
 
 func TestLoopHoldsNothingInItsPause(t *testing.T) {
@@ -150,7 +151,7 @@ func TestLoopHoldsNothingInItsPause(t *testing.T) {
 	w.shell("a", "exit 1", "--loop", "10m", "--lock", "emulator", "--on-exit", "touch /gate/hook")
 	w.awaitPhase("a", store.PhasePause)
 	w.Sbx("timeline", "a").Prints("paused: for 20m") // a quick failure backs off
-	equal(t, "inbox", w.inbox(), "failed: sylph-sbx logs a")
+	assert.Equal(t, "inbox", w.inbox(), "failed: sylph-sbx logs a")
 	w.shell("b", "true", "--lock", "emulator")
 	w.succeeds("b")
 	w.Sbx("stop", "a").OK()
@@ -162,22 +163,22 @@ func TestBudgetHoldsAcrossIterationsAndResumes(t *testing.T) {
 	w := newWorld(t)
 	api := w.useClaude()
 	w.spawn("claude", "a", "--prompt", "ask ask", "--loop", "10ms", "--max-cost", "2.5")
-	equal(t, "cost", w.ends("a", store.Failed, "budget", 1).CostUSD, 3)
-	equal(t, "requests that reached the API", len(api.Requests()), 3)
-	equal(t, "inbox", w.inbox(), "failed: sylph-sbx resume --max-cost 5.50 a")
+	assert.Equal(t, "cost", w.ends("a", store.Failed, "budget", 1).CostUSD, 3)
+	assert.Equal(t, "requests that reached the API", len(api.Requests()), 3)
+	assert.Equal(t, "inbox", w.inbox(), "failed: sylph-sbx resume --max-cost 5.50 a")
 
 	w.Sbx("resume", "a").Exits(125).Says("spent $3.00 of its budget of $2.50")
 	w.Sbx("resume", "--max-cost", "5", "a").OK()
 	w.ends("a", store.Failed, "budget", 1)
-	equal(t, "requests that reached the API", len(api.Requests()), 5)
+	assert.Equal(t, "requests that reached the API", len(api.Requests()), 5)
 	w.Sbx("cost").Prints("$5.00").Omits("equiv.", "est.")
 
 	w.Sbx("rm", "a").OK()
 	var costs session.Costs
 	w.Sbx("cost", "--history", "24h", "--json").JSON(&costs)
-	equal(t, "history of a removed session", costs.CostUSD, 5)
+	assert.Equal(t, "history of a removed session", costs.CostUSD, 5)
 	w.Sbx("cost", "--history", "1ns", "--json").JSON(&costs)
-	equal(t, "history that leaves it out", costs.CostUSD, 0)
+	assert.Equal(t, "history that leaves it out", costs.CostUSD, 0)
 }
 
 func TestTimelineNamesAModelWithNoPrice(t *testing.T) {
@@ -185,8 +186,8 @@ func TestTimelineNamesAModelWithNoPrice(t *testing.T) {
 	w.useClaude()
 	w.Sh("sed -i s/priced/unheard-of/ ~/bin/scripted")
 	w.spawn("claude", "a", "--prompt", "ask ask")
-	equal(t, "the cost is an estimate", w.succeeds("a").CostEstimated, true)
-	equal(t, "events", strings.Join(w.events("a"), " "), "spawned started estimate done")
+	assert.Equal(t, "the cost is an estimate", w.succeeds("a").CostEstimated, true)
+	assert.Equal(t, "events", strings.Join(w.events("a"), " "), "spawned started estimate done")
 	w.Sbx("timeline").Prints("unheard-of has no price", "fast mode").Omits("…")
 }
 
@@ -196,11 +197,11 @@ func TestRefusedKeyEndsALoop(t *testing.T) {
 	w.Write("~/key", "revoked")
 	w.spawn("claude", "a", "--prompt", "ask", "--loop", "10ms", "--max-cost", "1")
 	w.ends("a", store.Failed, "needs-auth", 1)
-	equal(t, "inbox", w.inbox(), "needs-auth: sylph-sbx resume a")
+	assert.Equal(t, "inbox", w.inbox(), "needs-auth: sylph-sbx resume a")
 
 	w.Write("~/key", mockapi.Token)
 	w.Sbx("resume", "a").OK()
-	equal(t, "a subscription's cost is an equivalent", w.ends("a", store.Failed, "budget", 1).CostEquivalent, true)
+	assert.Equal(t, "a subscription's cost is an equivalent", w.ends("a", store.Failed, "budget", 1).CostEquivalent, true)
 	w.Sbx("list").Prints("$1.00 equiv.")
 }
 
@@ -208,11 +209,11 @@ func TestSilentAgentIsStuck(t *testing.T) {
 	w := newWorld(t)
 	w.shell("a", "touch /gate/ready; "+until("speak")+"; echo still here; sleep 600")
 	w.awaitGate("ready")
-	equal(t, "inbox", w.inbox(), "")
+	assert.Equal(t, "inbox", w.inbox(), "")
 	if err := os.Chtimes(w.state("sessions/a/log"), time.Time{}, time.Now().Add(-time.Hour)); err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "inbox after a silent hour", w.inbox(), "stuck: sylph-sbx logs a")
+	assert.Equal(t, "inbox after a silent hour", w.inbox(), "stuck: sylph-sbx logs a")
 	w.open("speak")
 	harness.Eventually(t, "it leaves the inbox", func() bool { return w.inbox() == "" })
 }

@@ -11,6 +11,7 @@ import (
 
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
 
@@ -46,13 +47,13 @@ func TestKilledSupervisorLosesNoWork(t *testing.T) {
 	w.shell("a", "echo work >new.txt; setsid sleep 600 & touch /gate/ready; sleep 600", "--repo", ".")
 	w.awaitGate("ready")
 	w.killSupervisor("a")
-	equal(t, "inbox", w.inbox(), "failed: sylph-sbx resume a")
-	equal(t, "events", strings.Join(w.events("a"), " "), "spawned started lost")
+	assert.Equal(t, "inbox", w.inbox(), "failed: sylph-sbx resume a")
+	assert.Equal(t, "events", strings.Join(w.events("a"), " "), "spawned started lost")
 	w.Sbx("handoff", "a").OK()
-	equal(t, "the work", w.Sh("git show sylph/a:new.txt"), "work\n")
+	assert.Equal(t, "the work", w.Sh("git show sylph/a:new.txt"), "work\n")
 	w.Sbx("resume", "--prompt", "cat new.txt", "a").OK()
 	w.succeeds("a")
-	equal(t, "events", strings.Join(w.events("a"), " "), "spawned started handed-off lost spawned started done")
+	assert.Equal(t, "events", strings.Join(w.events("a"), " "), "spawned started handed-off lost spawned started done")
 }
 
 func TestSupervisorKilledAtAnyMoment(t *testing.T) {
@@ -67,7 +68,7 @@ func TestSupervisorKilledAtAnyMoment(t *testing.T) {
 		w.killSupervisor(name)
 		var summary session.Summary
 		w.Sbx("summary", "--json", name).OK().JSON(&summary)
-		equal(t, "agent, from a record that opens", summary.Agent, "shell")
+		assert.Equal(t, "agent, from a record that opens", summary.Agent, "shell")
 		w.Sbx("logs", name).OK()
 		if summary.Clones[0].Ready {
 			w.Sbx("handoff", name).OK()
@@ -86,13 +87,13 @@ func TestTornLinesAndDamagedRecords(t *testing.T) {
 printf '2026-01-0' >>sessions/a/log; truncate -s 40 sessions/b/session.json`)
 	w.Sbx("resume", "a").OK()
 	w.succeeds("a")
-	equal(t, "events", strings.Join(w.events("a"), " "), "spawned started done spawned started done")
-	equal(t, "log", w.Sbx("logs", "--raw", "a").Stdout, "hello\nhello\n")
+	assert.Equal(t, "events", strings.Join(w.events("a"), " "), "spawned started done spawned started done")
+	assert.Equal(t, "log", w.Sbx("logs", "--raw", "a").Stdout, "hello\nhello\n")
 	w.Sbx("cost", "--history", "1h").OK()
 
-	contains(t, w.status("b").Detail, "session.json is damaged")
+	assert.Contains(t, w.status("b").Detail, "session.json is damaged")
 	w.Sbx("list").OK().Prints("lost", "done")
-	equal(t, "inbox", w.inbox(), "failed: sylph-sbx rm b")
+	assert.Equal(t, "inbox", w.inbox(), "failed: sylph-sbx rm b")
 	w.Sbx("rm", "b").Exits(125).Says("--force")
 	w.Sbx("rm", "--force", "b").OK()
 }
@@ -112,9 +113,9 @@ sylph-sbx rm --force a
 sylph-sbx spawn shell --prompt 'echo room again'`)
 	w.Run("bwrap", "--dev-bind", "/", "/", "--size", "8000000", "--tmpfs", w.state(""), w.Path("~/script"), w.state("")).
 		OK().Prints("wait: 125", "lost", "+work", "sylph/a", "spawn: 125", "room again").Says("no space left")
-	equal(t, "the work", w.Sh("git show sylph/a:new.txt"), "work\n")
-	equal(t, "the hook ran", w.Exists("~/gate/hook"), true)
-	contains(t, w.Read("~/told"), "a: lost")
+	assert.Equal(t, "the work", w.Sh("git show sylph/a:new.txt"), "work\n")
+	assert.Equal(t, "the hook ran", w.Exists("~/gate/hook"), true)
+	assert.Contains(t, w.Read("~/told"), "a: lost")
 }
 
 func TestGuestSessionSurvivesLogout(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"sylph-sbx/internal/store"
+	"sylph-sbx/tests/assert"
 )
 
 func recordingHooks() []string {
@@ -38,7 +39,7 @@ func TestHooksFollowEveryEnd(t *testing.T) {
 				w.Sbx("stop", "a").OK()
 			}
 			w.ends("a", c.state, c.cause, c.status)
-			equal(t, "hooks", w.gate("hooks"), c.hooks)
+			assert.Equal(t, "hooks", w.gate("hooks"), c.hooks)
 		})
 	}
 }
@@ -50,9 +51,9 @@ func memoryKillEndsOneProcess(t *testing.T) {
 	w := newWorld(t)
 	w.shell("a", "/hog; echo the build ended with $?; exec /hog",
 		append(recordingHooks(), "--memory", "80M", "--ro", w.Install("hog")+":/hog")...)
-	contains(t, w.ends("a", store.Failed, "memory", 137).Detail, "memory cap of 80 MiB")
+	assert.Contains(t, w.ends("a", store.Failed, "memory", 137).Detail, "memory cap of 80 MiB")
 	w.Sbx("output", "a").Prints("the build ended with 137")
-	equal(t, "hooks", w.gate("hooks"), "on-fail memory 137\non-exit memory 137\n")
+	assert.Equal(t, "hooks", w.gate("hooks"), "on-fail memory 137\non-exit memory 137\n")
 }
 
 func TestHooksShareTheAgentsSandbox(t *testing.T) {
@@ -61,7 +62,7 @@ func TestHooksShareTheAgentsSandbox(t *testing.T) {
 	w.shell("a", "echo from the agent >/tmp/note; cd /", "--repo", ".",
 		"--on-complete", "pwd >/gate/seen; cd /workspace/*/ && cat /tmp/note >>/gate/seen")
 	w.succeeds("a")
-	equal(t, "what the hook saw", w.gate("seen"), "/workspace/project\nfrom the agent\n")
+	assert.Equal(t, "what the hook saw", w.gate("seen"), "/workspace/project\nfrom the agent\n")
 }
 
 func TestFailingHookLeavesTheStatusAlone(t *testing.T) {
@@ -81,15 +82,15 @@ func TestStopEndsAHookThatHangs(t *testing.T) {
 	w.awaitGate("ready")
 	w.Sbx("stop", "a").OK()
 	w.succeeds("a")
-	equal(t, "--on-exit ran", w.Exists("~/gate/ran"), true)
+	assert.Equal(t, "--on-exit ran", w.Exists("~/gate/ran"), true)
 }
 
 func TestHooksRunAfterAFailedClone(t *testing.T) {
 	w := newWorld(t)
 	w.repo()
 	w.shell("a", "git branch --show-current", append(recordingHooks(), "--repo", ".", "--branch", "later")...)
-	contains(t, w.ends("a", store.Failed, "error", 125).Detail, "cannot clone", "later")
-	equal(t, "hooks", w.gate("hooks"), "on-fail error 125\non-exit error 125\n")
+	assert.Contains(t, w.ends("a", store.Failed, "error", 125).Detail, "cannot clone", "later")
+	assert.Equal(t, "hooks", w.gate("hooks"), "on-fail error 125\non-exit error 125\n")
 	w.Sh("git branch later")
 	w.Sbx("resume", "a").OK()
 	w.succeeds("a")
@@ -101,10 +102,10 @@ func TestNotifiersSeeTheFinalRecord(t *testing.T) {
 	w.shell("a", "echo the answer", "--notify", "command:exit 4",
 		"--notify", "command:{ sylph-sbx wait $SYLPH_SESSION && sylph-sbx output $SYLPH_SESSION; sylph-sbx list; } >~/told")
 	info := w.succeeds("a")
-	contains(t, w.Read("~/told"), "the answer\n", " done ")
-	equal(t, "failures", len(info.Failures), 1)
-	equal(t, "events", strings.Join(w.events("a"), " "), "spawned started done notify-failed")
-	equal(t, "inbox", w.inbox(), "failed: sylph-sbx logs a")
+	assert.Contains(t, w.Read("~/told"), "the answer\n", " done ")
+	assert.Equal(t, "failures", len(info.Failures), 1)
+	assert.Equal(t, "events", strings.Join(w.events("a"), " "), "spawned started done notify-failed")
+	assert.Equal(t, "inbox", w.inbox(), "failed: sylph-sbx logs a")
 
 	w.shell("b", "true", "--notify", "command:sylph-sbx rm $SYLPH_SESSION; exit 1")
 	w.Sbx("wait", "b")
@@ -127,5 +128,5 @@ func TestNotifiersRunNothingFromTheProject(t *testing.T) {
 	w.Sh("tell")
 	w.Sbx("spawn", "shell", "--name", "a", "--prompt", "true", "--notify", "command:tell").OK()
 	w.Sh("cd; sylph-sbx resume a")
-	equal(t, "what ran", w.Read("~/told"), "bin\n~/bin\n~/bin\n")
+	assert.Equal(t, "what ran", w.Read("~/told"), "bin\n~/bin\n~/bin\n")
 }

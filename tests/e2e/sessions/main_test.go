@@ -11,6 +11,7 @@ import (
 
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 	"sylph-sbx/tests/mockapi"
 )
@@ -77,7 +78,7 @@ func (w world) shell(name, script string, flags ...string) {
 func (w world) spawn(agent, name string, flags ...string) {
 	w.t.Helper()
 	result := w.Sbx(append([]string{"spawn", agent, "--background", "--name", name}, flags...)...).OK()
-	equal(w.t, "what spawn printed", result.Stdout, name+"\n")
+	assert.Equal(w.t, "what spawn printed", result.Stdout, name+"\n")
 }
 
 func (w world) status(name string) (info session.Info) {
@@ -182,20 +183,4 @@ func (w world) turns() (turns []turn) {
 		turns = append(turns, turn{id, strings.TrimSpace(prompt)})
 	}
 	return turns
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %#v, want %#v", what, got, want)
-	}
-}
-
-func contains(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("%q is not in:\n%s", part, text)
-		}
-	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
 
@@ -21,13 +22,13 @@ func headlessSpawnWaits(t *testing.T) {
 	w.repo()
 	script := "pwd; ls -A /workspace; test -e " + w.Project + " || echo no project; echo oops >&2; exit 7"
 	result := w.Sbx("spawn", "shell", "--name", "a", "--repo", ".", "--prompt", script).Exits(7).Says("oops", "a: failed")
-	equal(t, "stdout", result.Stdout, "/workspace/project\nproject\nno project\n")
-	equal(t, "output", w.Sbx("output", "a").OK().Stdout, result.Stdout)
-	equal(t, "raw stdout", w.Sbx("logs", "--raw", "a").Says("oops").Stdout, result.Stdout)
-	equal(t, "inbox", w.inbox(), "failed: sylph-sbx logs a")
+	assert.Equal(t, "stdout", result.Stdout, "/workspace/project\nproject\nno project\n")
+	assert.Equal(t, "output", w.Sbx("output", "a").OK().Stdout, result.Stdout)
+	assert.Equal(t, "raw stdout", w.Sbx("logs", "--raw", "a").Says("oops").Stdout, result.Stdout)
+	assert.Equal(t, "inbox", w.inbox(), "failed: sylph-sbx logs a")
 	w.Sbx("inbox", "ack", "a").OK()
-	equal(t, "inbox after ack", w.inbox(), "")
-	equal(t, "inbox --all", w.inbox("--all"), "failed: sylph-sbx logs a")
+	assert.Equal(t, "inbox after ack", w.inbox(), "")
+	assert.Equal(t, "inbox --all", w.inbox("--all"), "failed: sylph-sbx logs a")
 }
 
 func TestInterruptStopsAHeadlessSpawn(t *testing.T) {
@@ -53,8 +54,8 @@ func TestRunSpawnsTheDefaultAgent(t *testing.T) {
 	w.Sh("git clone -q . ../second")
 	w.configure("agent = 'mine'\n[agents.mine]\ncommand = 'echo \"$(cat) in $PWD:\" *'")
 	name := strings.TrimSpace(w.Sbx("run", ".", "../second", "look 100% $HOME").OK().Stdout)
-	equal(t, "agent", w.succeeds(name).Agent, "mine")
-	equal(t, "output", w.Sbx("output", name).Stdout, "look 100% $HOME in /workspace: project second\n")
+	assert.Equal(t, "agent", w.succeeds(name).Agent, "mine")
+	assert.Equal(t, "output", w.Sbx("output", name).Stdout, "look 100% $HOME in /workspace: project second\n")
 }
 
 func TestRefusedSpawnLeavesNothing(t *testing.T) {
@@ -81,9 +82,9 @@ func TestRefusedSpawnLeavesNothing(t *testing.T) {
 	}
 	w.Sbx("spawn", "shell", "--dry-run", "--prompt", "x", "--repo", ".").OK().Prints("/workspace/project")
 	left, _ := filepath.Glob(w.state("[sw][eo][sr][sk]*/*"))
-	equal(t, "folders left in sessions/ and work/", strings.Join(left, " "), "")
+	assert.Equal(t, "folders left in sessions/ and work/", strings.Join(left, " "), "")
 	for _, query := range []string{"list", "status", "inbox", "timeline"} {
-		equal(t, query, w.Sbx(query, "--json").OK().Stdout, "[]\n")
+		assert.Equal(t, query, w.Sbx(query, "--json").OK().Stdout, "[]\n")
 	}
 }
 
@@ -94,9 +95,9 @@ func TestNames(t *testing.T) {
 		w.shell(name, "echo 401 Unauthorized: tests FAILED, blocked")
 		w.succeeds(name)
 	}
-	equal(t, "inbox, whatever names and output say", w.inbox(), "")
-	equal(t, "latest", w.status("--latest").Name, "fix-logout")
-	equal(t, "prefix", w.status("fix-logi").Name, "fix-login-401")
+	assert.Equal(t, "inbox, whatever names and output say", w.inbox(), "")
+	assert.Equal(t, "latest", w.status("--latest").Name, "fix-logout")
+	assert.Equal(t, "prefix", w.status("fix-logi").Name, "fix-login-401")
 	w.Sbx("status", "fix").Exits(125).Says("fix-login-401, fix-logout")
 	w.Sbx("status", "fix-logotu").Exits(125).Says(`did you mean "fix-logout"`)
 	w.Sbx("status", "..").Exits(125).Says("no session")
@@ -104,14 +105,14 @@ func TestNames(t *testing.T) {
 	w.Sbx("run", "ls", "src").Exits(125).Says("leave out the word run")
 	w.Sbx("rm", "fix-logi").Exits(125).Says("whole name")
 	w.Sbx("spawn", "shell", "--name", "fix-logout", "--prompt", "true").Exits(125).Says("exists")
-	equal(t, "retry", w.Sbx("retry", "fix-logout").OK().Stdout, "fix-logout.2\n")
+	assert.Equal(t, "retry", w.Sbx("retry", "fix-logout").OK().Stdout, "fix-logout.2\n")
 	w.succeeds("fix-logout.2")
 
 	w.Sbx("rm", "fix-logout", "fix-login-401").OK()
 	var list []session.Info
 	w.Sbx("list", "--json").JSON(&list)
-	equal(t, "sessions left", len(list), 1)
-	equal(t, "events of a removed session", strings.Join(w.events("fix-logout"), " "), "spawned started done removed")
+	assert.Equal(t, "sessions left", len(list), 1)
+	assert.Equal(t, "events of a removed session", strings.Join(w.events("fix-logout"), " "), "spawned started done removed")
 }
 
 func TestEscapeSequencesStayInTheRawLog(t *testing.T) {
@@ -124,7 +125,7 @@ func TestEscapeSequencesStayInTheRawLog(t *testing.T) {
 	for _, query := range []string{"list", "status --all", "inbox", "timeline", "summary a", "logs a", "output a", "rm a"} {
 		w.Sbx(strings.Fields(query)...).Omits("\x1b", "\a")
 	}
-	equal(t, "notification", w.Read("~/message"), "a: done: xy")
+	assert.Equal(t, "notification", w.Read("~/message"), "a: done: xy")
 }
 
 func TestSecretsAreInNoCommandLine(t *testing.T) {
@@ -167,10 +168,10 @@ func TestSessionsQueueForTheBudget(t *testing.T) {
 		w.awaitStatus(name, "says what it waits for", func(info session.Info) bool { return info.State == store.Queued && info.Detail != "" })
 	}
 	w.Sbx("stop", "third").OK()
-	equal(t, "the hook of a session stopped in the queue", w.gate("cause"), "stopped\n")
+	assert.Equal(t, "the hook of a session stopped in the queue", w.gate("cause"), "stopped\n")
 	w.open("go")
 	w.succeeds("second")
-	equal(t, "the stopped agent ran", w.Exists("~/gate/third"), false)
+	assert.Equal(t, "the stopped agent ran", w.Exists("~/gate/third"), false)
 }
 
 func TestABrokenConfigLeavesSessionsInReach(t *testing.T) {
@@ -189,7 +190,7 @@ func TestLogKeepsItsEndWithinTheLimit(t *testing.T) {
 	w := newWorld(t)
 	w.shell("a", `yes "$(printf %04000d 0)" | head -c 100M; echo; echo the end`)
 	w.succeeds("a")
-	equal(t, "the last line", w.Sbx("logs", "--raw", "-n", "1", "a").Stdout, "the end\n")
+	assert.Equal(t, "the last line", w.Sbx("logs", "--raw", "-n", "1", "a").Stdout, "the end\n")
 	size := firstNumber(w.Sh("cat "+w.state("sessions/a/log*")+" | wc -c")) / (1 << 20)
 	if size < 32 || size > 65 {
 		t.Errorf("the log takes %.1f MiB", size)
@@ -208,7 +209,7 @@ func TestLoopOutlivesAnUpgrade(t *testing.T) {
 	w.awaitStatus("a", "ends a later iteration", func(info session.Info) bool { return info.Iteration > 2 || info.Cause == "error" })
 	w.Sbx("stop", "a").OK()
 	w.Sbx("timeline", "--json", "a").Omits("cannot", "status 1")
-	contains(t, w.gate("runs"), "run\nrun\n")
+	assert.Contains(t, w.gate("runs"), "run\nrun\n")
 }
 
 func TestACLIInTheProjectIsNamedAsPassedOver(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
 
@@ -18,19 +19,19 @@ func TestWorkComesBackAsABranch(t *testing.T) {
 	w.shell("a", `echo 1 >committed; git add committed; git commit -qm work
 echo 2 >staged; git add staged; echo 3 >>kept.txt; echo 4 >untracked`, "--repo", ".")
 	w.succeeds("a")
-	equal(t, "inbox", w.inbox(), "ready-for-review: sylph-sbx diff a")
+	assert.Equal(t, "inbox", w.inbox(), "ready-for-review: sylph-sbx diff a")
 	w.Sbx("diff", "a").OK().Prints("+1\n", "+2\n", "+3\n", "+4\n")
 	w.Sbx("summary", "a").Prints("4 files changed")
 	var diff session.Diff
 	w.Sbx("diff", "--json", "--latest").OK().JSON(&diff)
-	contains(t, diff.Patch, "b/untracked")
+	assert.Contains(t, diff.Patch, "b/untracked")
 
 	w.Sbx("rm", "a").Exits(125).Says("neither pushed nor handed off", "sylph-sbx handoff a")
 	w.Sbx("handoff", "a").OK().Prints("sylph/a\n")
-	equal(t, "the branch", w.Sh("git ls-tree --name-only sylph/a; git status --short"), "committed\nkept.txt\nstaged\nuntracked\n")
-	equal(t, "inbox after the handoff", w.inbox(), "")
+	assert.Equal(t, "the branch", w.Sh("git ls-tree --name-only sylph/a; git status --short"), "committed\nkept.txt\nstaged\nuntracked\n")
+	assert.Equal(t, "inbox after the handoff", w.inbox(), "")
 	w.Sbx("rm", "a").OK()
-	equal(t, "the clone is left", w.Exists(w.state("work/a")), false)
+	assert.Equal(t, "the clone is left", w.Exists(w.state("work/a")), false)
 }
 
 func TestRemoveSparesFilesOutsideAClone(t *testing.T) {
@@ -42,7 +43,7 @@ func TestRemoveSparesFilesOutsideAClone(t *testing.T) {
 	w.Sbx("rm", "a").Exits(125).Says("/workspace/locked")
 	w.Sbx("resume", "--prompt", "sleep 600", "a").OK()
 	w.Sbx("rm", "--force", "a").OK()
-	equal(t, "the folder is left", w.Exists(w.state("work/a")), false)
+	assert.Equal(t, "the folder is left", w.Exists(w.state("work/a")), false)
 }
 
 func TestHandoffPicksAmongClones(t *testing.T) {
@@ -55,7 +56,7 @@ func TestHandoffPicksAmongClones(t *testing.T) {
 	w.Sbx("rm", "a").Exits(125)
 	w.Sbx("handoff", "a", "../elsewhere").Exits(125).Says("project, second")
 	w.Sbx("handoff", "a", "../elsewhere", "--repo", "second").OK()
-	equal(t, "files", w.Sh("git diff --name-only HEAD sylph/a; git -C ../elsewhere diff --name-only HEAD sylph/a"), "one\ntwo\n")
+	assert.Equal(t, "files", w.Sh("git diff --name-only HEAD sylph/a; git -C ../elsewhere diff --name-only HEAD sylph/a"), "one\ntwo\n")
 	w.Sbx("rm", "a").OK()
 }
 
@@ -78,9 +79,9 @@ cd /; ! mv /workspace/project /workspace/moved`, marker), "--repo", ".")
 	w.Sbx("handoff", "a").OK()
 	w.Sh("cp -r " + w.state("work/a/workspace/project") + " ../copy")
 	w.Sbx("rm", "a").OK()
-	equal(t, "the agent's code ran on the host", w.Exists(marker), false)
+	assert.Equal(t, "the agent's code ran on the host", w.Exists(marker), false)
 	w.Sh("git -C ../copy status >/dev/null")
-	equal(t, "the host's own git runs it", w.Exists(marker), true)
+	assert.Equal(t, "the host's own git runs it", w.Exists(marker), true)
 }
 
 func TestActionsRunDuringAndAfter(t *testing.T) {
@@ -118,7 +119,7 @@ func TestAllowUnblocksARunningSession(t *testing.T) {
 	harness.Eventually(t, "the inbox says what to allow", func() bool { return w.inbox() == "blocked: sylph-sbx allow a "+host })
 	w.Sbx("allow", "a", "not a host").Exits(125).Says("not a host")
 	w.Sbx("allow", "a", host).OK()
-	equal(t, "refusals left", len(w.succeeds("a").Refused), 0)
+	assert.Equal(t, "refusals left", len(w.succeeds("a").Refused), 0)
 	w.Sbx("output", "a").Prints("reached")
 	w.Sbx("allow", "a", host).Exits(125).Says("resume --allow-host")
 
