@@ -193,6 +193,9 @@ func TestHostCLIInAnImage(t *testing.T) {
 	eachAgent(t, func(_ *testing.T, w world) {
 		// The image has a shell and the libraries of Node.js, but not node itself.
 		w.Sh(`mkdir ../image; cp -L --parents /bin/sh $(ldd /bin/sh $(which node claude) | grep -o '[[:space:]]/[^ ]*' | sort -u) ../image`)
+		// Debian's build keeps some of its libraries as scripts.
+		w.Sh(`mkdir -p ../image/usr/share/nodejs; for name in acorn acorn-walk cjs-module-lexer minimatch undici; do
+			[ ! -e /usr/share/nodejs/$name ] || cp -RL /usr/share/nodejs/$name ../image/usr/share/nodejs; done`)
 		w.Sbx("--rootfs", w.Root+"/image", w.agent, "--version").OK().Prints(map[string]string{"claude": "Claude Code", "codex": "codex-cli"}[w.agent])
 	})
 }
