@@ -177,7 +177,7 @@ func create(dirs store.Dirs, name, project string) (*Run, error) {
 func (r *Run) load() error {
 	stored, err := store.ReadRecord[record](r.file("run.json"))
 	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%w is called %s", ErrNotFound, r.Name)
+		return fmt.Errorf("%w is called %q", ErrNotFound, r.Name)
 	}
 	if err != nil {
 		return r.stranded(err)
@@ -196,7 +196,7 @@ func (r *Run) stranded(err error) error {
 const lockPatience = 3 * time.Second
 
 func lock(dirs store.Dirs, name string) (*Run, error) {
-	notFound := fmt.Errorf("%w is called %s", ErrNotFound, text.Line(name, 80))
+	notFound := fmt.Errorf("%w is called %q", ErrNotFound, text.Line(name, 80))
 	if store.CheckName(name) != nil {
 		return nil, notFound
 	}

@@ -7,7 +7,6 @@ import (
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/session"
-	"sylph-sbx/internal/text"
 )
 
 func init() { register("action", actionCommand) }
@@ -18,7 +17,7 @@ func actionCommand() *cobra.Command {
 }
 
 func actionListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the actions", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Short: "List the actions", Args: takes(0, 0)}
 	var request config.Request
 	config.AddFileFlags(cmd.Flags(), &request)
 	asJSON := addJSON(cmd)
@@ -31,15 +30,11 @@ func actionListCommand() *cobra.Command {
 		if *asJSON {
 			return printJSON(actions)
 		}
-		if len(actions) == 0 {
-			notice("no actions; give [actions.NAME] a command in the config")
-			return nil
-		}
 		var rows [][]string
 		for _, action := range actions {
 			rows = append(rows, []string{action.Name, action.Description, action.Command})
 		}
-		return text.Table(os.Stdout, []string{"NAME", "DESCRIPTION", "COMMAND"}, rows)
+		return printTable([]string{"NAME", "DESCRIPTION", "COMMAND"}, rows, "no actions; give [actions.NAME] a command in the config")
 	}
 	return cmd
 }

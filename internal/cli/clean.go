@@ -32,7 +32,7 @@ func cleanCommand() *cobra.Command {
 of projects that are gone. It keeps each session whose work exists nowhere else,
 and never touches volumes, images or copy-on-write runs.`,
 		Example: "  sylph-sbx clean --dry-run\n  sylph-sbx clean --older-than 7d",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 	}
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "say what would go, and remove nothing")
 	cmd.Flags().Func("older-than", "only sessions and caches unused for `TIME`, such as 7d", func(age string) (err error) {

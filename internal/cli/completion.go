@@ -22,7 +22,7 @@ func completionCommand() *cobra.Command {
   source <(sylph-sbx completion zsh)      in ~/.zshrc, after compinit
   sylph-sbx completion fish | source      in config.fish`,
 		ValidArgs: []string{"bash", "zsh", "fish"},
-		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		Args:      cobra.MatchAll(takes(1, 1), cobra.OnlyValidArgs),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch args[0] {
 			case "bash":

@@ -29,7 +29,7 @@ func configShowCommand() *cobra.Command {
 		Long: `Shows each value that a job started here would get, and where it comes from. It
 takes the flags of a run and of a session. What may be secret is left out.`,
 		Example: "  sylph-sbx config show --profile ci",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			settings, _, err := loadSettings(&request)
 			if err != nil {
@@ -67,7 +67,7 @@ func configPathCommand() *cobra.Command {
 		Short:   "Print the path of the config file",
 		Long:    "Prints the path of the config file, even if it is absent or has a fault.",
 		Example: `  $EDITOR "$(sylph-sbx config path)"`,
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			path, err := config.MainFile()
 			if err != nil {
@@ -88,7 +88,7 @@ func configCheckCommand() *cobra.Command {
 		Short: "Check the config files and every profile in them",
 		Long: `Checks the config files and every profile in them, and lists the files. For the
 paths and hosts that one profile names, use: sylph-sbx --profile NAME --dry-run`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			settings, _, err := loadSettings(&request)
 			if err == nil {

@@ -17,7 +17,7 @@ func connectCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "--connect HOST PORT",
 		Short: "Join stdin and stdout to a host, through the gateway",
-		Args:  cobra.ExactArgs(2),
+		Args:  takes(2, 2),
 		// The host may be any word, also one of cobra's own.
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		RunE: func(_ *cobra.Command, args []string) error {

@@ -119,5 +119,5 @@ func (c cowRuns) suggest(err error, name string) error {
 	if !errors.Is(err, changes.ErrNotFound) {
 		return err
 	}
-	return text.Hint(fmt.Errorf("%w%s", err, text.Suggest(name, c.names())), "list the runs with: sylph-sbx diff --list")
+	return text.Hint(fmt.Errorf("%w%s", err, text.Suggest(name, c.names())), "sylph-sbx diff --list shows them all")
 }

@@ -30,7 +30,7 @@ func diffCommand() *cobra.Command {
 		Short: "Show the changes of a copy-on-write run or a session",
 		Long: `Prints a patch that git apply takes: of a copy-on-write run, or of all that a
 session did since its base commit. With no name, of this project's latest run.`,
-		Args: cobra.MaximumNArgs(1),
+		Args: takes(0, 1),
 	}
 	cmd.Flags().BoolVar(&flags.Stat, "stat", false, "print a line for each file in place of the patch")
 	cmd.Flags().BoolVar(&flags.Ignored, "ignored", false, "include a run's git-ignored files")
@@ -98,5 +98,5 @@ func listRuns(runs cowRuns, asJSON bool) error {
 	for _, run := range list {
 		rows = append(rows, []string{run.Name, ago(run.StartedAt), text.Path(run.Project)})
 	}
-	return text.Table(os.Stdout, []string{"NAME", "STARTED", "PROJECT"}, rows)
+	return printTable([]string{"NAME", "STARTED", "PROJECT"}, rows, "no copy-on-write runs here; start one with sylph-sbx --cow COMMAND")
 }

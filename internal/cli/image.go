@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -46,12 +47,12 @@ func (m *ImageMaker) Main(args []string) int {
 func imageCommand(maker *ImageMaker) *cobra.Command {
 	var asJSON bool
 	list := onDirs(&cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Short: "List the images, with digest and size", Args: cobra.NoArgs,
+		Use: "list", Aliases: []string{"ls"}, Short: "List the images, with digest and size", Args: takes(0, 0),
 	}, func(dirs store.Dirs, _ []string) error { return listImages(dirs, asJSON) })
 	list.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 
 	remove := onDirs(&cobra.Command{
-		Use: "rm NAME...", Short: "Remove images; running jobs keep theirs", Args: cobra.MinimumNArgs(1),
+		Use: "rm NAME...", Short: "Remove images; running jobs keep theirs", Args: takes(1, unlimited),
 		ValidArgsFunction: completeImages,
 	}, removeEach(store.Dirs.RemoveImage))
 
@@ -63,7 +64,7 @@ func (m *ImageMaker) pullCommand() *cobra.Command {
 	var request config.Request
 	var name string
 	cmd := &cobra.Command{
-		Use: "pull REF", Short: "Fetch an image from a registry", Args: cobra.ExactArgs(1),
+		Use: "pull REF", Short: "Fetch an image from a registry", Args: takes(1, 1),
 		Example: "  sylph-sbx image pull debian:12\n  sylph-sbx image pull -t ci ghcr.io/org/ci@sha256:DIGEST",
 		RunE: func(_ *cobra.Command, args []string) error {
 			return m.produce(&request, func(ctx context.Context, _ *config.Settings, dirs store.Dirs) (store.Image, error) {
@@ -79,7 +80,7 @@ func (m *ImageMaker) pullCommand() *cobra.Command {
 func (m *ImageMaker) importCommand() *cobra.Command {
 	var request config.Request
 	cmd := &cobra.Command{
-		Use: "import NAME FILE", Short: "Read a docker save or OCI archive, or a plain tar", Args: cobra.ExactArgs(2),
+		Use: "import NAME FILE", Short: "Read a docker save or OCI archive, or a plain tar", Args: takes(2, 2),
 		Example: "  sylph-sbx image import base rootfs.tar.gz\n  docker save ci | sylph-sbx image import ci -",
 		RunE: func(_ *cobra.Command, args []string) error {
 			return m.produce(&request, func(ctx context.Context, _ *config.Settings, dirs store.Dirs) (store.Image, error) {
@@ -96,7 +97,13 @@ func (m *ImageMaker) buildCommand() *cobra.Command {
 	var build ImageBuild
 	var buildArgs []string
 	cmd := &cobra.Command{
-		Use: "build -t NAME [-f FILE] DIR", Short: "Build an image from a Dockerfile of one stage", Args: cobra.ExactArgs(1),
+		Use: "build -t NAME [-f FILE] DIR", Short: "Build an image from a Dockerfile of one stage",
+		Args: cobra.MatchAll(takes(1, 1), func(cmd *cobra.Command, _ []string) error {
+			if !cmd.Flags().Changed("tag") {
+				return errors.New("the image needs a name: pass -t NAME")
+			}
+			return nil
+		}),
 		Example: "  sylph-sbx image build -t ci .",
 		RunE: func(_ *cobra.Command, args []string) error {
 			return m.produce(&request, func(ctx context.Context, settings *config.Settings, dirs store.Dirs) (store.Image, error) {
@@ -112,7 +119,6 @@ func (m *ImageMaker) buildCommand() *cobra.Command {
 	flags.StringVarP(&build.File, "file", "f", "", "read `FILE` (default: DIR/Dockerfile)")
 	flags.StringArrayVar(&buildArgs, "build-arg", nil, "set an ARG, as `NAME[=VALUE]`; NAME alone takes the host's value")
 	flags.BoolVar(&build.NoCache, "no-cache", false, "build even if nothing has changed")
-	_ = cmd.MarkFlagRequired("tag") // it exists
 	config.AddRunFlags(runFlags, &request)
 	for name := range strings.FieldsSeq("memory cpus tasks timeout enforce queue lock net allow-host credential secret quiet") {
 		flags.AddFlag(runFlags.Lookup(name))
@@ -191,7 +197,7 @@ func listImages(dirs store.Dirs, asJSON bool) error {
 		digest := fmt.Sprintf("%.12s", strings.TrimPrefix(image.Digest, "sha256:"))
 		rows = append(rows, []string{image.Name, digest, text.Bytes(image.Size), ago(image.Created)})
 	}
-	return text.Table(os.Stdout, []string{"NAME", "DIGEST", "SIZE", "SAVED"}, rows)
+	return printTable([]string{"NAME", "DIGEST", "SIZE", "SAVED"}, rows, "no images; fetch one with sylph-sbx image pull")
 }
 
 func completeImages(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {

@@ -14,7 +14,7 @@ import (
 func init() { register("inbox", inboxCommand) }
 
 func inboxCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "inbox", Short: "Show what needs a person, and what to type next", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "inbox", Short: "Show what needs a person, and what to type next", Args: takes(0, 0)}
 	all, asJSON := cmd.Flags().Bool("all", false, "show what was acknowledged too"), addJSON(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		m, err := openSessions()

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +20,7 @@ func init() {
 }
 
 func listCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the sessions, the latest first", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Short: "List the sessions, the latest first", Args: takes(0, 0)}
 	asJSON := addJSON(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		list, err := listSessions()
@@ -30,9 +29,6 @@ func listCommand() *cobra.Command {
 			return err
 		case *asJSON:
 			return printJSON(list)
-		case len(list) == 0:
-			notice("no sessions; start one with sylph-sbx spawn")
-			return nil
 		}
 		rows := make([][]string, len(list))
 		for i, info := range list {
@@ -42,7 +38,7 @@ func listCommand() *cobra.Command {
 			}
 			rows[i] = []string{info.Name, info.Agent, info.Outcome(), cost, ago(info.StartedAt)}
 		}
-		return text.Table(os.Stdout, []string{"NAME", "AGENT", "STATE", "COST", "STARTED"}, rows)
+		return printTable([]string{"NAME", "AGENT", "STATE", "COST", "STARTED"}, rows, "no sessions; start one with sylph-sbx spawn")
 	}
 	return cmd
 }

@@ -33,6 +33,15 @@ func printJSON[T any](value T) error {
 	return out.Encode(value)
 }
 
+// printTable prints rows, or else tells why there are none.
+func printTable(header []string, rows [][]string, ifEmpty string) error {
+	if len(rows) == 0 {
+		notice(ifEmpty)
+		return nil
+	}
+	return text.Table(os.Stdout, header, rows)
+}
+
 func addJSON(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
 
 func printPath(path string, asJSON bool) error {

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/text"
@@ -94,12 +93,7 @@ func dispatch(root *cobra.Command, args []string) error {
 	if err == nil || parsed {
 		return err
 	}
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
-		var known []string
-		cmd.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, "--"+flag.Name) })
-		err = fmt.Errorf("%w%s", err, text.Suggest("--"+unknown.GetSpecifiedName(), known))
-	}
-	err = text.Hint(err, "see %s --help", cmd.CommandPath())
+	err = text.Hint(flagError(cmd, err), "see %s --help", cmd.CommandPath())
 	if cmd.HasParent() {
 		return asProgram(err, args[0])
 	}

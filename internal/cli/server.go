@@ -32,7 +32,7 @@ The method "schema" describes the others. HTTP needs a token, from a flag or
 from SYLPH_SERVER_TOKEN.`,
 		Example: `  echo '{"jsonrpc":"2.0","id":1,"method":"inbox"}' | sylph-sbx server
   sylph-sbx server --listen 127.0.0.1:8765 --token-file ~/.sylph-server-token`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return flags.serve(cmd) },
 	}
 	config.AddFileFlags(cmd.Flags(), &flags.request)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -31,13 +30,10 @@ func addSessionArg(cmd *cobra.Command, before, after int, required bool) *sessio
 	arg := new(sessionArg)
 	cmd.Flags().BoolVar(&arg.latest, "latest", false, "the most recently started session, in place of NAME")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
-		switch args = arg.fill(args, before); {
-		case len(args) < before || len(args) == before && required:
+		if args = arg.fill(args, before); len(args) < before || len(args) == before && required {
 			return errors.New("too few arguments: name a session, or pass --latest")
-		case len(args) > before+1+after:
-			return fmt.Errorf("too many arguments, from %q on", args[before+1+after])
 		}
-		return nil
+		return takes(0, before+1+after)(cmd, args)
 	}
 	return arg
 }

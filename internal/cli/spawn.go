@@ -200,7 +200,7 @@ name. The old session keeps its work.`,
 func superviseCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:  session.SuperviseWord,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			dirs, err := store.Open("")
 			if err != nil {

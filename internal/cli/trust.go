@@ -23,7 +23,7 @@ func trustCommand() *cobra.Command {
 		Long: `Lets a project's .sylph-sbx.toml count, until its content changes, and shows
 what it sets. Read the file first: it can open any of your files to a job, and
 run commands on the host. DIR is the project; by default, the current one.`,
-		Args:    cobra.MaximumNArgs(1),
+		Args:    takes(0, 1),
 		PreRunE: onHostOnly,
 		RunE: func(_ *cobra.Command, args []string) error {
 			project, err := projectToTrust(args)

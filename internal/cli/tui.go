@@ -16,7 +16,7 @@ func tuiCommand() *cobra.Command {
 		Short: "Watch sessions, commands and the inbox on a live dashboard",
 		Long: `Shows sessions and running commands against their caps, the inbox, and the log
 of the selected session. Press ? for the keys, and q to quit.`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			if !hasTerminal() {
 				return text.Hint(errors.New("tui needs a terminal"), "in a script, use list, ps and inbox, with --json")

@@ -16,7 +16,7 @@ func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
-		Args:  cobra.NoArgs,
+		Args:  takes(0, 0),
 		Run: func(*cobra.Command, []string) {
 			fmt.Printf("sylph-sbx %s (%s, %s)\n", version, runtime.GOARCH, runtime.Version())
 		},

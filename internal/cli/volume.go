@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"os"
-
 	"github.com/spf13/cobra"
 
 	"sylph-sbx/internal/store"
@@ -14,11 +12,11 @@ func init() { register("volume", volumeCommand) }
 func volumeCommand() *cobra.Command {
 	var asJSON bool
 	list := onDirs(&cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Short: "List the volumes, with size and last use", Args: cobra.NoArgs,
+		Use: "list", Aliases: []string{"ls"}, Short: "List the volumes, with size and last use", Args: takes(0, 0),
 	}, func(dirs store.Dirs, _ []string) error { return listVolumes(dirs, asJSON) })
 
 	path := onDirs(&cobra.Command{
-		Use: "path NAME", Short: "Print a volume's folder on the host", Args: cobra.ExactArgs(1),
+		Use: "path NAME", Short: "Print a volume's folder on the host", Args: takes(1, 1),
 	}, func(dirs store.Dirs, args []string) error {
 		path, err := dirs.FindVolume(args[0])
 		if err != nil {
@@ -28,7 +26,7 @@ func volumeCommand() *cobra.Command {
 	})
 
 	remove := onDirs(&cobra.Command{
-		Use: "rm NAME...", Short: "Remove volumes that no job uses, with all that they hold", Args: cobra.MinimumNArgs(1),
+		Use: "rm NAME...", Short: "Remove volumes that no job uses, with all that they hold", Args: takes(1, unlimited),
 	}, removeEach(store.Dirs.RemoveVolume))
 
 	list.Flags().BoolVar(&asJSON, "json", false, "print JSON")
@@ -52,5 +50,5 @@ func listVolumes(dirs store.Dirs, asJSON bool) error {
 		}
 		rows = append(rows, []string{v.Name, text.Bytes(v.Size), used})
 	}
-	return text.Table(os.Stdout, []string{"NAME", "SIZE", "LAST USED"}, rows)
+	return printTable([]string{"NAME", "SIZE", "LAST USED"}, rows, "no volumes; a job with --volume NAME:DEST makes one")
 }

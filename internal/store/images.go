@@ -117,7 +117,7 @@ type NoImageError struct {
 }
 
 func (e *NoImageError) Error() string {
-	return fmt.Sprintf("there is no image %q%s", e.name, text.Suggest(e.name, e.known))
+	return fmt.Sprintf("no image is called %q%s", e.name, text.Suggest(e.name, e.known))
 }
 
 // Images lists the images, sorted by name.

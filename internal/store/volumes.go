@@ -84,7 +84,7 @@ func (d Dirs) FindVolume(name string) (string, error) {
 	_, err := os.Lstat(d.VolumePath(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		names, _ := d.VolumeNames()
-		err = text.Hint(fmt.Errorf("no volume %q%s", name, text.Suggest(name, names)),
+		err = text.Hint(fmt.Errorf("no volume is called %q%s", name, text.Suggest(name, names)),
 			"a volume is made by the first job that mounts it; see sylph-sbx volume list")
 	}
 	return d.VolumePath(name), err

@@ -11,6 +11,20 @@ import (
 
 var subcommandList = regexp.MustCompile(`(?m)^Subcommands:\n((?:  .*\n)+)`)
 
+func TestUsageErrors(t *testing.T) {
+	e := harness.New(t)
+	for line, want := range map[string]string{
+		"volume rm":          "too few arguments: rm takes NAME...",
+		"list extra":         `too many arguments, from "extra" on`,
+		"image build .":      "pass -t NAME",
+		"timeline --lines x": `--lines: "x" is not a whole number`,
+		"list --json=maybe":  `--json: "maybe" is neither true nor false`,
+		"list --jsno":        `did you mean "--json"?`,
+	} {
+		e.Sbx(strings.Fields(line)...).Exits(125).Says(want, "--help")
+	}
+}
+
 func TestHelpFits(t *testing.T) {
 	e := harness.New(t)
 	seen := 0

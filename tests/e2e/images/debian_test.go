@@ -78,7 +78,7 @@ func TestDebian(t *testing.T) {
 		e.Sbx("image", "rm", "ci").OK()
 		e.Write("go", "")
 		running.Wait().OK().Prints("built by root")
-		e.Sbx("--image", "ci", "true").Exits(125).Says(`no image "ci"`, "image pull")
+		e.Sbx("--image", "ci", "true").Exits(125).Says(`no image is called "ci"`, "image pull")
 		e.Sbx("image", "rm", base).OK()
 		holds(t, e, 0, 0)
 	})
