@@ -159,7 +159,7 @@ func words(result harness.Result, test string) string {
 func reason(pkg, test string) string {
 	for line := range strings.Lines(expected) {
 		fields := strings.Fields(line)
-		if len(fields) > 2 && fields[0] == pkg && strings.HasPrefix(test+"/", fields[1]+"/") {
+		if len(fields) > 2 && fields[0] == pkg && (fields[1] == "*" || strings.HasPrefix(test+"/", fields[1]+"/")) {
 			return strings.Join(fields[2:], " ")
 		}
 	}
