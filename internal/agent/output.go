@@ -42,14 +42,14 @@ type Result struct {
 // Output takes an agent's stdout and keeps the Result. Writes never fail.
 type Output struct {
 	lines  *lineWriter // nil for plain output
-	tail   []byte
+	tail   text.Tail
 	result Result
 }
 
 // NewOutput returns an Output for one turn. It calls onConversation, if that is
 // not nil, as soon as the agent names its conversation.
 func (a *Agent) NewOutput(onConversation func(id string)) *Output {
-	o := &Output{}
+	o := &Output{tail: text.Tail{Limit: maxTail}}
 	if a.vendor == nil {
 		return o
 	}
@@ -77,10 +77,7 @@ func (o *Output) Write(p []byte) (int, error) {
 	if o.lines != nil {
 		return o.lines.Write(p)
 	}
-	if o.tail = append(o.tail, p...); len(o.tail) > 2*maxTail {
-		o.tail = append(o.tail[:0], o.tail[len(o.tail)-maxTail-1:]...)
-	}
-	return len(p), nil
+	return o.tail.Write(p)
 }
 
 // Close takes in a last line that has no newline.
@@ -88,14 +85,11 @@ func (o *Output) Close() error {
 	if o.lines != nil {
 		return o.lines.Close()
 	}
-	tail := o.tail
-	if len(tail) > maxTail {
-		tail = tail[len(tail)-maxTail:]
-		if _, whole, _ := bytes.Cut(tail, []byte("\n")); len(whole) > 0 {
-			tail = whole
-		}
+	tail := o.tail.String()
+	if _, whole, _ := strings.Cut(tail, "\n"); o.tail.Cut && whole != "" {
+		tail = whole
 	}
-	o.result.Message = strings.TrimRight(strings.ToValidUTF8(string(tail), ""), "\n")
+	o.result.Message = strings.TrimRight(strings.ToValidUTF8(tail, ""), "\n")
 	return nil
 }
 

@@ -81,7 +81,7 @@ func toCommand(ctx context.Context, script string, m Message) error {
 	if _, err := os.Stat(m.Dir); err == nil {
 		cmd.Dir = m.Dir
 	}
-	stderr := &head{}
+	stderr := &text.Head{Limit: 1024}
 	cmd.Stdout, cmd.Stderr = m.Terminal, stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -91,17 +91,9 @@ func toCommand(ctx context.Context, script string, m Message) error {
 		return nil
 	case ctx.Err() != nil:
 		return errors.New("killed at its time limit")
-	case len(stderr.data) > 0:
-		return fmt.Errorf("%w: %s", err, text.Line(string(stderr.data), 200))
+	case stderr.String() != "":
+		return fmt.Errorf("%w: %s", err, text.Line(stderr.String(), 200))
 	default:
 		return err
 	}
-}
-
-// head keeps the start of what is written to it.
-type head struct{ data []byte }
-
-func (h *head) Write(p []byte) (int, error) {
-	h.data = append(h.data, p[:min(len(p), 1024-len(h.data))]...)
-	return len(p), nil
 }

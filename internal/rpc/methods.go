@@ -8,6 +8,7 @@ import (
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
 )
 
 const (
@@ -154,20 +155,8 @@ func (s *Server) runAction(ctx context.Context, p actionParams) (actionResult, e
 	if err != nil {
 		return actionResult{}, err
 	}
-	var stdout, stderr tail
+	// The end is where a build says what went wrong.
+	stdout, stderr := text.Tail{Limit: maxOutput}, text.Tail{Limit: maxOutput}
 	status, err := s.sessions.RunAction(ctx, info.Name, p.Action, settings, &stdout, &stderr)
-	return actionResult{info.Name, p.Action, status, string(stdout.data), string(stderr.data), stdout.cut || stderr.cut}, err
-}
-
-// tail keeps the end of an output, where a build says what went wrong.
-type tail struct {
-	data []byte
-	cut  bool
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	if t.data = append(t.data, p...); len(t.data) > maxOutput {
-		t.data, t.cut = t.data[len(t.data)-maxOutput:], true
-	}
-	return len(p), nil
+	return actionResult{info.Name, p.Action, status, stdout.String(), stderr.String(), stdout.Cut || stderr.Cut}, err
 }

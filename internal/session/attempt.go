@@ -125,7 +125,7 @@ func (s *supervisor) redFile() string { return s.dir.File("red.json") }
 // verify runs --verify, and returns the end of its output if it failed.
 func (s *supervisor) verify(ctx context.Context, in *job.Job) (outcome, string) {
 	s.enter(store.PhaseVerify)
-	log, last := s.logOf(FromVerify), &tail{limit: verifyTail}
+	log, last := s.logOf(FromVerify), &text.Tail{Limit: verifyTail}
 	command := script(string(s.setup.settings.Session.Verify))
 	command.Stdout = io.MultiWriter(log, last)
 	command.Stderr = command.Stdout
@@ -145,18 +145,3 @@ func (s *supervisor) verify(ctx context.Context, in *job.Job) (outcome, string) 
 	s.mustWrite(store.WriteRecord(s.redFile(), output))
 	return check, output
 }
-
-// tail keeps the end of what is written to it.
-type tail struct {
-	limit int
-	kept  []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	if t.kept = append(t.kept, p...); len(t.kept) > 2*t.limit {
-		t.kept = append(t.kept[:0], t.String()...)
-	}
-	return len(p), nil
-}
-
-func (t *tail) String() string { return string(t.kept[max(0, len(t.kept)-t.limit):]) }

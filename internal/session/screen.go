@@ -1,7 +1,6 @@
 package session
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -54,7 +53,7 @@ func checkTmux(settings *config.Settings) error {
 // last screen and what had scrolled off it.
 func (s *supervisor) runOnScreen(ctx context.Context, in *job.Job, who string, command job.Command) outcome {
 	open := script(openScreen, append(command.Env, "SYLPH_PANE="+paneScript, "SYLPH_AGENT="+text.Quote(command.Argv...))...)
-	complaint := &tail{limit: maxDetail}
+	complaint := &text.Tail{Limit: maxDetail}
 	open.Stderr = complaint
 	if end, err := execute(ctx, in, open); err != nil || end.ExitCode != 0 {
 		return failure(ctx, errors.Join(err, fmt.Errorf("cannot start tmux in the sandbox: %s", complaint)))
@@ -63,12 +62,12 @@ func (s *supervisor) runOnScreen(ctx context.Context, in *job.Job, who string, c
 	end := s.run(ctx, in, who, script(awaitAgent))
 	s.setOnScreen(false)
 
-	screen := &tail{limit: maxLogLine}
+	screen := &text.Tail{Limit: maxLogLine}
 	capture := script(closeScreen)
 	capture.Stdout, capture.Timeout = screen, closeScreenLimit
 	_, _ = execute(context.Background(), in, capture) // a screen that is gone has nothing to save
-	if shown := bytes.TrimRight(screen.kept, " \n"); len(shown) > 0 {
-		fmt.Fprintln(command.Stdout, strings.TrimLeft(string(shown), "\n"))
+	if shown := strings.TrimRight(screen.String(), " \n"); shown != "" {
+		fmt.Fprintln(command.Stdout, strings.TrimLeft(shown, "\n"))
 	}
 	return end
 }

@@ -52,30 +52,17 @@ func (m Manager) WriteDiff(ctx context.Context, name string, stat bool, w io.Wri
 
 // Diff returns what WriteDiff writes, up to 16 MiB.
 func (m Manager) Diff(ctx context.Context, name string, stat bool) (Diff, error) {
-	var patch head
+	patch := text.Head{Limit: maxDiff}
 	err := m.WriteDiff(ctx, name, stat, &patch)
-	return Diff{name, patch.kept.String(), patch.cut}, err
-}
-
-// head keeps the first maxDiff bytes that are written to it.
-type head struct {
-	kept strings.Builder
-	cut  bool
-}
-
-func (h *head) Write(p []byte) (int, error) {
-	room := maxDiff - h.kept.Len()
-	h.cut = h.cut || len(p) > room
-	h.kept.Write(p[:min(len(p), room)])
-	return len(p), nil
+	return Diff{name, patch.String(), patch.Cut}, err
 }
 
 // hasChanges counts a clone that cannot be read: someone should look at it.
 func (m Manager) hasChanges(record store.Session) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), inspectLimit)
 	defer cancel()
-	var stat head
-	return workspace.Diff(ctx, m.Dirs, checkouts(record), true, &stat) != nil || stat.kept.Len() > 0
+	stat := text.Head{Limit: 1}
+	return workspace.Diff(ctx, m.Dirs, checkouts(record), true, &stat) != nil || stat.String() != ""
 }
 
 // Handover is what Handoff did.

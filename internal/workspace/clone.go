@@ -152,7 +152,7 @@ func (c *cloner) onlineSettings() *config.Settings {
 }
 
 func (c *cloner) run(settings *config.Settings, script string) (string, error) {
-	answer := head{limit: maxMessage}
+	answer := text.Head{Limit: maxMessage}
 	err := run(c.ctx, c.dirs, settings, overlay.Mount{Kind: overlay.Writable, Source: c.Dir}, &answer, shell(script))
-	return answer.String(), err
+	return strings.TrimSpace(answer.String()), err
 }

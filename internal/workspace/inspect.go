@@ -35,12 +35,12 @@ func Diff(ctx context.Context, dirs store.Dirs, clones []Checkout, stat bool, w 
 
 // Unsaved describes the work in c that was neither pushed nor handed off.
 func Unsaved(ctx context.Context, dirs store.Dirs, c Checkout) ([]string, error) {
-	answer := head{limit: maxAnswer}
+	answer := text.Head{Limit: maxAnswer}
 	if err := c.inspect(ctx, dirs, &answer, "unsaved.sh"); err != nil {
 		return nil, c.unreadable(err)
 	}
 	var work []string
-	for line := range strings.Lines(answer.String()) {
+	for line := range strings.Lines(strings.TrimSpace(answer.String())) {
 		work = append(work, text.Line(line, 80))
 	}
 	return work, nil

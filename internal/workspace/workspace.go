@@ -5,7 +5,6 @@
 package workspace
 
 import (
-	"bytes"
 	"context"
 	"embed"
 	"errors"
@@ -73,7 +72,7 @@ func run(ctx context.Context, dirs store.Dirs, settings *config.Settings, clone 
 	if err != nil {
 		return err
 	}
-	stderr := head{limit: maxMessage}
+	stderr := text.Head{Limit: maxMessage}
 	result, err := job.Run(ctx, plan.Spec, job.Options{}, job.Command{Stdout: stdout, Stderr: &stderr})
 	if err != nil || result.ExitCode == 0 {
 		return err
@@ -81,21 +80,8 @@ func run(ctx context.Context, dirs store.Dirs, settings *config.Settings, clone 
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if message := text.Line(stderr.String(), 0); message != "" {
+	if message := text.Line(strings.TrimSpace(stderr.String()), 0); message != "" {
 		return errors.New(message)
 	}
 	return fmt.Errorf("git ended with status %d (%s)", result.ExitCode, result.Cause)
 }
-
-// head keeps the start of what is written to it.
-type head struct {
-	kept  bytes.Buffer
-	limit int
-}
-
-func (h *head) Write(p []byte) (int, error) {
-	h.kept.Write(p[:min(len(p), h.limit-h.kept.Len())])
-	return len(p), nil
-}
-
-func (h *head) String() string { return strings.TrimSpace(h.kept.String()) }
