@@ -1,7 +1,6 @@
 package pid1
 
 import (
-	"strconv"
 	"syscall"
 
 	"sylph-sbx/internal/program"
@@ -13,6 +12,24 @@ const ExecStep = "execve"
 // jobOOMScore makes the kernel kill a job's process before the init, and before
 // the desktop.
 const jobOOMScore = "500"
+
+// oomScore is our own score. It is raised for the time of a fork, since a child
+// whose score is set afterwards may have forked already.
+type oomScore struct {
+	fd    int
+	usual []byte
+}
+
+// openOOMScore must precede harden, after which the file is root's. Without it
+// the kernel only picks its victim less well.
+func openOOMScore() oomScore {
+	fd, _ := syscall.Open("/proc/self/oom_score_adj", syscall.O_RDWR|syscall.O_CLOEXEC, 0)
+	usual := make([]byte, 8)
+	n, _ := syscall.Read(fd, usual)
+	return oomScore{fd, usual[:max(n, 0)]}
+}
+
+func (s oomScore) set(score []byte) { _, _ = syscall.Pwrite(s.fd, score, 0) }
 
 func (in *initProcess) exec(request Message) error {
 	dir, argv, env := request.Words[0], request.Words[1:1+request.A], request.Words[1+request.A:]
@@ -35,7 +52,9 @@ func (in *initProcess) exec(request Message) error {
 
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	in.score.set([]byte(jobOOMScore))
 	pid, err := program.Start(argv, attr)
+	in.score.set(in.score.usual)
 	if err != nil {
 		return during(ExecStep, err)
 	}
@@ -43,10 +62,6 @@ func (in *initProcess) exec(request Message) error {
 	select {
 	case in.started <- struct{}{}:
 	default:
-	}
-	if fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+"/oom_score_adj", syscall.O_WRONLY, 0); err == nil {
-		_, _ = syscall.Write(fd, []byte(jobOOMScore))
-		_ = syscall.Close(fd)
 	}
 	return nil
 }

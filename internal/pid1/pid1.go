@@ -32,6 +32,7 @@ func init() {
 	if !asked || syscall.Getpid() != 1 {
 		return
 	}
+	in := &initProcess{wire: &Wire{FD: WireFD}, score: openOOMScore(), ids: map[int]int64{}, started: make(chan struct{}, 1)}
 	maxTasks, err := strconv.ParseUint(value, 10, 64)
 	if err == nil {
 		err = harden(maxTasks)
@@ -40,7 +41,6 @@ func init() {
 		println("init:", err.Error())
 		syscall.Exit(1)
 	}
-	in := &initProcess{wire: &Wire{FD: WireFD}, ids: map[int]int64{}, started: make(chan struct{}, 1)}
 	in.serve()
 	in.end()
 	syscall.Exit(0)
@@ -48,6 +48,7 @@ func init() {
 
 type initProcess struct {
 	wire    *Wire
+	score   oomScore
 	started chan struct{} // wakes the reaper when there is a child again
 
 	mu  sync.Mutex
