@@ -10,8 +10,6 @@ import (
 	"os/exec"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"sylph-sbx/internal/host"
 	"sylph-sbx/scope"
 )
@@ -29,21 +27,15 @@ func (r *Run) Detach(ctx context.Context, notice func(string)) error {
 	if err != nil {
 		return err
 	}
-	// It would hold a pipe or lock that our own caller left open for hours.
-	_ = unix.CloseRange(3, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC)
 	runner := exec.Command("/proc/self/exe", RunWord, r.Name)
 	// Its folder tells host.Program which entries of PATH a job could write.
 	runner.Dir, _ = host.Project(dir)
 	runner.Args[0], runner.ExtraFiles = os.Args[0], []*os.File{r.lock}
-	runner.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	run, err := runner.StdinPipe()
+	run, err := host.StartDetached(runner)
 	if err != nil {
 		return err
 	}
 	defer run.Close()
-	if err := runner.Start(); err != nil {
-		return err
-	}
 	if err := scope.Detach(ctx, runner.Process.Pid); err != nil && !errors.Is(err, scope.ErrNoManager) {
 		notice(fmt.Sprintf("%s may end when you log out: %v", r.Name, err))
 	}

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -192,22 +191,16 @@ func startSupervisor(dir store.SessionDir, name, path string, lock store.Session
 		return err
 	}
 	defer crashes.Close()
-	// It would hold a pipe or lock that our own caller left open for hours.
-	_ = unix.CloseRange(3, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC)
 
 	supervisor := exec.Command(self, SuperviseWord, name)
 	supervisor.Dir, supervisor.Stderr = "/", crashes
 	supervisor.Env = append(os.Environ(), "PATH="+path)
 	supervisor.ExtraFiles = []*os.File{lock.File, socket}
-	supervisor.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	goAhead, err := supervisor.StdinPipe()
+	goAhead, err := host.StartDetached(supervisor)
 	if err != nil {
 		return err
 	}
 	defer goAhead.Close()
-	if err := supervisor.Start(); err != nil {
-		return err
-	}
 	detach(supervisor.Process.Pid)
 	go supervisor.Wait() //nolint:errcheck // only reaps it; the record tells how it ended
 	return nil
