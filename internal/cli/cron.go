@@ -42,7 +42,7 @@ func cronCommand() *cobra.Command {
 		Use: "add NAME SCHEDULE COMMAND...", Short: "Add a schedule", Long: cronAddHelp,
 		Example: `  sylph-sbx cron add nightly "daily 02:00" pipeline review --var base=main` + "\n" +
 			`  sylph-sbx cron add tests "every 2h" --memory 4G make test`,
-		Args: cobra.MinimumNArgs(3), DisableFlagsInUseLine: true,
+		Args: takes(3, unlimited), DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return cronAdd(cmd.Context(), args[0], args[1], args[2:])
 		},
@@ -53,10 +53,10 @@ func cronCommand() *cobra.Command {
 		cronEntryAction("enable", "Let a schedule fire again", cronEnable),
 		cronEntryAction("disable", "Keep a schedule, but do not fire it",
 			func(ctx context.Context, book schedule.Book, e schedule.Entry) error { return book.Disable(ctx, e) }),
-		cronAction("remove", "Delete a schedule",
+		cronAction("remove", "Remove a schedule",
 			func(ctx context.Context, book schedule.Book, name string) error { return book.Remove(ctx, name) }),
 		&cobra.Command{
-			Use: "daemon", Short: "Fire schedules on a host with no systemd user manager", Args: cobra.NoArgs,
+			Use: "daemon", Short: "Fire schedules on a host with no systemd user manager", Args: takes(0, 0),
 			RunE: func(cmd *cobra.Command, _ []string) error {
 				book, err := openBook()
 				if err != nil {
@@ -87,7 +87,7 @@ func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
 
 func cronAction(word, short string, act func(context.Context, schedule.Book, string) error) *cobra.Command {
 	return &cobra.Command{
-		Use: word + " NAME", Short: short, Args: cobra.ExactArgs(1),
+		Use: word + " NAME", Short: short, Args: takes(1, 1),
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 			book, _ := openBook()
 			return book.Names(), cobra.ShellCompDirectiveNoFileComp
@@ -172,7 +172,7 @@ func cronRun(ctx context.Context, book schedule.Book, entry schedule.Entry) erro
 func cronListCommand() *cobra.Command {
 	var asJSON bool
 	list := &cobra.Command{
-		Use: "list", Short: "Show each schedule's next run and last result", Args: cobra.NoArgs,
+		Use: "list", Short: "List the schedules, with next run and last result", Args: takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			book, err := openBook()
 			if err != nil {
@@ -189,10 +189,6 @@ func cronListCommand() *cobra.Command {
 }
 
 func printSchedules(list []schedule.Status) error {
-	if len(list) == 0 {
-		notice("no schedules; add one with sylph-sbx cron add")
-		return nil
-	}
 	var rows [][]string
 	for _, s := range list {
 		rows = append(rows, []string{s.Name, s.Schedule, nextRun(s), lastResult(s), text.Line(text.Quote(s.Command...), 18)})
@@ -200,7 +196,7 @@ func printSchedules(list []schedule.Status) error {
 			notice(s.Problem)
 		}
 	}
-	return text.Table(os.Stdout, []string{"NAME", "SCHEDULE", "NEXT", "LAST", "COMMAND"}, rows)
+	return printTable([]string{"NAME", "SCHEDULE", "NEXT", "LAST", "COMMAND"}, rows, "no schedules; add one with sylph-sbx cron add")
 }
 
 func nextRun(s schedule.Status) string {

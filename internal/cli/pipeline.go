@@ -67,7 +67,7 @@ func pipelineCommand() *cobra.Command {
 	run.MarkFlagsMutuallyExclusive("background", "json")
 	validate := &cobra.Command{
 		Use: "validate NAME|FILE", Short: "Check a pipeline and its inputs, and start nothing",
-		Args: cobra.ExactArgs(1), ValidArgsFunction: completePipelines,
+		Args: takes(1, 1), ValidArgsFunction: completePipelines,
 		RunE: func(_ *cobra.Command, args []string) error {
 			plan, _, err := o.load(args[0])
 			if err == nil {
@@ -79,12 +79,12 @@ func pipelineCommand() *cobra.Command {
 	o.addValueFlags(validate.Flags())
 	config.AddFileFlags(validate.Flags(), &o.request)
 	list := &cobra.Command{
-		Use: "list", Short: "Show the saved pipelines", Args: cobra.NoArgs,
+		Use: "list", Short: "List the saved pipelines", Args: takes(0, 0),
 		RunE: func(*cobra.Command, []string) error { return listPipelines(o.json) },
 	}
 	list.Flags().BoolVar(&o.json, "json", false, "print JSON")
 	run.AddCommand(validate, list, pipelineResumeCommand(), &cobra.Command{
-		Use: "create NAME", Short: "Save an example to start from, and print its path", Args: cobra.ExactArgs(1),
+		Use: "create NAME", Short: "Save an example to start from, and print its path", Args: takes(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			path, err := pipeline.Create(args[0])
 			if err == nil {
@@ -93,7 +93,7 @@ func pipelineCommand() *cobra.Command {
 			return err
 		},
 	}, &cobra.Command{
-		Use: "show NAME|FILE", Short: "Print a pipeline's file", Args: cobra.ExactArgs(1), ValidArgsFunction: completePipelines,
+		Use: "show NAME|FILE", Short: "Print a pipeline's file", Args: takes(1, 1), ValidArgsFunction: completePipelines,
 		RunE: func(_ *cobra.Command, args []string) error {
 			content, err := pipeline.Read(args[0])
 			fmt.Print(text.Plain(content))
@@ -121,7 +121,7 @@ func onePipeline(cmd *cobra.Command, args []string) error {
 func pipelineResumeCommand() *cobra.Command {
 	var o pipelineOptions
 	resume := &cobra.Command{
-		Use: "resume RUN", Short: "Go on with a run from the steps that are not done", Args: cobra.ExactArgs(1),
+		Use: "resume RUN", Short: "Go on with a run from the steps that are not done", Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			settings, dirs, err := loadSettings(&o.request)
 			if err != nil {
@@ -254,13 +254,10 @@ func listPipelines(asJSON bool) error {
 		return err
 	case asJSON:
 		return printJSON(list)
-	case len(list) == 0:
-		notice("no pipelines; save an example with sylph-sbx pipeline create NAME")
-		return nil
 	}
 	var rows [][]string
 	for _, saved := range list {
 		rows = append(rows, []string{saved.Name, strconv.Itoa(saved.Steps), saved.Description + saved.Problem})
 	}
-	return text.Table(os.Stdout, []string{"NAME", "STEPS", "DESCRIPTION"}, rows)
+	return printTable([]string{"NAME", "STEPS", "DESCRIPTION"}, rows, "no pipelines; save an example with sylph-sbx pipeline create NAME")
 }

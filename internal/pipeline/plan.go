@@ -55,7 +55,7 @@ type Flag struct {
 
 // Load reads a pipeline, fills in its variables and checks each step against the config.
 func Load(r Request) (*Plan, error) {
-	path, err := Find(r.Pipeline)
+	path, err := find(r.Pipeline)
 	if err != nil {
 		return nil, err
 	}

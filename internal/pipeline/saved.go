@@ -72,9 +72,9 @@ func List() ([]Saved, error) {
 	return list, err
 }
 
-// Find returns the file of a pipeline. A bare name is always a saved one, so
+// find returns the file of a pipeline. A bare name is always a saved one, so
 // that a file which a job leaves in the project cannot take its place.
-func Find(pipeline string) (string, error) {
+func find(pipeline string) (string, error) {
 	if strings.Contains(pipeline, "/") || isYAML(pipeline) {
 		return pipeline, nil
 	}
@@ -95,7 +95,7 @@ func Find(pipeline string) (string, error) {
 
 // Read returns the text of a pipeline.
 func Read(pipeline string) (string, error) {
-	path, err := Find(pipeline)
+	path, err := find(pipeline)
 	if err != nil {
 		return "", err
 	}
@@ -114,7 +114,7 @@ func Create(name string) (string, error) {
 	if slices.Contains([]string{"create", "list", "resume", "show", "validate"}, name) {
 		return "", fmt.Errorf("%q is a subcommand of pipeline; pick another name", name)
 	}
-	if path, err := Find(name); err == nil {
+	if path, err := find(name); err == nil {
 		return "", text.Hint(fmt.Errorf("%s exists", text.Path(path)), "edit it, or pick another name")
 	}
 	dir, err := savedDir()

@@ -18,9 +18,7 @@ type variables struct {
 	expanded int // bytes, so far
 }
 
-func notInVariable(r rune) bool {
-	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '-'
-}
+func notInVariable(r rune) bool { return r == '.' || text.NotInName(r) }
 
 func checkVariable(name string) error {
 	if name == "" || strings.ContainsFunc(name, notInVariable) || strings.ContainsAny(name[:1], "0123456789-") {

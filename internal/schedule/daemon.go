@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"sylph-sbx/internal/patience"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
@@ -61,7 +62,7 @@ func (b Book) Daemon(ctx context.Context, notice func(string)) error {
 			}
 		}
 		// Short sleeps also see a clock that jumps, as after a suspend.
-		if !sleep(ctx, time.Second) {
+		if patience.Sleep(ctx, time.Second) != nil {
 			return nil
 		}
 	}
@@ -72,18 +73,9 @@ func (b Book) serve(ctx context.Context, name string, notice func(string)) {
 	if err := b.Fire(ctx, name); err != nil && ctx.Err() == nil {
 		notice(fmt.Sprintf("%s: %v", name, err))
 		if _, due, _ := b.due(name); due {
-			sleep(ctx, time.Minute) // or it would fail again at once
+			_ = patience.Sleep(ctx, time.Minute) // or it would fail again at once
 		}
 	} else if last := b.last(name); last != nil && last.ExitCode != nil {
 		notice(fmt.Sprintf("%s ended with status %d", name, *last.ExitCode))
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
