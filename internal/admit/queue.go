@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"sylph-sbx/internal/patience"
 	"sylph-sbx/internal/text"
 )
 
@@ -43,8 +44,8 @@ func (t *Ticket) wait(ctx context.Context, request Request) error {
 		told = *found
 		if found.lock != nil {
 			err = awaitLock(ctx, found.lock)
-		} else {
-			err = sleep(ctx, min(time.Duration(1+found.ahead)*pollPause, time.Second))
+		} else if patience.Sleep(ctx, min(time.Duration(1+found.ahead)*pollPause, time.Second)) != nil {
+			err = context.Cause(ctx)
 		}
 		if err != nil {
 			return err
@@ -169,13 +170,4 @@ func (t *Ticket) rivals(name string, others []entry) (holder string, ahead []str
 		}
 	}
 	return holder, ahead, nil
-}
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(pause):
-		return nil
-	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sylph-sbx/internal/patience"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
@@ -136,8 +137,8 @@ func (t *table) alone(ctx context.Context, judge func() error) error {
 		} else if taken {
 			break
 		}
-		if err := sleep(ctx, pause); err != nil {
-			return err
+		if patience.Sleep(ctx, pause) != nil {
+			return context.Cause(ctx)
 		}
 	}
 	return errors.Join(judge(), t.lockError(unix.FcntlFlock(t.headers.Fd(), unix.F_OFD_SETLK, byteLock(0, unix.F_UNLCK))))

@@ -20,10 +20,10 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Start a sandbox and a scope, and say how to fix what is wrong",
-		Long: "Start a sandbox and a scope, and say how to fix what is wrong.\n\n" +
+		Long: "Starts a sandbox and a scope, and says how to fix what is wrong.\n\n" +
 			"The status is 1 if a check fails, which means that jobs cannot run. A warning\n" +
 			"means that they run with less protection or without a feature.",
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if profile {
 				return printProfile()

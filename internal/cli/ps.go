@@ -23,7 +23,7 @@ func psCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ps",
 		Short: "Show running jobs against their caps, and what others wait for",
-		Args:  cobra.NoArgs,
+		Args:  takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			if _, inside := job.Inside(); inside {
 				return text.Hint(errors.New("the list of jobs is hidden inside a sandbox"), "run sylph-sbx ps outside it")
@@ -49,7 +49,7 @@ func psCommand() *cobra.Command {
 
 func printJobs(jobs []admit.Job) error {
 	if len(jobs) == 0 {
-		fmt.Println("No job is running.")
+		notice("no job is running")
 		return nil
 	}
 	var rows [][]string

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/host"
 	"sylph-sbx/scope"
 )
 
@@ -52,21 +53,16 @@ func tryScope(ctx context.Context) error {
 type machine struct{ systemd, unified bool }
 
 func thisHost() machine {
-	return machine{systemd: exists("/run/systemd/system"), unified: exists("/sys/fs/cgroup/cgroup.controllers")}
+	return machine{systemd: host.Exists("/run/systemd/system"), unified: host.Exists("/sys/fs/cgroup/cgroup.controllers")}
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-func judgeScope(err error, host machine) Check {
+func judgeScope(err error, here machine) Check {
 	const name, fallback = "scope", ", so a watchdog holds the caps, against accidents only"
 	unapplied, partly := errors.AsType[*scope.UnappliedError](err)
 	switch {
 	case err == nil:
 		return check(name, OK, "one started, and the kernel holds its caps on memory, CPU and tasks")
-	case errors.Is(err, scope.ErrNoManager) && !host.systemd:
+	case errors.Is(err, scope.ErrNoManager) && !here.systemd:
 		return check(name, Warn, "this machine does not run systemd"+fallback,
 			"on WSL 2, set systemd=true under [boot] in /etc/wsl.conf",
 			`in a container, cap the container, and set enforce = "watchdog"`)
@@ -79,7 +75,7 @@ func judgeScope(err error, host machine) Check {
 	case !partly:
 		return check(name, Fail, err.Error(), "journalctl --user -n 20   # the manager's own account",
 			"until that is mended, run jobs with --enforce watchdog")
-	case !host.unified:
+	case !here.unified:
 		return check(name, Warn, "this machine uses cgroup v1"+fallback,
 			"add systemd.unified_cgroup_hierarchy=1 to the kernel's command line, and reboot")
 	case slices.Equal(unapplied.Caps, []string{"swap"}):
@@ -99,7 +95,7 @@ func lingering() Check {
 	if current, err := user.Current(); err == nil {
 		name = current.Username
 	}
-	if name != "" && exists("/var/lib/systemd/linger/"+name) {
+	if name != "" && host.Exists("/var/lib/systemd/linger/"+name) {
 		return check("lingering", OK, "background sessions and schedules outlive a logout")
 	}
 	return check("lingering", Warn, "it is off, so background sessions and schedules end at your last logout",
