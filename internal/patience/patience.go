@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Pause sleeps for d. If ctx ends first, it returns ctx.Err() at once.
+// Sleep waits for d. If ctx ends first, it returns ctx.Err() at once.
 func Sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
