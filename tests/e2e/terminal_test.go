@@ -76,15 +76,15 @@ func (term *terminal) expect(want string) *terminal {
 	return term
 }
 
-func (term *terminal) status(want int) {
+func (term *terminal) succeeded() {
 	term.t.Helper()
-	term.expect("prompt> ").run("echo status=$?").expect(fmt.Sprintf("status=%d\r", want)).expect("prompt> ")
+	term.expect("prompt> ").run("echo status=$?").expect("status=0\r").expect("prompt> ")
 }
 
 func TestATrappedCtrlCLeavesTheJobRunning(t *testing.T) {
 	term, e := openTerminal(t)
 	e.Write("repl", "#!/bin/sh\ntrap 'echo trapped' INT\necho ready\nuntil read line; do :; done\necho \"got $line\"\n")
-	term.run("sylph-sbx ./repl").expect("ready").send("\x03").expect("trapped").send("more\r").expect("got more").status(0)
+	term.run("sylph-sbx ./repl").expect("ready").send("\x03").expect("trapped").send("more\r").expect("got more").succeeded()
 }
 
 func TestCtrlCEndsALoopAndAScript(t *testing.T) {
@@ -102,7 +102,7 @@ func TestCtrlZAndFg(t *testing.T) {
 	e.Write("script", "#!/bin/sh\nsylph-sbx ./job\nexit\n")
 	for _, line := range []string{"sylph-sbx ./job", "./script", "sylph-sbx ./job | cat"} {
 		term.run(line).expect("ready").send("\x1a").expect("Stopped").expect("prompt> ")
-		term.run("fg").expect("\n").send("back\n").expect("got back").status(0)
+		term.run("fg").expect("\n").send("back\n").expect("got back").succeeded()
 	}
 }
 
@@ -112,7 +112,7 @@ func TestABackgroundJobLeavesTheKeyboardAlone(t *testing.T) {
 	for _, line := range []string{"sylph-sbx ./job &", "sylph-sbx ./job 2>/dev/null &"} {
 		term.send(line + "\r").expect("ready")
 		term.run("jobs").expect("Running").expect("prompt> ")
-		term.run("fg").expect("./job").send("typed\n").expect("got typed").status(0)
+		term.run("fg").expect("./job").send("typed\n").expect("got typed").succeeded()
 	}
 }
 
@@ -122,7 +122,7 @@ func TestOutputOfTheJobAndOfOthersKeepsItsLineEnds(t *testing.T) {
 	e.Write("script", "#!/bin/sh\n{ until test -e up; do sleep 0.02; done; echo other; } &\nsylph-sbx ./job\n")
 	term.run("./script").expect("bare\nend").expect("other\r\n")
 	e.Write("go", "")
-	term.status(0)
+	term.succeeded()
 }
 
 func TestResize(t *testing.T) {
@@ -132,7 +132,7 @@ func TestResize(t *testing.T) {
 	if err := pty.Setsize(term.master, &pty.Winsize{Rows: 50, Cols: 132}); err != nil {
 		t.Fatal(err)
 	}
-	term.expect("50 132").status(0)
+	term.expect("50 132").succeeded()
 }
 
 func TestTerminalModesComeBackAndNoOutputIsLost(t *testing.T) {
@@ -145,7 +145,7 @@ sylph-sbx sh -c 'touch second; sleep 0.2; seq 20000 >/dev/tty'
 wait
 test "$before" = "$(stty -g)"
 `)
-	term.run("./script").expect("19999\r").expect("20000\r").status(0)
+	term.run("./script").expect("19999\r").expect("20000\r").succeeded()
 }
 
 func tiocstiProgram() {
@@ -158,6 +158,6 @@ func tiocstiProgram() {
 func TestTheJobCannotTypeIntoATerminal(t *testing.T) {
 	term, e := openTerminal(t)
 	e.Install("tiocsti")
-	term.run("sylph-sbx ./tiocsti").expect("filtered: true").status(0)
+	term.run("sylph-sbx ./tiocsti").expect("filtered: true").succeeded()
 	term.run("./tiocsti").expect("filtered: false")
 }
