@@ -75,11 +75,12 @@ func (l *loader) readFiles(request Request, flags []*entry) error {
 	return l.readProject(filepath.Join(project, ProjectFile), noConfig)
 }
 
-// noteSkipped lists the usual files although this job does not use them, so
-// that it cannot write them for the next one. A fault in them is not its concern.
+// noteSkipped reads the usual files although this job does not use them, so that
+// they and what they name stay guarded. A fault in them is not its concern.
 func (l *loader) noteSkipped(path string) {
-	usual := loader{schema: l.schema}
+	usual := loader{schema: l.schema, dir: l.dir}
 	_ = usual.readConfig(path)
+	l.skipped.add(usual.document)
 	for _, file := range usual.files {
 		file.State = FileSkipped
 		l.files = append(l.files, file)
@@ -139,6 +140,8 @@ func (l *loader) readProject(path string, skip bool) error {
 			return l.use(File{path, LayerProject, FileLoaded}, data)
 		case err == nil:
 			file.State = FileSkipped
+			doc, _ := decode(file, data, l.dir, l.schema)
+			l.skipped.add(doc)
 		default:
 			file.State = FileUntrusted
 			if !skip {

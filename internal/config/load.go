@@ -42,7 +42,8 @@ type loader struct {
 	// Until finish, settings only takes the values that are being checked.
 	settings *Settings
 	schema   schema
-	dir      string // where a file's relative path starts
+	dir      string   // where a file's relative path starts
+	skipped  document // what --config or --no-config puts out of force
 	files    []File
 	notices  []string
 }
@@ -55,10 +56,8 @@ func newLoader() *loader {
 func (l *loader) finish(entries []*entry) (_ *Settings, err error) {
 	s := l.settings
 	*s = Settings{Files: l.files, Notices: l.notices, Profiles: slices.Sorted(maps.Keys(l.profiles))}
-	s.Named.add(l.entries)
-	for _, name := range s.Profiles {
-		s.Named.add(l.profiles[name])
-	}
+	s.Named.addDocument(l.document)
+	s.Named.addDocument(l.skipped)
 	if s.inForce, err = l.schema.merge(entries); err != nil {
 		return nil, err
 	}

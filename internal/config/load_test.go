@@ -292,6 +292,19 @@ func TestSkippedFilesAreStillListed(t *testing.T) {
 	})
 }
 
+func TestSkippedFilesStillNamePaths(t *testing.T) {
+	u := newUser(t)
+	u.write(configPath, `data-dir = "/data"
+env-files = ["/vars"]
+profiles.ci.rw = ["/shared"]
+credentials.forge = {url = "https://example.org", file = "/token"}`)
+	u.trust(`env-files = ["/project-vars"]`)
+	want := u.load().Named
+	equal(t, []int{len(want.DataDirs), len(want.Inputs), len(want.Writable), len(want.Credentials)}, []int{1, 2, 1, 1})
+	equal(t, u.load("--no-config").Named, want)
+	equal(t, u.load("--config", u.write("other.toml", "")).Named.Credentials, want.Credentials)
+}
+
 func TestEveryKeyIsDocumented(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/configuration.md")
 	if err != nil {

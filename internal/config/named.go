@@ -1,14 +1,25 @@
 package config
 
-import "path/filepath"
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+)
 
-// Named are paths from every profile, in force or not. One job has to
+// Named are paths from every profile and file, in force or not. One job has to
 // reckon with what the jobs of other profiles write and read.
 type Named struct {
 	Writable    []string // rw and project, where they are absolute
 	DataDirs    []string
 	Inputs      []Path // env-files and prompt-file
 	Credentials []Path // what only the gateway should read
+}
+
+func (n *Named) addDocument(d document) {
+	n.add(d.entries)
+	for _, name := range slices.Sorted(maps.Keys(d.profiles)) {
+		n.add(d.profiles[name])
+	}
 }
 
 func (n *Named) add(entries []*entry) {
