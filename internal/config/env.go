@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/untrusted"
 )
 
 // No error in this file repeats its input: a malformed name is often a value.
@@ -55,6 +56,19 @@ func ReadEnvFile(path string) ([]EnvVar, error) {
 	if err != nil {
 		return nil, err
 	}
+	return envFileVars(path, data)
+}
+
+// ReadExposedEnvFile is ReadEnvFile for a resolved path in a folder that jobs can write.
+func ReadExposedEnvFile(path string) ([]EnvVar, error) {
+	data, err := untrusted.ReadFile(untrusted.NoLinks, path, maxFileSize)
+	if err != nil {
+		return nil, err
+	}
+	return envFileVars(path, data)
+}
+
+func envFileVars(path string, data []byte) ([]EnvVar, error) {
 	vars, line, err := parseEnvFile(string(data))
 	if err != nil {
 		return nil, fmt.Errorf("%s:%d: %w", text.Path(path), line, err)

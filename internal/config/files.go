@@ -10,6 +10,7 @@ import (
 
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/untrusted"
 )
 
 // ProjectFile is the name of a project's own config.
@@ -163,7 +164,7 @@ func readProjectFile(path string) ([]byte, error) {
 	if !info.Mode().IsRegular() {
 		return nil, errors.New("it is not a regular file")
 	}
-	return text.ReadFile(path, maxFileSize)
+	return untrusted.ReadFile(untrusted.NoFollow, path, maxFileSize)
 }
 
 // Trust makes the project's file count, as it is now, and returns what it sets.

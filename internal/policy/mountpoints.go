@@ -1,12 +1,12 @@
 package policy
 
 import (
-	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"sylph-sbx/internal/gitdir"
-	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/untrusted"
 	"sylph-sbx/overlay"
 )
 
@@ -26,14 +26,12 @@ func (p *planner) ignoreMountPoints() {
 	if len(dests) == 0 || gitdir.Root(p.project) != p.project {
 		return
 	}
-	file := gitdir.Survey(p.project).Repo().Exclude
+	file := filepath.Clean(gitdir.Survey(p.project).Repo().Exclude)
 	// A job may have put a link or a pipe there, or pointed the checkout elsewhere.
-	resolved, _ := overlay.Resolve(file)
-	shown := slices.ContainsFunc(p.writableSources(), func(dir string) bool { return overlay.Within(dir, file) })
-	if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() || resolved != file || !shown {
+	if !slices.ContainsFunc(p.writableSources(), func(dir string) bool { return overlay.Within(dir, file) }) {
 		return
 	}
-	patterns, err := text.ReadFile(file, maxExcludeSize)
+	patterns, err := untrusted.ReadFile(untrusted.NoLinks, file, maxExcludeSize)
 	if err != nil {
 		return
 	}

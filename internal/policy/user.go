@@ -234,12 +234,11 @@ func (p *planner) readEnvFile(file *source, untrusted []string) ([]config.EnvVar
 	if err := p.checkNeverMount(file.resolved); err != nil {
 		return nil, err
 	}
-	exposed := slices.ContainsFunc(untrusted, func(dir string) bool { return overlay.Within(dir, file.resolved) })
-	if exposed && !file.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", text.Path(file.named))
+	if !slices.ContainsFunc(untrusted, func(dir string) bool { return overlay.Within(dir, file.resolved) }) {
+		return config.ReadEnvFile(file.named)
 	}
-	vars, err := config.ReadEnvFile(file.named)
-	if exposed && slices.ContainsFunc(vars, func(v config.EnvVar) bool { return !v.Literal }) {
+	vars, err := config.ReadExposedEnvFile(file.resolved)
+	if slices.ContainsFunc(vars, func(v config.EnvVar) bool { return !v.Literal }) {
 		return nil, text.Hint(fmt.Errorf("%s has a name with no value, and lies in a folder that jobs can write",
 			text.Path(file.named)), "write NAME=VALUE there, and pass a variable of the host with --env NAME")
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/untrusted"
 	"sylph-sbx/overlay"
 )
 
@@ -51,10 +52,10 @@ type reader struct {
 }
 
 // FromHost reads the user's files and the system's, which lie in etc. It
-// follows no link in an untrusted folder.
-func FromHost(home, etc string, untrusted []string) (Files, error) {
+// follows no link in the folders that jobs can write.
+func FromHost(home, etc string, writable []string) (Files, error) {
 	own := filepath.Join(home, ".ssh")
-	r := &reader{home: home, untrusted: untrusted, files: Files{}, hostLists: []string{own + "/known_hosts", etc + "/ssh_known_hosts"}}
+	r := &reader{home: home, untrusted: writable, files: Files{}, hostLists: []string{own + "/known_hosts", etc + "/ssh_known_hosts"}}
 	for _, file := range []string{own + "/config", etc + "/ssh_config"} {
 		if err := r.include(file, filepath.Dir(file), everyHost); err != nil {
 			return nil, err
@@ -79,7 +80,7 @@ func (r *reader) read(file string) (string, error) {
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
 		return "", nil
 	}
-	content, err := text.ReadFile(file, maxFile)
+	content, err := untrusted.ReadFile(untrusted.NoLinks, file, maxFile)
 	if errors.Is(err, fs.ErrPermission) {
 		return "", nil
 	}

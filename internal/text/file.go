@@ -18,12 +18,17 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
+	return Read(file, limit)
+}
+
+// Read is ReadFile for a file that is open.
+func Read(file *os.File, limit int64) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(file, limit+1))
 	if err != nil {
 		return nil, err
 	}
 	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s is over the limit of %s", Path(path), Bytes(limit))
+		return nil, fmt.Errorf("%s is over the limit of %s", Path(file.Name()), Bytes(limit))
 	}
 	return Normalize(data), nil
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/untrusted"
 	"sylph-sbx/overlay"
 )
 
@@ -34,7 +34,7 @@ func Neighbours(query Query) (found []Neighbour) {
 	return found
 }
 
-// filesIn returns the regular files of those names. A pipe would never end.
+// filesIn returns the regular files of those names.
 func filesIn(folders, names []string) (files []string) {
 	for _, folder := range folders {
 		for _, name := range names {
@@ -48,7 +48,7 @@ func filesIn(folders, names []string) (files []string) {
 
 // foldersOutside returns where a manifest's paths lead that start with "../" and leave the project.
 func (d *detector) foldersOutside(manifest string) (folders []string) {
-	content, _ := text.ReadFile(manifest, maxSettingsFile) // a hint can be missed
+	content, _ := untrusted.ReadFile(untrusted.NoLinks, manifest, maxSettingsFile) // a hint can be missed
 	for word := range strings.FieldsFuncSeq(string(content), func(r rune) bool { return strings.ContainsRune(" \t\n\"':", r) }) {
 		if !strings.HasPrefix(word, "../") {
 			continue

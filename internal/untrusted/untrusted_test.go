@@ -10,7 +10,7 @@ import (
 func TestHeadReadsOnlyRegularFiles(t *testing.T) {
 	t.Chdir(t.TempDir())
 	err := errors.Join(os.WriteFile("file", []byte("abcdef"), 0o600), os.Symlink("file", "link"),
-		syscall.Mkfifo("pipe", 0o600), os.Mkdir("folder", 0o700))
+		syscall.Mkfifo("pipe", 0o600), os.Mkdir("folder", 0o700), os.Symlink(".", "way"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -21,6 +21,11 @@ func TestHeadReadsOnlyRegularFiles(t *testing.T) {
 		{NoFollow, "file", "abc"},
 		{os.OpenFile, "link", "abc"},
 		{NoFollow, "link", ""},
+		{NoFollow, "way/file", "abc"},
+		{NoLinks, "file", "abc"},
+		{NoLinks, "link", ""},
+		{NoLinks, "way/file", ""},
+		{NoLinks, "pipe", ""},
 		{os.OpenFile, "pipe", ""},
 		{os.OpenFile, "folder", ""},
 		{os.OpenFile, "/dev/zero", ""},
