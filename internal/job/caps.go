@@ -34,35 +34,44 @@ func (j *Job) prepareCaps(ctx context.Context) error {
 	j.caps.enforcedBy = j.spec.Enforce
 	switch j.spec.Enforce {
 	case config.EnforceOff:
-		return nil
 	case config.EnforceWatchdog:
 		if rounding := j.cpuRounding(); rounding != "" {
 			j.options.Notice("a watchdog holds the caps" + rounding)
 		}
+		j.useWatchdog()
 	default:
-		unit, err := scope.New(ctx, j.caps.config)
-		if err == nil {
-			j.useScope(ctx, unit)
-			return nil
+		j.caps.enforcedBy = config.EnforceSystemd
+		if err := j.useScope(ctx, nil); err != nil {
+			return j.fallBack(err)
 		}
-		if err := j.fallBack(err); err != nil {
-			return err
-		}
+		j.mounts = append(j.mounts, overlay.Mount{Kind: overlay.Folder, Dest: sandbox.CgroupDir, Rule: "the scope"})
 	}
-	j.config.MaxTasks = j.spec.Limits.Tasks
-	j.config.Syscalls.FakeAffinity = true
-	j.config.Enter = func(pid int) (string, error) { return "", j.pin(pid) }
 	return nil
 }
 
-func (j *Job) useScope(ctx context.Context, unit *scope.Scope) {
-	j.caps.enforcedBy = config.EnforceSystemd
+func (j *Job) useWatchdog() {
+	j.caps.enforcedBy = config.EnforceWatchdog
+	j.config.MaxTasks = j.spec.Limits.Tasks
+	j.config.Syscalls.FakeAffinity = true
+	j.config.Enter = func(pid int) (string, error) { return "", j.pin(pid) }
+}
+
+// scopeError is a failure of the scope that shows only once bwrap has started.
+type scopeError struct{ error }
+
+func (e scopeError) Unwrap() error { return e.error }
+
+// useScope has the sandbox start in a new scope, which may lack the excused caps.
+func (j *Job) useScope(ctx context.Context, excused []string) error {
+	unit, err := scope.New(ctx, j.caps.config)
+	if err != nil {
+		return err
+	}
 	j.closeAtEnd(unit)
-	j.mounts = append(j.mounts, overlay.Mount{Kind: overlay.Folder, Dest: sandbox.CgroupDir, Rule: "the scope"})
 	j.config.Enter = func(pid int) (cgroup string, err error) {
 		if err := unit.Start(ctx, pid); err != nil {
-			if err := j.fallBack(err); err != nil {
-				return "", err
+			if unapplied, partial := errors.AsType[*scope.UnappliedError](err); !partial || !slices.Equal(unapplied.Caps, excused) {
+				return "", scopeError{err}
 			}
 		}
 		if _, missing := os.Stat(unit.Dir()); missing == nil {
@@ -70,9 +79,29 @@ func (j *Job) useScope(ctx context.Context, unit *scope.Scope) {
 		}
 		return cgroup, j.pin(pid)
 	}
+	return nil
 }
 
-// fallBack says what makes up for a scope that is missing or lacks a cap. Any
+// launchCapped launches once more if the scope falls short, since what makes up
+// for that is fixed when bwrap starts. A scope still holds the caps that it can.
+func (j *Job) launchCapped(ctx context.Context) error {
+	err := j.launch()
+	failure, late := errors.AsType[scopeError](err)
+	if !late {
+		return err
+	}
+	if err := j.fallBack(failure); err != nil {
+		return err
+	}
+	if unapplied, partial := errors.AsType[*scope.UnappliedError](failure); partial {
+		if err := j.useScope(ctx, unapplied.Caps); err != nil {
+			return err
+		}
+	}
+	return j.launch()
+}
+
+// fallBack sets up what makes up for a scope that is missing or lacks a cap. Any
 // other failure of systemd refuses the job.
 func (j *Job) fallBack(failure error) error {
 	unapplied, partial := errors.AsType[*scope.UnappliedError](failure)
@@ -83,12 +112,13 @@ func (j *Job) fallBack(failure error) error {
 		return text.Hint(failure, "sylph-sbx doctor gives the fix; --enforce watchdog does without systemd")
 	case partial && slices.Equal(unapplied.Caps, []string{"cpu"}):
 		j.options.Notice(fmt.Sprintf("%v: affinity holds it%s", failure, j.cpuRounding()))
+		j.config.Syscalls.FakeAffinity = true
 		return nil
 	case !partial:
 		failure = scope.ErrNoManager
 	}
 	j.options.Notice(fmt.Sprintf("%v: a watchdog holds the caps, against accidents only%s", failure, j.cpuRounding()))
-	j.caps.enforcedBy = config.EnforceWatchdog
+	j.useWatchdog()
 	return nil
 }
 

@@ -89,7 +89,7 @@ func Start(ctx context.Context, spec Spec, options Options) (*Job, error) {
 		Foreground: options.foreground,
 	}}
 	for _, step := range []func(context.Context) error{
-		j.markInUse, j.admit, j.takeCaches, j.prepareCaps, j.launch, j.holdCaps, j.watchGuards, j.connect,
+		j.markInUse, j.admit, j.takeCaches, j.prepareCaps, j.launchCapped, j.holdCaps, j.watchGuards, j.connect,
 	} {
 		if err := step(ctx); err != nil {
 			j.Close()
@@ -136,7 +136,7 @@ func (j *Job) takeCaches(context.Context) error {
 	return nil
 }
 
-func (j *Job) launch(context.Context) (err error) {
+func (j *Job) launch() (err error) {
 	j.began = time.Now()
 	j.env = environment(j.spec.Env)
 	if j.config.View, err = j.spec.view(append(j.mounts, j.confinementFile())...); err != nil {

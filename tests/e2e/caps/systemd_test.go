@@ -146,5 +146,9 @@ func TestGuestUnappliedCapsAreNeverSilent(t *testing.T) {
 	if r := j.ends(j.Wait().Fails().Says("cpu, pids", "watchdog").Code, "tasks"); r.EnforcedBy != "watchdog" {
 		t.Errorf("the report is %+v", r)
 	}
+	const held = `cat /run/sylph-sbx/job.json /sys/fs/cgroup/memory.max; grep processes /proc/self/limits | tr -s ' '
+		taskset -c 0-1023 nproc | sed 's/^/cpus /'`
+	e.Sbx("--tasks", "30", "--cpus", "1", "--memory", "100M", "sh", "-c", held).OK().
+		Prints(`"watchdog"`, "104857600", "processes 30 30", "cpus 1\n")
 	e.Sbx("doctor").OK().Prints("cpu, pids", "Delegate=cpu memory pids")
 }
