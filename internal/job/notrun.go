@@ -36,7 +36,7 @@ func (j *Job) explainNotRun(name string, failure error) error {
 
 	var flags []string
 	for _, file := range []string{filepath.Join(entry, filepath.Base(found)), target} {
-		if dir := text.Path(filepath.Dir(file)); !j.shows(file) && !slices.Contains(flags, dir) {
+		if dir := text.ShellPath(filepath.Dir(file)); !j.shows(file) && !slices.Contains(flags, dir) {
 			flags = append(flags, "--ro", dir)
 		}
 	}

@@ -52,7 +52,7 @@ func (p *planner) dotenvHint(files []string) []string {
 	if len(files) == 0 {
 		return nil
 	}
-	name := text.Path(strings.TrimPrefix(files[0], p.Dir+"/"))
+	name := text.ShellPath(strings.TrimPrefix(files[0], p.Dir+"/"))
 	what := name + " was masked"
 	if len(files) > 1 {
 		what = fmt.Sprintf("%s and %d more like it were masked", name, len(files)-1)

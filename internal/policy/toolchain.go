@@ -73,7 +73,7 @@ func (p *planner) remarkOn(install toolchain.Install) []string {
 	if err != nil || view.At(install.Into).Kind == overlay.Writable {
 		return nil
 	}
-	into := text.Path(install.Into)
+	into := text.ShellPath(install.Into)
 	return []string{
 		fmt.Sprintf("%s left nothing on the host: the job cannot write the real %s", install.Command, into),
 		"hint: to install there, add --rw " + into,
@@ -96,7 +96,7 @@ func (p *planner) remarkOnNeighbours(query toolchain.Query, result job.Result) (
 	}
 	for _, neighbour := range neighbours {
 		if len(view.Places(neighbour.Manifest)) == 0 {
-			dir := text.Path(filepath.Dir(neighbour.Manifest))
+			dir := text.ShellPath(filepath.Dir(neighbour.Manifest))
 			lines = append(lines, fmt.Sprintf("hint: %s names a folder outside the project; to let it in, add --ro %s",
 				filepath.Base(neighbour.NamedIn), dir))
 		}

@@ -75,6 +75,15 @@ func Quote(argv ...string) string {
 	return strings.Join(words, " ")
 }
 
+// ShellPath is Path for a command that the user may paste into a shell.
+func ShellPath(p string) string {
+	home := filepath.Clean(os.Getenv("HOME"))
+	if rest, ok := strings.CutPrefix(p, home+"/"); ok && filepath.IsAbs(home) {
+		return "~/" + Line(Quote(rest), 0)
+	}
+	return Line(Quote(p), 0)
+}
+
 func isSpecialToShell(r rune) bool {
 	return !isAlphanumeric(r) && !strings.ContainsRune("%+,-./:=@_", r)
 }

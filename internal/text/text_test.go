@@ -82,6 +82,17 @@ func TestPath(t *testing.T) {
 	})
 }
 
+func TestShellPath(t *testing.T) {
+	t.Setenv("HOME", "/home/me")
+	for path, want := range map[string]string{
+		"/home/me/tools": "~/tools", "/home/me/a b": "~/'a b'", "/home/mel": "/home/mel", "~/$(id)": "'~/$(id)'",
+	} {
+		if got := ShellPath(path); got != want {
+			t.Errorf("%s: got %s, want %s", path, got, want)
+		}
+	}
+}
+
 func TestQuoteLeavesSimpleWords(t *testing.T) {
 	if got, want := Quote("a=b", "--x=1", "./...", "", "it's"), `'a=b' --x=1 ./... '' 'it'\''s'`; got != want {
 		t.Errorf("got %s, want %s", got, want)
