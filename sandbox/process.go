@@ -75,7 +75,11 @@ func (s *Sandbox) Exec(c Command) (*Process, error) {
 
 func (p *Process) start(c Command) error {
 	if c.Terminal {
-		return p.startOnTerminal(c, pid1.OwnSession, func() {})
+		err := p.startOnTerminal(c, pid1.OwnSession, func() {})
+		if err != nil && p.pty != nil {
+			p.pty.Close()
+		}
+		return err
 	}
 	var theirs fileSet
 	defer theirs.close()

@@ -79,6 +79,30 @@ func TestAMissingProgramLeavesTheSandboxUsable(t *testing.T) {
 	}
 }
 
+func TestAFailedStartLeavesNoTerminal(t *testing.T) {
+	box := start(t)
+	if _, err := box.Exec(sandbox.Command{Argv: []string{"/absent"}, Terminal: true}); err == nil {
+		t.Fatal("it started")
+	}
+	var out bytes.Buffer
+	shell(t, box, "ls /dev/pts", sandbox.Command{Stdout: &out}).Wait()
+	if out.String() != "ptmx\n" {
+		t.Errorf("/dev/pts holds %q", &out)
+	}
+}
+
+func TestWritersNeedNotBeComparable(t *testing.T) {
+	type writer struct {
+		io.Writer
+		_ []byte
+	}
+	var out, errs bytes.Buffer
+	shell(t, start(t), "echo a; echo b >&2", sandbox.Command{Stdout: writer{Writer: &out}, Stderr: writer{Writer: &errs}}).Wait()
+	if out.String() != "a\n" || errs.String() != "b\n" {
+		t.Errorf("got %q and %q", &out, &errs)
+	}
+}
+
 func TestAFailingEnterStopsTheStart(t *testing.T) {
 	config, refusal := smallest(), errors.New("no scope")
 	config.Enter = func(int) (string, error) { return "", refusal }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"reflect"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -38,12 +39,12 @@ func sameOutput(a, b io.Writer) bool {
 	if fileA != nil && infoB != nil {
 		return needsPipe(infoA) && os.SameFile(infoA, infoB)
 	}
-	return a == b
+	return reflect.ValueOf(a).Comparable() && a == b
 }
 
 // describe returns stream as a file, if it is one.
-func describe[T any](stream T) (*os.File, os.FileInfo) {
-	if file, ok := any(stream).(*os.File); ok {
+func describe(stream any) (*os.File, os.FileInfo) {
+	if file, ok := stream.(*os.File); ok {
 		if info, err := file.Stat(); err == nil {
 			return file, info
 		}
