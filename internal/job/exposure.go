@@ -2,15 +2,18 @@ package job
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
+	"sylph-sbx/sandbox"
 )
 
 // defaultGuardDelay spares a short job the cost of watching guards that only warn.
@@ -28,22 +31,30 @@ func (j *Job) watchGuards(context.Context) error {
 	if len(guards) == 0 {
 		return nil
 	}
-	delay := defaultGuardDelay
-	if slices.ContainsFunc(guards, isStrict) {
-		delay = 0
-	}
 	// An open mountinfo would keep the sandbox's mounts alive.
 	running, cancel := context.WithCancel(context.Background())
-	start := time.AfterFunc(delay, func() { j.checkGuardsOnChange(running, guards) })
-	j.beforeEnd = append(j.beforeEnd, func() { start.Stop(); cancel() })
+	j.beforeEnd = append(j.beforeEnd, cancel)
+	watch := func() error {
+		mountinfo, err := j.sandbox.Open("/proc/self/mountinfo")
+		if err != nil {
+			return fmt.Errorf("cannot watch that the masks stay in place: %w", err)
+		}
+		go j.checkGuardsOnChange(running, mountinfo, guards)
+		return nil
+	}
+	if slices.ContainsFunc(guards, isStrict) {
+		return watch()
+	}
+	start := time.AfterFunc(defaultGuardDelay, func() {
+		if err := watch(); err != nil && !errors.Is(err, sandbox.ErrEnded) {
+			j.options.Notice("warning: " + err.Error())
+		}
+	})
+	j.beforeEnd = append(j.beforeEnd, func() { start.Stop() })
 	return nil
 }
 
-func (j *Job) checkGuardsOnChange(running context.Context, guards []overlay.Mount) {
-	mountinfo, err := j.sandbox.Open("/proc/self/mountinfo")
-	if err != nil {
-		return // the sandbox has ended
-	}
+func (j *Job) checkGuardsOnChange(running context.Context, mountinfo *os.File, guards []overlay.Mount) {
 	context.AfterFunc(running, func() { mountinfo.Close() })
 	changes, err := mountinfo.SyscallConn()
 	if err != nil {
