@@ -126,7 +126,8 @@ func (r *reader) include(file, dir, outer string) error {
 	return nil
 }
 
-// heading switches off a block whose condition would run a program.
+// heading starts a block that holds only where the outer one does. It switches
+// off a block whose condition would run a program.
 func heading(keyword string, arguments []string, outer string) string {
 	runs := func(word string) bool {
 		criterion, _, _ := strings.Cut(strings.TrimPrefix(word, "!"), "=")
@@ -135,7 +136,25 @@ func heading(keyword string, arguments []string, outer string) string {
 	if outer == noHost || keyword == "match" && slices.ContainsFunc(arguments, runs) {
 		return noHost
 	}
-	return keyword + quote(arguments)
+	if outer == everyHost {
+		return keyword + quote(arguments)
+	}
+	return "match" + criteria(split(outer)) + criteria(keyword, arguments)
+}
+
+// criteria writes a block's condition so that a Match can join it with another.
+func criteria(keyword string, arguments []string) string {
+	if keyword == "host" {
+		return quote([]string{"originalhost", strings.Join(arguments, ",")})
+	}
+	// ssh takes "all" only alone, or after "canonical" or "final".
+	switch strings.ToLower(strings.Join(arguments, " ")) {
+	case "all", "canonical all", "final all":
+		return quote(arguments[:len(arguments)-1]) + " originalhost *"
+	case "!all":
+		return " !originalhost *"
+	}
+	return quote(arguments)
 }
 
 func (r *reader) includeAll(patterns []string, dir, block string) error {

@@ -30,7 +30,7 @@ func TestSSHReadsTheCopy(t *testing.T) {
 			"\tProxyCommand secret-command\r\n\tUserKnownHostsFile ~/.ssh/work_hosts\r\n" +
 			"Match !exec secret-command\r\n\tUser wrong\r\n\tInclude wrong\r\nMatch host executor\r\n\tPort 7\r\n",
 		".ssh/more hosts/a":   "Host inner\nProxyJump work\nIdentityFile ~/.ssh/mislaid\n",
-		".ssh/ports":          "Port 2222\nHost other\nPort 3\n",
+		".ssh/ports":          "Port 2222\nHost other\nPort 3\nHost * !a\nConnectTimeout 4\nMatch all\nServerAliveInterval 5\n",
 		".ssh/wrong":          "Host *\nUser wrong\n",
 		".ssh/work":           "PRIVATE",
 		".ssh/work.pub":       "ssh-ed25519 AAAA work\n",
@@ -47,9 +47,13 @@ func TestSSHReadsTheCopy(t *testing.T) {
 	files.SetProxyCommand("gateway %h")
 	config := homeWith(t, map[string]string{"config": string(files["config"])}) + "/config"
 	for host, wants := range map[string][]string{
-		"work":      {"hostname git.example.org", "port 2222", "user git", "identityfile ~/.ssh/agent-1.pub", "proxycommand gateway %h"},
+		"work": {
+			"hostname git.example.org", "port 2222", "user git", "identityfile ~/.ssh/agent-1.pub", "proxycommand gateway %h",
+			"connecttimeout 4", "serveraliveinterval 5",
+		},
 		"inner":     {"proxyjump work", "user everyone", "!proxycommand gateway %h"},
-		"executor":  {"port 7"},
+		"executor":  {"port 7", "!connecttimeout 4", "!serveraliveinterval 5"},
+		"other":     {"port 22"},
 		"localhost": {"!proxycommand gateway %h"},
 	} {
 		out, err := exec.Command("ssh", "-G", "-F", config, host).CombinedOutput()
