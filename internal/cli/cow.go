@@ -59,6 +59,7 @@ func onCowRuns(cmd *cobra.Command, run func(cowRuns, []string) error) *cobra.Com
 		_, dirs, err := loadSettings(&request)
 		return cowRuns{dirs, request.Dir}, err
 	}
+	cmd.PreRunE = onHostOnly
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		runs, err := load()
 		if err != nil {

@@ -71,6 +71,9 @@ func cronCommand() *cobra.Command {
 
 // openBook reads no config, so that a broken one fails a run and reaches the inbox.
 func openBook() (schedule.Book, error) {
+	if err := needsHost("sylph-sbx cron"); err != nil {
+		return schedule.Book{}, err
+	}
 	dirs, err := store.Open("")
 	return schedule.Book{Dirs: dirs}, err
 }
@@ -89,7 +92,10 @@ func cronAction(word, short string, act func(context.Context, schedule.Book, str
 	return &cobra.Command{
 		Use: word + " NAME", Short: short, Args: takes(1, 1),
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-			book, _ := openBook()
+			book, err := openBook()
+			if err != nil {
+				return nil, cobra.ShellCompDirectiveError
+			}
 			return book.Names(), cobra.ShellCompDirectiveNoFileComp
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {

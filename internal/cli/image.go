@@ -153,6 +153,9 @@ func onceEach(quiet bool) func(string) {
 
 // produce runs a command that makes an image, and prints the name that pins the result.
 func (m *ImageMaker) produce(request *config.Request, run func(context.Context, *config.Settings, store.Dirs) (store.Image, error)) error {
+	if err := needsHost("sylph-sbx image"); err != nil {
+		return err
+	}
 	if m == nil {
 		return execSide("image", os.Args[1:])
 	}

@@ -51,9 +51,11 @@ func (r *commandRun) runNested(held job.Confinement, argv []string) error {
 
 // onHostOnly refuses a command that would answer for the sandbox's private home
 // as if that were the user's.
-func onHostOnly(cmd *cobra.Command, _ []string) error {
+func onHostOnly(cmd *cobra.Command, _ []string) error { return needsHost(cmd.CommandPath()) }
+
+func needsHost(what string) error {
 	if _, inside := job.Inside(); inside {
-		return text.Hint(fmt.Errorf("%s cannot work inside a sandbox", cmd.CommandPath()), "run it on the host")
+		return text.Hint(fmt.Errorf("%s cannot work inside a sandbox", what), "run it on the host")
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -11,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"sylph-sbx/internal/admit"
-	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
@@ -21,13 +19,11 @@ func init() { register("ps", psCommand) }
 func psCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "ps",
-		Short: "Show running jobs against their caps, and what others wait for",
-		Args:  takes(0, 0),
+		Use:     "ps",
+		Short:   "Show running jobs against their caps, and what others wait for",
+		Args:    takes(0, 0),
+		PreRunE: onHostOnly,
 		RunE: func(*cobra.Command, []string) error {
-			if _, inside := job.Inside(); inside {
-				return text.Hint(errors.New("the list of jobs is hidden inside a sandbox"), "run sylph-sbx ps outside it")
-			}
 			// The list does not depend on the config, so a broken one does not hide it.
 			dirs, err := store.Open("")
 			if err != nil {

@@ -13,6 +13,9 @@ import (
 // openSessions needs the config only for data-dir, and goes on without it: a
 // slip in that file must not keep anyone from stopping an agent.
 func openSessions() (session.Manager, error) {
+	if err := needsHost("commands on sessions"); err != nil {
+		return session.Manager{}, err
+	}
 	var dataDir string
 	if settings, err := config.Load(config.Request{}); err == nil {
 		dataDir = settings.DataDir

@@ -133,7 +133,7 @@ func testPs(t *testing.T, enforcer string) {
 		l := ps(e)[0]
 		return l.EnforcedBy == enforcer && l.Memory > 30*mib && l.MemoryCap == 100*mib && l.Tasks > 3 && l.CPUs > 0
 	})
-	e.Sbx("--", "sylph-sbx", "ps").Exits(125).Says("hidden inside a sandbox")
+	e.Sbx("--", "sylph-sbx", "ps").Exits(125).Says("cannot work inside a sandbox")
 	e.Config("this is no TOML")
 	e.Sbx("ps").OK().Prints("running", "MiB/100 MiB", "/99", "sh")
 }
