@@ -127,9 +127,12 @@ func (c *cleaner) print(asJSON bool) error {
 	var rows [][]string
 	for _, item := range c.items {
 		rows = append(rows, []string{item.Action, item.Kind, text.Bytes(item.Size), text.Path(item.Name)})
+	}
+	err := text.Table(os.Stdout, []string{"ACTION", "KIND", "SIZE", "NAME"}, rows)
+	for _, item := range c.items {
 		if item.Reason != "" {
-			defer notice(item.Reason) // below the table
+			notice(item.Reason)
 		}
 	}
-	return text.Table(os.Stdout, []string{"ACTION", "KIND", "SIZE", "NAME"}, rows)
+	return err
 }
