@@ -10,9 +10,9 @@ import (
 	"slices"
 )
 
-// MaxMounts limits a view, because bubblewrap's start-up time grows with the
+// maxMounts limits a view, because bubblewrap's start-up time grows with the
 // square of its mounts.
-const MaxMounts = 400
+const maxMounts = 400
 
 // View is a set of mounts in order, with its guards in place.
 type View struct {
@@ -189,9 +189,9 @@ func (v *View) insert(s step) error {
 			return Within(s.Dest, other.Dest) && (other.Phase < s.Phase || other.Dest == s.Dest)
 		})
 	}
-	if len(v.mounts) >= MaxMounts {
+	if len(v.mounts) >= maxMounts {
 		return fmt.Errorf("%s: more than %d mounts; bind or mask a folder in place of the files in it",
-			s.Rule, MaxMounts)
+			s.Rule, maxMounts)
 	}
 	at, _ := slices.BinarySearchFunc(v.mounts, s, func(a, b step) int { return inOrder(a.Mount, b.Mount) })
 	v.mounts = slices.Insert(v.mounts, at, s)

@@ -20,8 +20,8 @@ import (
 
 // Paths inside every sandbox.
 const (
-	// OptionsFile lists bubblewrap's options.
-	OptionsFile = "/run/sylph-sbx/bwrap-args"
+	// optionsFile lists bubblewrap's options.
+	optionsFile = "/run/sylph-sbx/bwrap-args"
 	// CgroupDir is where runtimes look for their CPU quota.
 	CgroupDir = "/sys/fs/cgroup"
 )
@@ -43,13 +43,13 @@ type launch struct {
 	wire    *pid1.Wire
 	options []string
 	gate    *os.File // takes the options
-	listing *os.File // becomes OptionsFile
+	listing *os.File // becomes optionsFile
 	output  *os.File // bubblewrap's stderr
 }
 
 // spawn starts bubblewrap in a session of its own, out of the terminal's reach.
 func spawn(c *Config) (_ *launch, err error) {
-	if at := c.View.At(OptionsFile); at.Kind != overlay.Tmpfs {
+	if at := c.View.At(optionsFile); at.Kind != overlay.Tmpfs {
 		return nil, fmt.Errorf("%s: the sandbox needs a private /run/sylph-sbx; choose another destination than %s",
 			at.Rule, at.Dest)
 	}
@@ -70,7 +70,7 @@ func spawn(c *Config) (_ *launch, err error) {
 	}()
 	null := theirs.add(os.OpenFile(os.DevNull, os.O_RDWR, 0))
 	self := theirs.add(os.OpenFile("/proc/self/exe", unix.O_PATH, 0))
-	filter := theirs.add(memoryFile(seccomp.Filter(c.Syscalls)))
+	filter := theirs.add(memoryFile(seccomp.Filter(seccomp.Options(c.Syscalls))))
 	l := &launch{options: append(c.isolation(), view.Options...), listing: ours.add(memoryFile(nil))}
 	var stderr, options *os.File
 	l.output, stderr = pipe(&ours, &theirs)
@@ -169,7 +169,7 @@ func (l *launch) release(cgroup string) error {
 	if cgroup != "" {
 		options = append(options, "--ro-bind", cgroup, CgroupDir)
 	}
-	options = append(options, "--perms", "0444", "--file", strconv.Itoa(listingFD), OptionsFile)
+	options = append(options, "--perms", "0444", "--file", strconv.Itoa(listingFD), optionsFile)
 	listing := strings.ReplaceAll(strings.Join(options, " "), " --", "\n--") + "\n"
 	if _, err := l.listing.WriteAt([]byte(listing), 0); err != nil {
 		return err

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sylph-sbx/internal/pid1"
-	"sylph-sbx/internal/seccomp"
 	"sylph-sbx/overlay"
 )
 
@@ -23,7 +22,13 @@ const closeTimeout = 20 * time.Second
 var ErrEnded = errors.New("the sandbox has ended")
 
 // Syscalls loosens the seccomp filter. Its zero value is the strictest.
-type Syscalls = seccomp.Options
+type Syscalls struct {
+	Userns       bool // nested namespaces, and the mounts and chroot that they are for
+	Ptrace       bool // debuggers and sanitizers
+	Compat32     bool // 32-bit programs, which otherwise die of SIGSYS
+	FakeAffinity bool // sched_setaffinity succeeds and does nothing
+	FakeRoot     bool // so do chown, set*id, setgroups, capset and mknod of a device
+}
 
 // Config describes a sandbox.
 type Config struct {

@@ -5,6 +5,10 @@
 // manager. Where there is no such manager, a [Watchdog] measures a PID
 // namespace and kills on overrun, which stops accidents but not a determined
 // program. Neither writes to a cgroup.
+//
+// The Usage and Overruns methods of both are safe for concurrent use, and still
+// answer after the processes have gone. Take the final Usage while one of them
+// lives, since the kernel's figures go with them.
 package scope
 
 import (
@@ -61,15 +65,6 @@ func (o *Overruns) addKills(n int, cause Cause) {
 	o.Kills += n
 	o.Cause = cause
 	o.LastKill = time.Now()
-}
-
-// Enforcer is what a Scope and a Watchdog have in common. The methods are safe
-// for concurrent use, and still answer after the processes have gone. Take the
-// final Usage while one of them lives, since the kernel's figures go with them.
-type Enforcer interface {
-	Usage() Usage
-	Overruns() Overruns
-	Close() error
 }
 
 // repeat calls look after first, and again after each pause that look returns,

@@ -13,6 +13,8 @@ import (
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
+
+	"sylph-sbx/internal/userbus"
 )
 
 const (
@@ -23,6 +25,9 @@ const (
 	// jobSignals is the match rule that go-systemd adds.
 	jobSignals = "type='signal', interface='org.freedesktop.systemd1.Manager', member='JobRemoved'"
 )
+
+// ErrNoManager means that this user has no systemd manager to ask.
+var ErrNoManager = userbus.ErrNoManager
 
 // UnappliedError lists caps that systemd accepted and the kernel does not hold,
 // usually because their controller is not delegated to the user's manager.
@@ -56,7 +61,7 @@ type Scope struct {
 // New connects to the user's bus, or fails with ErrNoManager. The handshake
 // goes on in the background, under ctx, while the caller starts its process.
 func New(ctx context.Context, config Config) (*Scope, error) {
-	bus, err := connect()
+	bus, err := userbus.Connect()
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +69,7 @@ func New(ctx context.Context, config Config) (*Scope, error) {
 	s := &Scope{config: config, bus: bus, greeted: make(chan error, 1), stop: func() {}}
 	go func() {
 		var err error
-		s.manager, err = greetManager(ctx, bus)
+		s.manager, err = userbus.GreetManager(ctx, bus)
 		s.greeted <- err
 	}()
 	return s, nil
@@ -78,7 +83,7 @@ func (s *Scope) Start(ctx context.Context, pid int) error {
 	if err := <-s.greeted; err != nil {
 		return err
 	}
-	s.unit = unitName("sylph", pid)
+	s.unit = userbus.UnitName("sylph", pid)
 	if err := s.create(ctx, pid); err != nil {
 		return err
 	}
@@ -105,15 +110,15 @@ func (s *Scope) Start(ctx context.Context, pid int) error {
 
 func (s *Scope) create(ctx context.Context, pid int) error {
 	properties := append(capProperties(s.config.Limits),
-		property("Description", "sylph-sbx job"), systemd.PropSlice(sharedSlice))
-	policy := property("OOMPolicy", "kill")
+		userbus.Property("Description", "sylph-sbx job"), systemd.PropSlice(sharedSlice))
+	policy := userbus.Property("OOMPolicy", "kill")
 	if s.config.KillOne {
-		policy = property("OOMPolicy", "continue")
+		policy = userbus.Property("OOMPolicy", "continue")
 	}
-	err := startScope(ctx, s.manager, s.unit, pid, append(properties, policy)...)
-	if errorName(err) == "PropertyReadOnly" {
+	err := userbus.StartScope(ctx, s.manager, s.unit, pid, append(properties, policy)...)
+	if userbus.ErrorName(err) == "PropertyReadOnly" {
 		// Before systemd 252 a scope has no OOMPolicy; sample ends the rest.
-		return startScope(ctx, s.manager, s.unit, pid, properties...)
+		return userbus.StartScope(ctx, s.manager, s.unit, pid, properties...)
 	}
 	return err
 }
@@ -125,10 +130,10 @@ func capProperties(limits Limits) []systemd.Property {
 		swap = 0
 	}
 	return []systemd.Property{
-		property("MemoryMax", cmp.Or(uint64(limits.Memory), none)),
-		property("MemorySwapMax", swap),
-		property("CPUQuotaPerSecUSec", cmp.Or(uint64(math.Round(limits.CPUs*1e6)), none)),
-		property("TasksMax", cmp.Or(uint64(limits.Tasks), none)),
+		userbus.Property("MemoryMax", cmp.Or(uint64(limits.Memory), none)),
+		userbus.Property("MemorySwapMax", swap),
+		userbus.Property("CPUQuotaPerSecUSec", cmp.Or(uint64(math.Round(limits.CPUs*1e6)), none)),
+		userbus.Property("TasksMax", cmp.Or(uint64(limits.Tasks), none)),
 	}
 }
 
@@ -138,7 +143,7 @@ func (s *Scope) applyBudget(ctx context.Context) (unapplied []string, err error)
 	if budget == (Limits{}) || len(slice.unapplied(budget)) == 0 && !slice.hasCapsBeyond(budget) {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, userbus.Timeout)
 	defer cancel()
 	err = s.manager.SetUnitPropertiesContext(ctx, sharedSlice, true, capProperties(budget)...)
 	if err == nil {
@@ -204,7 +209,7 @@ func (s *Scope) sample() (Usage, Overruns) {
 // endRest does what OOMPolicy=kill has done already, where systemd has it.
 func (s *Scope) endRest() {
 	if !s.config.KillOne {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), userbus.Timeout)
 		defer cancel()
 		s.manager.KillUnitWithTarget(ctx, s.unit, systemd.All, int32(syscall.SIGKILL)) //nolint:errcheck // fails if none is left
 	}
@@ -213,7 +218,7 @@ func (s *Scope) endRest() {
 // sampleEnded asks systemd for what it noted before it removed the cgroup.
 func (s *Scope) sampleEnded() {
 	s.usage.Memory, s.usage.Tasks = 0, 0
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), userbus.Timeout)
 	defer cancel()
 	noted, err := s.manager.GetUnitTypePropertiesContext(ctx, s.unit, "Scope")
 	if err != nil {

@@ -14,8 +14,14 @@ const (
 	killFallout = 5 * time.Second
 )
 
+// enforcer is a scope or a watchdog.
+type enforcer interface {
+	Usage() scope.Usage
+	Overruns() scope.Overruns
+}
+
 // enforcers lists those at work, the one that sees the most last.
-func (c *caps) enforcers() (all []scope.Enforcer) {
+func (c *caps) enforcers() (all []enforcer) {
 	if c.unit != nil {
 		all = append(all, c.unit)
 	}

@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"sylph-sbx/internal/host"
-	"sylph-sbx/scope"
+	"sylph-sbx/internal/userbus"
 )
 
 // RunWord is the first argument with which sylph-sbx calls Serve.
@@ -36,7 +36,7 @@ func (r *Run) Detach(ctx context.Context, notice func(string)) error {
 		return err
 	}
 	defer run.Close()
-	if err := scope.Detach(ctx, runner.Process.Pid); err != nil && !errors.Is(err, scope.ErrNoManager) {
+	if err := userbus.Detach(ctx, runner.Process.Pid); err != nil && !errors.Is(err, userbus.ErrNoManager) {
 		notice(fmt.Sprintf("%s may end when you log out: %v", r.Name, err))
 	}
 	return json.NewEncoder(run).Encode(r)

@@ -14,7 +14,7 @@ import (
 	"sylph-sbx/overlay"
 )
 
-// maxMatches keeps a pattern's masks well within overlay.MaxMounts.
+// maxMatches keeps a pattern's masks well within the mounts that a view may have.
 const maxMatches = 200
 
 func (p *planner) masks() error {

@@ -16,8 +16,8 @@ import (
 	"github.com/coreos/go-systemd/v22/unit"
 
 	"sylph-sbx/internal/host"
+	"sylph-sbx/internal/userbus"
 	"sylph-sbx/overlay"
-	"sylph-sbx/scope"
 )
 
 func unitName(name, kind string) string { return "sylph-sbx-cron-" + name + "." + kind }
@@ -80,8 +80,8 @@ func lastingPath(dir string) (string, error) {
 
 // installTimer does nothing without a user manager.
 func (b Book) installTimer(ctx context.Context, e *Entry) error {
-	manager, err := scope.DialManager(ctx)
-	if errors.Is(err, scope.ErrNoManager) {
+	manager, err := userbus.DialManager(ctx)
+	if errors.Is(err, userbus.ErrNoManager) {
 		return nil
 	} else if err != nil {
 		return err
@@ -118,8 +118,8 @@ func (b Book) removeTimer(ctx context.Context, e Entry) error {
 	if !e.Timer {
 		return nil
 	}
-	manager, err := scope.DialManager(ctx)
-	if errors.Is(err, scope.ErrNoManager) {
+	manager, err := userbus.DialManager(ctx)
+	if errors.Is(err, userbus.ErrNoManager) {
 		return nil
 	} else if err != nil {
 		return err
@@ -155,7 +155,7 @@ func timerActive(ctx context.Context, e Entry) bool {
 	if !e.Timer {
 		return false
 	}
-	manager, err := scope.DialManager(ctx)
+	manager, err := userbus.DialManager(ctx)
 	if err != nil {
 		return false
 	}
@@ -205,7 +205,7 @@ func lingers() bool {
 }
 
 func managerVariables(ctx context.Context) []string {
-	bus, err := scope.DialBus(ctx)
+	bus, err := userbus.Dial(ctx)
 	if err != nil {
 		return nil
 	}

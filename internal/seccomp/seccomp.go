@@ -13,13 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Options vary the filter. The zero value is the default for a job.
+// Options vary the filter. They are sandbox.Syscalls, which explains each.
 type Options struct {
-	Userns       bool // nested namespaces, and the mounts and chroot that they are for
-	Ptrace       bool // debuggers and sanitizers
-	Compat32     bool // 32-bit programs, which otherwise die of SIGSYS
-	FakeAffinity bool // sched_setaffinity succeeds and does nothing
-	FakeRoot     bool // so do chown, set*id, setgroups, capset and mknod of a device
+	Userns, Ptrace, Compat32, FakeAffinity, FakeRoot bool
 }
 
 // Filter returns the program for bwrap's --seccomp on this architecture.

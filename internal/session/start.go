@@ -20,9 +20,9 @@ import (
 	"sylph-sbx/internal/notify"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/userbus"
 	"sylph-sbx/internal/workspace"
 	"sylph-sbx/overlay"
-	"sylph-sbx/scope"
 )
 
 // SuperviseWord and a session's name are the arguments that must lead to Supervise.
@@ -71,7 +71,7 @@ func (m Manager) start(lock store.SessionLock, l launch, settings *config.Settin
 	}
 	var attached error
 	if err == nil {
-		err = startSupervisor(dir, record.Name, strings.Join(path, ":"), lock, func(pid int) { attached = scope.Detach(context.Background(), pid) })
+		err = startSupervisor(dir, record.Name, strings.Join(path, ":"), lock, func(pid int) { attached = userbus.Detach(context.Background(), pid) })
 	}
 	if err != nil {
 		return Info{}, fmt.Errorf("cannot start %s: %w", record.Name, err)
@@ -85,7 +85,7 @@ func (m Manager) start(lock store.SessionLock, l launch, settings *config.Settin
 // caveats are where a session gets less than its spawner may expect. Attached is
 // why its supervisor is still in the login session, if it is.
 func (s *setup) caveats(record store.Session, attached error) (lines []string) {
-	if attached != nil && !errors.Is(attached, scope.ErrNoManager) {
+	if attached != nil && !errors.Is(attached, userbus.ErrNoManager) {
 		lines = append(lines, fmt.Sprintf("%s may end when you log out: %v", record.Name, attached))
 	}
 	if s.ownLogin && !s.agent.LoggedIn(record.AgentState.Path) {
@@ -99,7 +99,7 @@ func (s *setup) caveats(record store.Session, attached error) (lines []string) {
 	if !record.Background && !record.Interactive {
 		return lines // the rest is in the log, which the spawner follows
 	}
-	if errors.Is(attached, scope.ErrNoManager) && s.plan.Spec.Enforce == config.EnforceAuto {
+	if errors.Is(attached, userbus.ErrNoManager) && s.plan.Spec.Enforce == config.EnforceAuto {
 		lines = append(lines, "no systemd user manager: a watchdog holds the caps, against accidents only")
 	}
 	return append(lines, s.plan.Notices...)

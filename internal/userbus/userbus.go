@@ -1,4 +1,5 @@
-package scope
+// Package userbus reaches the user's D-Bus and the systemd manager on it.
+package userbus
 
 import (
 	"cmp"
@@ -19,15 +20,15 @@ import (
 // ErrNoManager means that this user has no systemd manager to ask.
 var ErrNoManager = errors.New("no systemd user manager")
 
-// patience bounds each exchange with the bus, so that a hung manager is an error.
-const patience = 30 * time.Second
+// Timeout bounds each exchange with the bus, so that a hung manager is an error.
+const Timeout = 30 * time.Second
 
 var errSilent = errors.New("the systemd user manager does not answer")
 
-// DialBus connects to the user's D-Bus, and never starts one. The context
+// Dial connects to the user's D-Bus, and never starts one. The context
 // covers only the dialling. Without a bus, the error is ErrNoManager.
-func DialBus(ctx context.Context) (*dbus.Conn, error) {
-	bus, err := connect()
+func Dial(ctx context.Context) (*dbus.Conn, error) {
+	bus, err := Connect()
 	if err == nil {
 		err = greet(ctx, bus)
 	}
@@ -37,16 +38,17 @@ func DialBus(ctx context.Context) (*dbus.Conn, error) {
 	return bus, nil
 }
 
-// DialManager is DialBus for callers that talk to the systemd user manager.
+// DialManager is Dial for callers that talk to the systemd user manager.
 func DialManager(ctx context.Context) (*systemd.Conn, error) {
-	bus, err := connect()
+	bus, err := Connect()
 	if err != nil {
 		return nil, err
 	}
-	return greetManager(ctx, bus)
+	return GreetManager(ctx, bus)
 }
 
-func connect() (*dbus.Conn, error) {
+// Connect opens the bus's socket and waits for no answer. GreetManager must follow.
+func Connect() (*dbus.Conn, error) {
 	dir := os.Getenv("XDG_RUNTIME_DIR")
 	if !filepath.IsAbs(dir) {
 		// Under cron and su the variable is unset while the manager runs.
@@ -61,7 +63,7 @@ func connect() (*dbus.Conn, error) {
 
 // greet closes the bus if it fails.
 func greet(ctx context.Context, bus *dbus.Conn) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSilent)
+	ctx, cancel := context.WithTimeoutCause(ctx, Timeout, errSilent)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { bus.Close() })()
 	err := bus.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Getuid()))})
@@ -78,7 +80,8 @@ func greet(ctx context.Context, bus *dbus.Conn) error {
 	return err
 }
 
-func greetManager(ctx context.Context, bus *dbus.Conn) (*systemd.Conn, error) {
+// GreetManager is the rest of DialManager after Connect.
+func GreetManager(ctx context.Context, bus *dbus.Conn) (*systemd.Conn, error) {
 	if err := greet(ctx, bus); err != nil {
 		return nil, err
 	}
@@ -94,31 +97,32 @@ func Detach(ctx context.Context, pid int) error {
 		return err
 	}
 	defer manager.Close()
-	return startScope(ctx, manager, unitName("sylph-supervisor", pid), pid, property("Description", "sylph-sbx supervisor"))
+	return StartScope(ctx, manager, UnitName("sylph-supervisor", pid), pid, Property("Description", "sylph-sbx supervisor"))
 }
 
-// unitName adds a random part because PIDs repeat across namespaces and time.
-func unitName(prefix string, pid int) string {
+// UnitName adds a random part because PIDs repeat across namespaces and time.
+func UnitName(prefix string, pid int) string {
 	return fmt.Sprintf("%s-%d-%08x.scope", prefix, pid, rand.Uint32())
 }
 
-func property[T string | bool | uint64](name string, value T) systemd.Property {
+// Property is a setting of a unit.
+func Property[T string | bool | uint64](name string, value T) systemd.Property {
 	return systemd.Property{Name: name, Value: dbus.MakeVariant(value)}
 }
 
-// startScope returns once the process is inside, which is later than the reply.
-func startScope(ctx context.Context, manager *systemd.Conn, unit string, pid int, properties ...systemd.Property) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSilent)
+// StartScope returns once the process is inside, which is later than the reply.
+func StartScope(ctx context.Context, manager *systemd.Conn, unit string, pid int, properties ...systemd.Property) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, Timeout, errSilent)
 	defer cancel()
 	properties = append(properties,
 		systemd.PropPids(uint32(pid)),
 		// The unit stays readable while this connection lasts, and goes after
 		// it, however the unit and this process end.
-		property("AddRef", true),
-		property("CollectMode", "inactive-or-failed"))
+		Property("AddRef", true),
+		Property("CollectMode", "inactive-or-failed"))
 	done := make(chan string, 1)
 	_, err := manager.StartTransientUnitContext(ctx, unit, "fail", properties, done)
-	if name := errorName(err); name == "ServiceUnknown" || strings.HasPrefix(name, "Spawn.") {
+	if name := ErrorName(err); name == "ServiceUnknown" || strings.HasPrefix(name, "Spawn.") {
 		return fmt.Errorf("%w: %w", ErrNoManager, err)
 	}
 	if err != nil && ctx.Err() == nil {
@@ -135,8 +139,8 @@ func startScope(ctx context.Context, manager *systemd.Conn, unit string, pid int
 	}
 }
 
-// errorName returns the last part of a standard D-Bus error's name.
-func errorName(err error) string {
+// ErrorName returns the last part of a standard D-Bus error's name.
+func ErrorName(err error) string {
 	reply, _ := errors.AsType[dbus.Error](err)
 	return strings.TrimPrefix(reply.Name, "org.freedesktop.DBus.Error.")
 }
