@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/overlay"
 )
@@ -27,7 +28,7 @@ func Begin(spec *job.Spec, name string) (*Run, error) {
 	}
 	r.MountPoints = mountPoints(spec.Mounts, project.Dest)
 	how := byCopy
-	if spec.Bwrap.CanLayer(spec.Dirs.Data) && !hasMountBelow(spec.Project) {
+	if spec.Bwrap.CanLayer(spec.Dirs.Data) && !host.Mounts().HasBelow(spec.Project) {
 		how = byOverlay
 	}
 	if err := r.prepare(how); err != nil {
@@ -78,14 +79,6 @@ func mountPoints(mounts []overlay.Mount, dir string) (paths []name) {
 		}
 	}
 	return paths
-}
-
-// hasMountBelow reports whether a file system is mounted inside dir, which the
-// kernel does not allow for the lower folder of an overlay.
-func hasMountBelow(dir string) bool {
-	table, _ := os.ReadFile("/proc/self/mounts")
-	escaped := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace(dir)
-	return strings.Contains(string(table), " "+escaped+"/")
 }
 
 // prepare turns the settled layer into one that a job can run on.
