@@ -118,7 +118,7 @@ func (t *Ticket) save() error {
 func (t *Ticket) CPUs() []int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.header.Affinity.list()
+	return cpusIn(t.header.Affinity)
 }
 
 // Publish keeps the job's use in the list fresh until Close: to the second, and

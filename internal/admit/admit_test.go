@@ -278,13 +278,13 @@ func TestArgumentsAreNotRecorded(t *testing.T) {
 func TestConcurrentJobsGetDifferentCPUsWhileThereAreEnough(t *testing.T) {
 	_ = flag.Set("rapid.seed", "1")
 	rapid.Check(t, func(t *rapid.T) {
-		allowed := rapid.SliceOfNDistinct(rapid.IntRange(0, maxCPUs-1), 1, 64, rapid.ID).Draw(t, "allowed")
+		allowed := rapid.SliceOfNDistinct(rapid.IntRange(0, 1023), 1, 64, rapid.ID).Draw(t, "allowed")
 		slices.Sort(allowed)
 		var others []entry
 		used := map[int]bool{}
 		for _, limit := range rapid.SliceOf(rapid.Float64Range(0.1, 20)).Draw(t, "caps") {
 			set := leastUsed(allowed, limit, others, rapid.IntRange(0, 200).Draw(t, "slot"))
-			picked, idle := set.list(), len(allowed)-len(used)
+			picked, idle := cpusIn(set), len(allowed)-len(used)
 			if want := min(int(math.Ceil(limit)), len(allowed)); len(picked) != want {
 				t.Fatalf("%v CPUs gave %v", limit, picked)
 			}

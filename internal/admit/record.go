@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"sylph-sbx/internal/text"
 	"sylph-sbx/scope"
 )
@@ -38,7 +40,7 @@ type header struct {
 	UsedTasks  int64
 	UsedTime   time.Duration
 
-	Affinity cpuSet
+	Affinity unix.CPUSet
 }
 
 func newHeader(request Request) header {
