@@ -33,8 +33,8 @@ type Cache struct {
 // Lease is one job's hold on a slot.
 type Lease struct {
 	Mounts []overlay.Mount
-	// Lock must stay open in some process until the mounts are gone. It is nil
-	// if there are no caches, and may be written to.
+	// Lock must stay open in some process until the mounts are gone. It may be
+	// written to.
 	Lock *os.File
 
 	claim *os.File
@@ -42,9 +42,6 @@ type Lease struct {
 
 // Take leases a slot of the project's pool and returns the mounts for caches.
 func Take(dirs store.Dirs, project string, caches []Cache, overlays bool) (*Lease, error) {
-	if len(caches) == 0 {
-		return &Lease{}, nil
-	}
 	lease, slot, err := takeSlot(dirs, project)
 	if err != nil {
 		return nil, fmt.Errorf("cannot take a cache folder: %w", err)
@@ -73,9 +70,6 @@ func Preview(dirs store.Dirs, project string, caches []Cache, overlays bool) []o
 
 // Close gives the slot up. It is free once every copy of Lock is closed too.
 func (l *Lease) Close() error {
-	if l.Lock == nil {
-		return nil
-	}
 	return errors.Join(l.Lock.Close(), l.claim.Close())
 }
 

@@ -16,7 +16,6 @@ import (
 	"sylph-sbx/internal/host"
 	"sylph-sbx/overlay"
 	"sylph-sbx/sandbox"
-	"sylph-sbx/scope"
 )
 
 // Options are what a Spec cannot hold. All may be left out.
@@ -130,9 +129,7 @@ func (j *Job) takeCaches(context.Context) error {
 	}
 	j.closeAtEnd(lease)
 	j.mounts = append(j.mounts, lease.Mounts...)
-	if lease.Lock != nil {
-		j.config.Hold = append(j.config.Hold, lease.Lock)
-	}
+	j.config.Hold = append(j.config.Hold, lease.Lock)
 	return nil
 }
 
@@ -149,9 +146,6 @@ func (j *Job) launch() (err error) {
 	return err
 }
 
-// Usage is what the job's processes use now. It is zero for an uncapped job.
-func (j *Job) Usage() scope.Usage { return j.caps.usage() }
-
 // Done is closed when the sandbox has ended, by Close or from outside.
 func (j *Job) Done() <-chan struct{} { return j.sandbox.Done() }
 
@@ -159,7 +153,7 @@ func (j *Job) Done() <-chan struct{} { return j.sandbox.Done() }
 // used. The result has no exit code or cause: those belong to a Process.
 func (j *Job) Close() Result {
 	j.closing.Do(func() {
-		used := j.Usage()
+		used := j.caps.usage()
 		runBackward(j.beforeEnd)
 		var reaped sandbox.Totals
 		if j.sandbox != nil {
