@@ -30,9 +30,7 @@ func (p *planner) network() error {
 		}
 		return nil
 	})
-	if err := p.credentials(); err != nil {
-		return err
-	}
+	p.credentials()
 	if err := p.ssh(); err != nil {
 		return err
 	}
@@ -51,29 +49,18 @@ func (p *planner) netMode() config.NetMode {
 	return config.NetHost
 }
 
-// credentials grants those that were asked for, and hides the file of each.
-func (p *planner) credentials() error {
+// credentials grants those that were asked for. The masks step hides every one's
+// file; a granted one gets a mask whose loss ends the job.
+func (p *planner) credentials() {
 	s := p.Settings
-	defined := slices.Sorted(maps.Keys(s.Credentials))
-	for _, name := range s.UseCredentials {
-		if !slices.Contains(defined, name) {
-			return text.Hint(fmt.Errorf("there is no credential %q%s", name, text.Suggest(name, defined)),
-				"define it in the config: [credentials.%s] with url and file", name)
-		}
-	}
-	for _, name := range defined {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(s.UseCredentials))) {
 		c := s.Credentials[name]
-		hide := overlay.Mount{Phase: overlay.Masks, Kind: overlay.Hide, Source: c.File, Rule: "credential " + name}
-		if slices.Contains(s.UseCredentials, name) {
-			p.Spec.Network.Credentials = append(p.Spec.Network.Credentials, gateway.Credential{Name: name, Credential: c})
-			// In this phase a lost mask ends the job, but it would also cancel a --secret.
-			if !slices.ContainsFunc(s.Secrets, func(secret config.Bind) bool { return secret.Source == c.File }) {
-				hide.Phase = overlay.User
-			}
+		p.Spec.Network.Credentials = append(p.Spec.Network.Credentials, gateway.Credential{Name: name, Credential: c})
+		// A mask of this phase would cancel a --secret.
+		if !slices.ContainsFunc(s.Secrets, func(secret config.Bind) bool { return secret.Source == c.File }) {
+			p.mount(overlay.Mount{Phase: overlay.User, Kind: overlay.Hide, Source: c.File, Rule: "credential " + name})
 		}
-		p.mount(hide)
 	}
-	return nil
 }
 
 // ssh gives the job a ~/.ssh of its own: the way through the gateway and, with

@@ -147,6 +147,7 @@ func (c *cloner) settings() *config.Settings {
 func (c *cloner) onlineSettings() *config.Settings {
 	settings := c.settings()
 	settings.Credentials, settings.UseCredentials = c.session.Credentials, c.session.UseCredentials
+	settings.Named.Credentials = c.session.Named.Credentials
 	settings.Env = slices.Concat(c.session.Env, settings.Env)
 	return settings
 }
