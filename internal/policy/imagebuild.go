@@ -50,15 +50,10 @@ func (p *planner) buildRoot(root *os.Root, image store.Image) {
 	const rule = "the image being built"
 	p.mount(
 		overlay.Mount{Kind: overlay.Writable, Source: image.Root, Dest: "/", Exempt: true, Rule: rule},
-		overlay.Mount{Kind: overlay.Proc, Dest: "/proc", Rule: "private"},
-		overlay.Mount{Kind: overlay.Dev, Dest: "/dev", Rule: "private"},
-		overlay.Mount{Kind: overlay.Tmpfs, Dest: "/dev/shm", Size: p.Spec.Limits.Memory / 3, Rule: "private"},
 		overlay.Mount{Phase: overlay.Runtime, Kind: overlay.Folder, Dest: "/run/lock", Rule: rule},
 		overlay.Mount{Phase: overlay.Runtime, Kind: overlay.File, Dest: aptConfigFile, Data: []byte(aptConfig), Rule: rule},
 	)
-	if os.Getuid() == 0 {
-		p.guardProcFromRoot()
-	}
+	p.procAndDev()
 	p.addHostFiles(root)
 	p.path = image.Getenv("PATH")
 	ours := []string{"USER=root", "LOGNAME=root", "SHELL=/bin/sh", "LANG=C.UTF-8", "APT_CONFIG=" + aptConfigFile}

@@ -65,23 +65,27 @@ func insideIDs() (uid, gid int) {
 func (p *planner) privateFolders() error {
 	p.Spec.UID, p.Spec.GID = insideIDs()
 	memory := p.Spec.Limits.Memory
-	shm := cmp.Or(p.Settings.Shm.Of(host.Memory()), memory/3)
-	p.mount(
-		overlay.Mount{Kind: overlay.Proc, Dest: "/proc", Rule: "private"},
-		overlay.Mount{Kind: overlay.Dev, Dest: "/dev", Rule: "private"},
-		overlay.Mount{Kind: overlay.Tmpfs, Dest: "/dev/shm", Size: shm, Rule: "private"},
-		overlay.Mount{Kind: overlay.Tmpfs, Dest: "/var/tmp", Size: memory, Rule: "private"},
-	)
+	p.procAndDev()
+	p.mount(overlay.Mount{Kind: overlay.Tmpfs, Dest: "/var/tmp", Size: memory, Rule: "private"})
 	if p.Settings.Mode != config.Blacklist || p.hasImage() {
 		p.mount(
 			overlay.Mount{Kind: overlay.Tmpfs, Dest: "/tmp", Size: memory, Rule: "private"},
 			overlay.Mount{Kind: overlay.Tmpfs, Source: p.home, Size: memory, Rule: "the private home"},
 		)
 	}
+	return nil
+}
+
+func (p *planner) procAndDev() {
+	shm := cmp.Or(p.Settings.Shm.Of(host.Memory()), p.Spec.Limits.Memory/3)
+	p.mount(
+		overlay.Mount{Kind: overlay.Proc, Dest: "/proc", Rule: "private"},
+		overlay.Mount{Kind: overlay.Dev, Dest: "/dev", Rule: "private"},
+		overlay.Mount{Kind: overlay.Tmpfs, Dest: "/dev/shm", Size: shm, Rule: "private"},
+	)
 	if os.Getuid() == 0 {
 		p.guardProcFromRoot()
 	}
-	return nil
 }
 
 // guardProcFromRoot covers the files of /proc that their owner may use with no capability.
