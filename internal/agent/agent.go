@@ -7,7 +7,6 @@ package agent
 import (
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 
@@ -50,8 +49,7 @@ func Find(name string, settings *config.Settings) (*Agent, error) {
 	case name == "codex":
 		a.vendor = codex()
 	case name != "shell" && len(a.config.Command) == 0:
-		known := append([]string{"claude", "codex", "shell"}, slices.Sorted(maps.Keys(settings.Agents))...)
-		known = slices.DeleteFunc(known, func(other string) bool { return other == name })
+		known := slices.DeleteFunc(Names(settings), func(other string) bool { return other == name })
 		return nil, text.Hint(fmt.Errorf("unknown agent %q%s", name, text.Suggest(name, known)),
 			"use claude, codex or shell, or set command under [agents.NAME]")
 	}

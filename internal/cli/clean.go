@@ -40,7 +40,7 @@ and never touches volumes, images or copy-on-write runs.`,
 		c.sessionAge = c.cacheAge
 		return err
 	})
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	addJSONVar(cmd, &asJSON)
 	return onDirs(cmd, func(dirs store.Dirs, _ []string) error {
 		err := errors.Join(c.caches(dirs), c.sessions(cmd.Context(), session.Manager{Dirs: dirs}), c.print(asJSON))
 		if err == nil && c.failed {

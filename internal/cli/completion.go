@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/store"
 )
@@ -120,9 +121,7 @@ func actionWords(s *config.Settings, _ store.Dirs) ([]string, error) {
 }
 
 func agentWords(s *config.Settings, _ store.Dirs) ([]string, error) {
-	names := slices.AppendSeq([]string{"claude", "codex", "shell"}, maps.Keys(s.Agents))
-	slices.Sort(names)
-	return slices.Compact(names), nil
+	return agent.Names(s), nil
 }
 
 func volumeWords(suffix string) wordSource {

@@ -40,7 +40,7 @@ takes the flags of a run and of a session. What may be secret is left out.`,
 	}
 	config.AddRunFlags(cmd.Flags(), &request)
 	config.AddSessionFlags(cmd.Flags(), &request)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	addJSONVar(cmd, &asJSON)
 	return cmd
 }
 
@@ -76,7 +76,7 @@ func configPathCommand() *cobra.Command {
 			return printPath(path, asJSON)
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	addJSONVar(cmd, &asJSON)
 	return cmd
 }
 
@@ -111,7 +111,7 @@ paths and hosts that one profile names, use: sylph-sbx --profile NAME --dry-run`
 		},
 	}
 	config.AddFileFlags(cmd.Flags(), &request)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	addJSONVar(cmd, &asJSON)
 	return cmd
 }
 

@@ -190,7 +190,7 @@ func cronListCommand() *cobra.Command {
 			return printSchedules(book.List())
 		},
 	}
-	list.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	addJSONVar(list, &asJSON)
 	return list
 }
 

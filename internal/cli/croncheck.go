@@ -90,7 +90,7 @@ func checkCommand(flags, argv []string) ([]string, error) {
 			argv[0], text.Suggest(argv[0], slices.Sorted(maps.Keys(commands)))))
 	}
 	settings.Session.Repos = nil // a command clones none
-	if argv[0] == "claude" || argv[0] == "codex" {
+	if agent.IsProgram(argv[0]) {
 		return secretVariables(argv[0], settings)
 	}
 	return secretVariables("shell", settings)
@@ -102,10 +102,7 @@ func checkSession(word string, args, words []string) ([]string, error) {
 		return nil, err
 	}
 	if word == "run" {
-		request.Flags = append(request.Flags, config.Flag{Name: "prompt", Value: config.Secret(words[len(words)-1])})
-		for _, repo := range words[:len(words)-1] {
-			request.Flags = append(request.Flags, config.Flag{Name: "repo", Value: config.Secret(repo)})
-		}
+		request.Flags = append(runArguments(words), request.Flags...)
 	} else if len(words) > 0 {
 		agentName = words[0]
 	}

@@ -36,7 +36,7 @@ session did since its base commit. With no name, of this project's latest run.`,
 	cmd.Flags().BoolVar(&flags.Ignored, "ignored", false, "include a run's git-ignored files")
 	cmd.Flags().BoolVar(&flags.list, "list", false, "list this project's copy-on-write runs")
 	cmd.Flags().BoolVar(&flags.latest, "latest", false, "show the most recently started session")
-	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print JSON")
+	addJSONVar(cmd, &flags.asJSON)
 	return onCowRuns(cmd, func(runs cowRuns, args []string) error {
 		switch {
 		case (flags.list || flags.latest) && len(args) > 0:

@@ -42,7 +42,7 @@ func doctorCommand() *cobra.Command {
 		},
 	}
 	config.AddFileFlags(cmd.Flags(), &request)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	addJSONVar(cmd, &asJSON)
 	cmd.Flags().BoolVar(&profile, "apparmor-profile", false, "print the AppArmor profile for this binary")
 	cmd.MarkFlagsMutuallyExclusive("json", "apparmor-profile")
 	return cmd

@@ -61,7 +61,7 @@ answer depends on its toolchain.`,
 		},
 	}
 	config.AddRunFlags(cmd.Flags(), &request)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	addJSONVar(cmd, &asJSON)
 	return cmd
 }
 

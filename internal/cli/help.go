@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"sylph-sbx/internal/text"
 )
 
 const rootHelp = `Examples:
@@ -38,7 +40,7 @@ func printUsage(cmd *cobra.Command) error {
 		fmt.Fprintf(out, "\nExamples:\n%s\n", cmd.Example)
 	}
 	if cmd.HasAvailableFlags() {
-		fmt.Fprintf(out, "\nFlags:\n%s", cmd.Flags().FlagUsagesWrapped(lineWidth))
+		fmt.Fprintf(out, "\nFlags:\n%s", cmd.Flags().FlagUsagesWrapped(text.Width))
 	}
 	return nil
 }

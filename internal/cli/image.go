@@ -49,7 +49,7 @@ func imageCommand(maker *ImageMaker) *cobra.Command {
 	list := onDirs(&cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List the images, with digest and size", Args: takes(0, 0),
 	}, func(dirs store.Dirs, _ []string) error { return listImages(dirs, asJSON) })
-	list.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	addJSONVar(list, &asJSON)
 
 	remove := onDirs(&cobra.Command{
 		Use: "rm NAME...", Short: "Remove images; running jobs keep theirs", Args: takes(1, unlimited),

@@ -45,7 +45,7 @@ func printItems(items []session.Item) error {
 			when += ", acknowledged"
 		}
 		fmt.Fprintf(out, "%s  %s  (%s)\n    %s\n    next: %s\n",
-			item.Kind, text.Line(item.Name, 0), when, wrap(text.Line(item.Detail, 0), "    "), text.Line(item.Next, 0))
+			item.Kind, text.Line(item.Name, 0), when, text.Wrap(text.Line(item.Detail, 0), "    "), text.Line(item.Next, 0))
 	}
 	return out.Flush()
 }

@@ -100,7 +100,7 @@ func printStatuses(all, asJSON bool) error {
 func printStatus(info session.Info) {
 	row := func(name, value string) {
 		if value != "" {
-			fmt.Printf("%-10s %s\n", name, wrap(text.Line(value, 0), strings.Repeat(" ", 11)))
+			fmt.Printf("%-10s %s\n", name, text.Wrap(text.Line(value, 0), strings.Repeat(" ", 11)))
 		}
 	}
 	row("name", info.Name)

@@ -82,7 +82,7 @@ func pipelineCommand() *cobra.Command {
 		Use: "list", Short: "List the saved pipelines", Args: takes(0, 0),
 		RunE: func(*cobra.Command, []string) error { return listPipelines(o.json) },
 	}
-	list.Flags().BoolVar(&o.json, "json", false, "print JSON")
+	addJSONVar(list, &o.json)
 	run.AddCommand(validate, list, pipelineResumeCommand(), &cobra.Command{
 		Use: "create NAME", Short: "Save an example to start from, and print its path", Args: takes(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {

@@ -4,15 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"sylph-sbx/internal/text"
 )
-
-const lineWidth = 80
 
 // notice tells the user something on stderr, which leaves stdout to the job.
 func notice(line string) { fmt.Fprintln(os.Stderr, "sylph-sbx: "+text.Plain(line)) }
@@ -42,7 +39,15 @@ func printTable(header []string, rows [][]string, ifEmpty string) error {
 	return text.Table(os.Stdout, header, rows)
 }
 
-func addJSON(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
+func addJSON(cmd *cobra.Command) *bool {
+	asJSON := new(bool)
+	addJSONVar(cmd, asJSON)
+	return asJSON
+}
+
+func addJSONVar(cmd *cobra.Command, asJSON *bool) {
+	cmd.Flags().BoolVar(asJSON, "json", false, "print JSON")
+}
 
 func printPath(path string, asJSON bool) error {
 	if asJSON {
@@ -61,17 +66,4 @@ func ago(t time.Time) string {
 		return "-"
 	}
 	return text.Duration(max(time.Since(t).Truncate(time.Second), time.Second)) + " ago"
-}
-
-// wrap breaks a line between words, for a place that starts with indent.
-func wrap(line, indent string) string {
-	var lines []string
-	for word := range strings.FieldsSeq(line) {
-		if last := len(lines) - 1; last >= 0 && len(indent)+len(lines[last])+1+len(word) <= lineWidth {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, word)
-		}
-	}
-	return strings.Join(lines, "\n"+indent)
 }

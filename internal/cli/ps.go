@@ -39,7 +39,7 @@ func psCommand() *cobra.Command {
 			return printJobs(jobs)
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	addJSONVar(cmd, &asJSON)
 	return cmd
 }
 

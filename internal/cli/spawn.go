@@ -71,11 +71,7 @@ func runCommand() *cobra.Command {
 	spawn := addSpawnFlags(cmd)
 	cmd.Flags().StringVar(&spawn.Agent, "agent", "", "spawn `AGENT` (default: the config's agent, else claude)")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		flags := []config.Flag{{Name: "background", Value: "true"}, {Name: "prompt", Value: config.Secret(args[len(args)-1])}}
-		for _, repo := range args[:len(args)-1] {
-			flags = append(flags, config.Flag{Name: "repo", Value: config.Secret(repo)})
-		}
-		spawn.Config.Flags = append(flags, spawn.Config.Flags...)
+		spawn.Config.Flags = append(runArguments(args), spawn.Config.Flags...)
 		err := spawn.run()
 		if _, missing := exec.LookPath(args[0]); missing == nil {
 			return text.Hint(err, withoutRun)
@@ -83,6 +79,15 @@ func runCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+// runArguments returns the flags of spawn that run's REPO... PROMPT stand for.
+func runArguments(args []string) []config.Flag {
+	flags := []config.Flag{{Name: "background", Value: "true"}, {Name: "prompt", Value: config.Secret(args[len(args)-1])}}
+	for _, repo := range args[:len(args)-1] {
+		flags = append(flags, config.Flag{Name: "repo", Value: config.Secret(repo)})
+	}
+	return flags
 }
 
 // spawnRun is a command line that asks for a session.

@@ -61,7 +61,7 @@ func printEvents(events []store.Event, named bool) error {
 			start += fmt.Sprintf("%-*s  ", width, text.Line(event.Session, 0))
 		}
 		what := strings.TrimSuffix(event.Kind+": "+event.Detail, ": ")
-		fmt.Fprintln(out, start+wrap(text.Line(what, 0), strings.Repeat(" ", len(start))))
+		fmt.Fprintln(out, start+text.Wrap(text.Line(what, 0), strings.Repeat(" ", len(start))))
 	}
 	return out.Flush()
 }

@@ -29,8 +29,8 @@ func volumeCommand() *cobra.Command {
 		Use: "rm NAME...", Short: "Remove volumes that no job uses, with all that they hold", Args: takes(1, unlimited),
 	}, removeEach(store.Dirs.RemoveVolume))
 
-	list.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	path.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	addJSONVar(list, &asJSON)
+	addJSONVar(path, &asJSON)
 	return family("volume", "List and remove named volumes", list, path, remove)
 }
 

@@ -60,18 +60,10 @@ func Run(ctx context.Context, settings *config.Settings, loading error) []Check 
 
 // Print lists checks for a terminal. A fix stays on one line, to be copied.
 func Print(w io.Writer, checks []Check) error {
-	const indent, width = 24, 80
+	indent := strings.Repeat(" ", 24)
 	var out strings.Builder
 	for _, c := range checks {
-		line := fmt.Sprintf("%-6s%-17s", c.Status, c.Name)
-		for i, word := range strings.Fields(text.Plain(c.Detail)) {
-			if i > 0 && len(line)+1+len(word) > width {
-				out.WriteString(line + "\n")
-				line = strings.Repeat(" ", indent-1)
-			}
-			line += " " + word
-		}
-		out.WriteString(line + "\n")
+		fmt.Fprintf(&out, "%-6s%-17s %s\n", c.Status, c.Name, text.Wrap(text.Plain(c.Detail), indent))
 		for _, step := range c.Fix {
 			fmt.Fprintf(&out, "  fix: %s\n", text.Line(step, 0))
 		}

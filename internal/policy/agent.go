@@ -14,7 +14,7 @@ import (
 // agent sets up a plain run of claude or codex: the host's CLI, its state in a
 // volume, and its key at the gateway.
 func (p *planner) agent() error {
-	if p.Dir == "" || len(p.Argv) == 0 || p.Argv[0] != "claude" && p.Argv[0] != "codex" {
+	if p.Dir == "" || len(p.Argv) == 0 || !agent.IsProgram(p.Argv[0]) {
 		return nil
 	}
 	a, err := agent.Find(p.Argv[0], p.Settings)
