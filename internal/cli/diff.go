@@ -100,3 +100,29 @@ func listRuns(runs cowRuns, asJSON bool) error {
 	}
 	return printTable([]string{"NAME", "STARTED", "PROJECT"}, rows, "no copy-on-write runs here; start one with sylph-sbx --cow COMMAND")
 }
+
+// showSessionDiff is diff for a session. Only in a pipe or file is the patch exact.
+func showSessionDiff(cmd *cobra.Command, target string, stat, asJSON bool) error {
+	m, info, err := findSession(target)
+	if err != nil {
+		return err
+	}
+	if len(info.Clones) == 0 {
+		notice(fmt.Sprintf("%s has no clone; its files are in %s", info.Name, text.Path(info.Workspace.Path)))
+	}
+	if !asJSON && !term.IsTerminal(1) {
+		return m.WriteDiff(cmd.Context(), info.Name, stat, struct{ io.Writer }{os.Stdout})
+	}
+	diff, err := m.Diff(cmd.Context(), info.Name, stat)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return printJSON(diff)
+	}
+	printMessage(diff.Patch)
+	if diff.Truncated {
+		notice("the patch is cut short here; send it to a file to get all of it")
+	}
+	return nil
+}

@@ -9,16 +9,11 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"sylph-sbx/internal/session"
-	"sylph-sbx/internal/text"
 )
 
-func init() {
-	register("logs", logsCommand)
-	register("output", outputCommand)
-}
+func init() { register("logs", logsCommand) }
 
 func logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -65,48 +60,4 @@ keeps at least its last 32 MiB, and takes at most about twice that.`,
 func printLogLine(w io.Writer, line session.LogLine) error {
 	_, err := fmt.Fprintln(w, line)
 	return err
-}
-
-func outputCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "output NAME", Short: "Print the agent's final message"}
-	asJSON := addJSON(cmd)
-	return onSession(cmd, 0, func(m session.Manager, info session.Info, _ []string) error {
-		output, err := m.Output(info.Name)
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return printJSON(output)
-		case output.Message == "":
-			notice(fmt.Sprintf("%s has no final message; it is %s", info.Name, info.Outcome()))
-		}
-		printMessage(output.Message)
-		return nil
-	})
-}
-
-// showSessionDiff is diff for a session. Only in a pipe or file is the patch exact.
-func showSessionDiff(cmd *cobra.Command, target string, stat, asJSON bool) error {
-	m, info, err := findSession(target)
-	if err != nil {
-		return err
-	}
-	if len(info.Clones) == 0 {
-		notice(fmt.Sprintf("%s has no clone; its files are in %s", info.Name, text.Path(info.Workspace.Path)))
-	}
-	if !asJSON && !term.IsTerminal(1) {
-		return m.WriteDiff(cmd.Context(), info.Name, stat, struct{ io.Writer }{os.Stdout})
-	}
-	diff, err := m.Diff(cmd.Context(), info.Name, stat)
-	switch {
-	case err != nil:
-		return err
-	case asJSON:
-		return printJSON(diff)
-	}
-	printMessage(diff.Patch)
-	if diff.Truncated {
-		notice("the patch is cut short here; send it to a file to get all of it")
-	}
-	return nil
 }

@@ -1,0 +1,93 @@
+package policy
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/host"
+	"sylph-sbx/overlay"
+)
+
+const (
+	// binDir holds sylph-sbx itself inside every sandbox.
+	binDir  = "/run/sylph-sbx/bin"
+	runSize = 16 << 20
+	// rootStandIn is root's number inside. As uid 0, tools such as tar try what
+	// takes capabilities, and fail.
+	rootStandIn = 1000
+)
+
+// insideIDs returns the user and group that the job runs as.
+func insideIDs() (uid, gid int) {
+	if os.Getuid() == 0 {
+		return rootStandIn, rootStandIn
+	}
+	return os.Getuid(), os.Getgid()
+}
+
+// privateFolders adds what belongs to the job alone, whatever the root.
+func (p *planner) privateFolders() error {
+	p.Spec.UID, p.Spec.GID = insideIDs()
+	memory := p.Spec.Limits.Memory
+	p.procAndDev()
+	p.mount(overlay.Mount{Kind: overlay.Tmpfs, Dest: "/var/tmp", Size: memory, Rule: "private"})
+	if p.Settings.Mode != config.Blacklist || p.hasImage() {
+		p.mount(
+			overlay.Mount{Kind: overlay.Tmpfs, Dest: "/tmp", Size: memory, Rule: "private"},
+			overlay.Mount{Kind: overlay.Tmpfs, Source: p.home, Size: memory, Rule: "the private home"},
+		)
+	}
+	return nil
+}
+
+func (p *planner) procAndDev() {
+	shm := cmp.Or(p.Settings.Shm.Of(host.Memory()), p.Spec.Limits.Memory/3)
+	p.mount(
+		overlay.Mount{Kind: overlay.Proc, Dest: "/proc", Rule: "private"},
+		overlay.Mount{Kind: overlay.Dev, Dest: "/dev", Rule: "private"},
+		overlay.Mount{Kind: overlay.Tmpfs, Dest: "/dev/shm", Size: shm, Rule: "private"},
+	)
+	if os.Getuid() == 0 {
+		p.guardProcFromRoot()
+	}
+}
+
+// guardProcFromRoot covers the files of /proc that their owner may use with no capability.
+func (p *planner) guardProcFromRoot() {
+	const rule = "started by root"
+	p.mount(overlay.Mount{Kind: overlay.ReadOnly, Source: "/proc/sys", Rule: rule})
+	for _, file := range []string{"/proc/mtrr", "/proc/kmsg"} {
+		if _, err := os.Stat(file); err == nil {
+			p.mount(overlay.Mount{Kind: overlay.ReadOnly, Source: os.DevNull, Dest: file, Rule: rule})
+		}
+	}
+}
+
+// runtime replaces /run, where the host keeps its sockets, and lets ourselves in.
+func (p *planner) runtime() error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	p.mount(
+		overlay.Mount{Phase: overlay.Runtime, Kind: overlay.Tmpfs, Dest: "/run", Size: runSize, Rule: "private"},
+		overlay.Mount{
+			Phase: overlay.Runtime, Kind: overlay.ReadOnly, Source: self, Dest: binDir + "/sylph-sbx",
+			Exempt: true, Optional: true, Rule: "sylph-sbx",
+		},
+	)
+	p.setenv("PATH", p.path+":"+binDir)
+	return nil
+}
+
+// letIntoRun keeps the private /run from covering, say, a project on /run/media.
+func (p *planner) letIntoRun() {
+	for i := range p.Spec.Mounts {
+		m := &p.Spec.Mounts[i]
+		if m.Phase == overlay.Work && overlay.Within("/run", filepath.Dir(cmp.Or(m.Dest, m.Source))) {
+			m.Phase = overlay.Runtime
+		}
+	}
+}
