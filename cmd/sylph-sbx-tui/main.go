@@ -3,25 +3,25 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/tui"
 )
 
 func main() {
 	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "sylph-sbx:", err)
+		text.Complain(os.Stderr, err)
 		os.Exit(job.ExitRefused)
 	}
 }
 
 func run() error {
 	if len(os.Args) > 1 {
-		return errors.New("sylph-sbx-tui takes no arguments; see sylph-sbx tui --help")
+		return text.Hint(errors.New("sylph-sbx-tui takes no arguments"), "see sylph-sbx tui --help")
 	}
 	self, err := os.Executable()
 	if err != nil {

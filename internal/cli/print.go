@@ -12,15 +12,10 @@ import (
 )
 
 // notice tells the user something on stderr, which leaves stdout to the job.
-func notice(line string) { fmt.Fprintln(os.Stderr, "sylph-sbx: "+text.Plain(line)) }
+func notice(line string) { text.Tell(os.Stderr, line) }
 
 // complain prints an error and its hints.
-func complain(err error) {
-	notice(err.Error())
-	for _, hint := range text.Hints(err) {
-		notice("hint: " + hint)
-	}
-}
+func complain(err error) { text.Complain(os.Stderr, err) }
 
 // printJSON answers a query's --json.
 func printJSON[T any](value T) error {
