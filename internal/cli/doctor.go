@@ -44,7 +44,7 @@ func doctorCommand() *cobra.Command {
 	config.AddFileFlags(cmd.Flags(), &request)
 	addJSONVar(cmd, &asJSON)
 	cmd.Flags().BoolVar(&profile, "apparmor-profile", false, "print the AppArmor profile for this binary")
-	cmd.MarkFlagsMutuallyExclusive("json", "apparmor-profile")
+	eitherFlag(cmd, "json", "apparmor-profile")
 	return cmd
 }
 

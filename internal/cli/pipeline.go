@@ -64,7 +64,7 @@ func pipelineCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args[0]) },
 	}
 	o.addRunFlags(run.Flags())
-	run.MarkFlagsMutuallyExclusive("background", "json")
+	eitherFlag(run, "background", "json")
 	validate := &cobra.Command{
 		Use: "validate NAME|FILE", Short: "Check a pipeline and its inputs, and start nothing",
 		Args: takes(1, 1), ValidArgsFunction: completePipelines,
@@ -137,7 +137,7 @@ func pipelineResumeCommand() *cobra.Command {
 	}
 	resume.Flags().BoolVar(&o.background, "background", false, "print the run's name and return at once")
 	resume.Flags().BoolVar(&o.json, "json", false, "print the result as JSON")
-	resume.MarkFlagsMutuallyExclusive("background", "json")
+	eitherFlag(resume, "background", "json")
 	config.AddFileFlags(resume.Flags(), &o.request)
 	return resume
 }

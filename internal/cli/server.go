@@ -39,7 +39,7 @@ from SYLPH_SERVER_TOKEN.`,
 	cmd.Flags().StringVar(&flags.listen, "listen", "", "serve HTTP at this loopback `HOST:PORT`")
 	cmd.Flags().StringVar(&flags.token, "token", "", "the bearer `TOKEN`; other users can read it in ps")
 	cmd.Flags().StringVar(&flags.tokenFile, "token-file", "", "read the bearer token from `FILE`")
-	cmd.MarkFlagsMutuallyExclusive("token", "token-file")
+	eitherFlag(cmd, "token", "token-file")
 	cmd.Flags().Bool("stdio", true, "the default, as berth spells it")
 	cmd.Flags().Lookup("stdio").Hidden = true
 	return cmd

@@ -29,6 +29,19 @@ func takes(least, most int) cobra.PositionalArgs {
 	}
 }
 
+// eitherFlag makes cmd, whose Args is set, refuse two flags together. Cobra's own
+// check comes later, and its mark is left to steer completion.
+func eitherFlag(cmd *cobra.Command, one, other string) {
+	cmd.MarkFlagsMutuallyExclusive(one, other)
+	checkArgs := cmd.Args
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed(one) && cmd.Flags().Changed(other) {
+			return fmt.Errorf("--%s and --%s do not go together; leave one out", one, other)
+		}
+		return checkArgs(cmd, args)
+	}
+}
+
 // flagError puts pflag's complaint about a flag of cmd in our own words.
 func flagError(cmd *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
