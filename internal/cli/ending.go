@@ -43,7 +43,7 @@ func describeEnd(spec *job.Spec, result job.Result) (reason, hint string) {
 	case job.SharedMemory:
 		return fmt.Sprintf("%s was killed: all jobs together reached their budget of %s after %s",
 				name, text.Bytes(spec.Budget.Memory), after),
-			"wait for room with --queue, or raise memory under [budget] in the config"
+			"use --queue, or raise memory under [budget] in the config"
 	case job.Tasks:
 		return fmt.Sprintf("%s failed: it reached its cap of %d processes and threads", name, spec.Limits.Tasks),
 			"raise it with --tasks, or build with fewer jobs (-j)"
@@ -52,7 +52,7 @@ func describeEnd(spec *job.Spec, result job.Result) (reason, hint string) {
 			"raise it with --timeout"
 	case job.Exposed:
 		return fmt.Sprintf("%s was stopped: %s", name, result.Detail),
-			"run it again; a mask on the file's folder survives such a change"
+			"run it again; a mask on the file's folder would survive this"
 	case job.Signal:
 		return describeSignal(name, result.End)
 	}

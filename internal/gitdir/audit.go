@@ -45,7 +45,7 @@ func (p *Project) addUnlisted(r *repo) {
 		// An entry that replaces one of a shared index has no name of its own.
 		dir := resolve(filepath.Join(r.top, string(entry.name)))
 		if overlay.Within(p.dir, dir) && (len(entry.name) == 0 || !slices.Contains(p.folders, dir)) {
-			p.hazards[hazard{file: dir, what: "is a repository in the index that is not in .gitmodules, so it is not checked"}] = true
+			p.hazards[hazard{file: dir, what: "is a repository in the index but not .gitmodules: unchecked"}] = true
 		}
 		return true
 	})
@@ -64,5 +64,5 @@ func (p *Project) Warnings() []string {
 	for i, line := range lines {
 		lines[i] = "warning: " + line
 	}
-	return append(lines, "warning: that is new, and git on the host may run code from it; look before you use git there")
+	return append(lines, "warning: that is new; look before git on the host runs code from it")
 }

@@ -49,7 +49,7 @@ func FindBwrap(untrusted ...string) (Bwrap, error) {
 	path, found := Program("bwrap", untrusted...)
 	if !found {
 		return Bwrap{}, text.Hint(errors.New("bwrap is not on PATH, outside the folders that the job can write"),
-			"install bubblewrap: sudo apt install bubblewrap (or dnf install, or pacman -S)")
+			"install bubblewrap, as with: sudo apt install bubblewrap")
 	}
 	usage, err := usageOf(path)
 	if err != nil {

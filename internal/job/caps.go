@@ -109,7 +109,7 @@ func (j *Job) fallBack(failure error) error {
 	case errors.Is(failure, context.Canceled):
 		return failure
 	case j.spec.Enforce == config.EnforceSystemd || !partial && !errors.Is(failure, scope.ErrNoManager):
-		return text.Hint(failure, "sylph-sbx doctor gives the fix; --enforce watchdog does without systemd")
+		return text.Hint(failure, "sylph-sbx doctor gives the fix; or use --enforce watchdog")
 	case partial && slices.Equal(unapplied.Caps, []string{"cpu"}):
 		j.options.Notice(fmt.Sprintf("%v: affinity holds it%s", failure, j.cpuRounding()))
 		j.config.Syscalls.FakeAffinity = true
@@ -117,7 +117,7 @@ func (j *Job) fallBack(failure error) error {
 	case !partial:
 		failure = scope.ErrNoManager
 	}
-	j.options.Notice(fmt.Sprintf("%v: a watchdog holds the caps, against accidents only%s", failure, j.cpuRounding()))
+	j.options.Notice(fmt.Sprintf("%v: a watchdog holds the caps (accidents only)%s", failure, j.cpuRounding()))
 	j.useWatchdog()
 	return nil
 }

@@ -36,7 +36,7 @@ func (p *planner) git() error {
 		return err
 	}
 	if err := survey.Err(); err != nil {
-		return text.Hint(err, "git's config and hooks cannot be protected until that is mended; --git writable runs without")
+		return text.Hint(err, "mend that, or leave git unprotected with --git writable")
 	}
 	p.guardGit(survey, mode)
 	p.afterRun(func(job.Result) []string { return survey.Warnings() })

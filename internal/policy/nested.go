@@ -23,7 +23,7 @@ var netOrder = []config.NetMode{config.NetHost, config.NetPublic, config.NetAllo
 
 func cannotNest(asked string) error {
 	return text.Hint(fmt.Errorf("%s cannot take effect inside a sandbox", asked),
-		"give that to the outer sylph-sbx, or leave it out to run under the caps that hold")
+		"give that to the outer sylph-sbx, or leave it out")
 }
 
 // CheckNested refuses the flags that a running sandbox cannot honour, and returns

@@ -100,7 +100,7 @@ func (s *setup) caveats(record store.Session, attached error) (lines []string) {
 		return lines // the rest is in the log, which the spawner follows
 	}
 	if errors.Is(attached, userbus.ErrNoManager) && s.plan.Spec.Enforce == config.EnforceAuto {
-		lines = append(lines, "no systemd user manager: a watchdog holds the caps, against accidents only")
+		lines = append(lines, "no systemd user manager: a watchdog holds the caps (accidents only)")
 	}
 	return append(lines, s.plan.Notices...)
 }
