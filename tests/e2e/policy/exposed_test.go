@@ -31,15 +31,3 @@ func TestHostReplacesAMaskedFile(t *testing.T) {
 		job.Wait().OK()
 	})
 }
-
-func TestMasksThatCannotBeWatched(t *testing.T) {
-	t.Parallel()
-	e := harness.New(t)
-	e.Sh("touch .env token closed && chmod 0 closed")
-	const blind = "--ro=closed:/proc/1/mountinfo"
-	e.Sbx(blind, "--mask", "token", "true").Exits(125).Says("cannot watch")
-	job := e.Start(e.Command("sylph-sbx", blind, "sh", "-c", "until test -e finish; do sleep 0.02; done"))
-	job.Await("warning: cannot watch")
-	e.Write("finish", "")
-	job.Wait().OK()
-}

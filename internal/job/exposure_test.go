@@ -1,0 +1,46 @@
+package job_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/policy"
+	"sylph-sbx/internal/store"
+	"sylph-sbx/overlay"
+	"sylph-sbx/tests/assert"
+	"sylph-sbx/tests/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// No flag can cover the mount table, so this is no end-to-end test.
+func TestMasksThatCannotBeWatched(t *testing.T) {
+	e := harness.New(t)
+	e.Sh("touch token closed && chmod 0 closed")
+	e.Enter()
+	notices := make(chan string, 1)
+	start := func(phase overlay.Phase) (*job.Job, error) {
+		spec := assert.Must(policy.Resolve(policy.Request{
+			Settings: &config.Settings{Enforce: config.EnforceOff}, Dirs: assert.Must(store.Open("")), Dir: e.Path("."),
+		})).Spec
+		spec.Mounts = append(spec.Mounts,
+			overlay.Mount{Phase: overlay.Runtime, Kind: overlay.ReadOnly, Source: e.Path("closed"), Dest: "/proc/1/mountinfo"},
+			overlay.Mount{Phase: phase, Kind: overlay.Hide, Source: e.Path("token")})
+		return job.Start(t.Context(), spec, job.Options{Notice: func(line string) { notices <- line }})
+	}
+	if _, err := start(overlay.User); err == nil || !strings.Contains(err.Error(), "cannot watch") {
+		t.Errorf("with a mask that was asked for: %v", err)
+	}
+	defer assert.Must(start(overlay.Masks)).Close()
+	select {
+	case line := <-notices:
+		if !strings.HasPrefix(line, "warning: cannot watch") {
+			t.Errorf("with a default mask: %s", line)
+		}
+	case <-time.After(time.Minute):
+		t.Error("a default mask brings no warning")
+	}
+}
