@@ -16,6 +16,7 @@ import (
 	"sylph-sbx/internal/policy"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
+	"sylph-sbx/scope"
 )
 
 // DiffOptions say what Diff shows.
@@ -140,6 +141,7 @@ func (r *Run) startGit(ctx context.Context, repo gitdir.Repo) (*gitJob, error) {
 	if err != nil {
 		return nil, err
 	}
+	plan.Spec.Budget = scope.Limits{} // or the default would replace the user's, for all jobs
 	started, err := job.Start(ctx, plan.Spec, job.Options{})
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strconv"
@@ -53,7 +54,7 @@ func printJobs(jobs []admit.Job) error {
 	var taken, budget int64
 	for _, job := range jobs {
 		rows = append(rows, jobRow(job))
-		budget = job.Budget
+		budget = cmp.Or(job.Budget, budget)
 		if job.State == admit.Running {
 			taken += job.MemoryCap
 			if len(job.Locks) > 0 {
@@ -66,7 +67,9 @@ func printJobs(jobs []admit.Job) error {
 	if err := text.Table(os.Stdout, []string{"PID", "STATE", "MEMORY", "CPUS", "TASKS", "TIME", "JOB"}, rows); err != nil {
 		return err
 	}
-	fmt.Printf("\nThe caps of running jobs take %s of the %s budget.\n", text.Bytes(taken), text.Bytes(budget))
+	if budget > 0 { // the git behind diff and handoff brings none
+		fmt.Printf("\nThe caps of running jobs take %s of the %s budget.\n", text.Bytes(taken), text.Bytes(budget))
+	}
 	for _, note := range notes {
 		fmt.Println(text.Line(note, 0))
 	}

@@ -38,7 +38,7 @@ type Spec struct {
 	GitConfig []GitSetting
 
 	Limits  scope.Limits
-	Budget  scope.Limits
+	Budget  scope.Limits // zero leaves the budget as the last job set it
 	Enforce config.Enforce
 	KillOne bool          // a memory kill ends one process, not the job
 	Timeout time.Duration // for Run; who calls Exec sets each Command's own

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -112,7 +113,7 @@ func (d *dashboard) header() string {
 			running++
 		}
 		if r.job != nil {
-			memory, budget = memory+r.job.Memory, r.job.Budget
+			memory, budget = memory+r.job.Memory, cmp.Or(r.job.Budget, budget)
 		}
 		if r.session != nil {
 			cost += r.session.CostUSD

@@ -153,7 +153,11 @@ func (c *cloner) onlineSettings() *config.Settings {
 }
 
 func (c *cloner) run(settings *config.Settings, script string) (string, error) {
+	spec, err := plan(c.dirs, settings, overlay.Mount{Kind: overlay.Writable, Source: c.Dir}, shell(script))
+	if err != nil {
+		return "", err
+	}
 	answer := text.Head{Limit: maxMessage}
-	err := run(c.ctx, c.dirs, settings, overlay.Mount{Kind: overlay.Writable, Source: c.Dir}, &answer, shell(script))
+	err = run(c.ctx, spec, &answer)
 	return strings.TrimSpace(answer.String()), err
 }

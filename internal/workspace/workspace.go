@@ -19,6 +19,7 @@ import (
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
+	"sylph-sbx/scope"
 )
 
 const (
@@ -49,7 +50,12 @@ func (c Checkout) inspect(ctx context.Context, dirs store.Dirs, stdout io.Writer
 		variable("BASE", c.Base), variable("HANDED_OFF", strings.Join(c.HandedOff, " ")),
 	}}
 	clone := overlay.Mount{Kind: overlay.ReadOnly, Source: c.Dir}
-	return run(ctx, dirs, settings, clone, stdout, append(shell("snapshot.sh", script), args...))
+	spec, err := plan(dirs, settings, clone, append(shell("snapshot.sh", script), args...))
+	if err != nil {
+		return err
+	}
+	spec.Budget = scope.Limits{} // or the default would replace the user's, for all jobs
+	return run(ctx, spec, stdout)
 }
 
 func variable(name, value string) config.EnvVar {
@@ -66,14 +72,18 @@ func shell(names ...string) []string {
 	return []string{"sh", "-euc", string(source), "git"}
 }
 
-func run(ctx context.Context, dirs store.Dirs, settings *config.Settings, clone overlay.Mount, stdout io.Writer, argv []string) error {
+func plan(dirs store.Dirs, settings *config.Settings, clone overlay.Mount, argv []string) (job.Spec, error) {
 	clone.Phase, clone.Dest, clone.Rule = overlay.Work, cloneDest, "the session's clone"
-	plan, err := policy.Resolve(policy.Request{Settings: settings, Dirs: dirs, Argv: argv, Own: []overlay.Mount{clone}})
+	planned, err := policy.Resolve(policy.Request{Settings: settings, Dirs: dirs, Argv: argv, Own: []overlay.Mount{clone}})
 	if err != nil {
-		return err
+		return job.Spec{}, err
 	}
+	return planned.Spec, nil
+}
+
+func run(ctx context.Context, spec job.Spec, stdout io.Writer) error {
 	stderr := text.Head{Limit: maxMessage}
-	result, err := job.Run(ctx, plan.Spec, job.Options{}, job.Command{Stdout: stdout, Stderr: &stderr})
+	result, err := job.Run(ctx, spec, job.Options{}, job.Command{Stdout: stdout, Stderr: &stderr})
 	if err != nil || result.ExitCode == 0 {
 		return err
 	}

@@ -153,3 +153,12 @@ func TestADryRunMakesNoLayer(t *testing.T) {
 		t.Error("it made one")
 	}
 }
+
+func TestDiffLeavesTheBudgetAlone(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	cow(e, "seq 500000 >long").OK()
+	// The patch fills the pipe, so its git is still there for ps.
+	e.Run("sh", "-c", "sylph-sbx diff | { read line; sylph-sbx ps --json; cat >/dev/null; }").OK().
+		Prints(`"memory_budget_bytes": 0`)
+}

@@ -126,3 +126,13 @@ func TestAllowUnblocksARunningSession(t *testing.T) {
 	w.Sbx("resume", "a").OK()
 	w.ends("a", store.Done, "exit", 0) // it is still allowed
 }
+
+func TestDiffLeavesTheBudgetAlone(t *testing.T) {
+	w := newWorld(t)
+	w.repo()
+	w.shell("a", "seq 500000 >long", "--repo", ".")
+	w.succeeds("a")
+	// The patch fills the pipe, so its git is still there for ps.
+	w.Run("sh", "-c", "sylph-sbx diff a | { read line; sylph-sbx ps --json; cat >/dev/null; }").OK().
+		Prints(`"memory_budget_bytes": 0`)
+}
