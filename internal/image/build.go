@@ -83,16 +83,11 @@ func (b Build) openContext() (*folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	sealed := []string{b.Dirs.State, b.Dirs.Data}
-	for _, never := range b.Settings.NeverMount {
-		path := never.Path
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		if path, err := overlay.Resolve(path); err == nil {
-			sealed = append(sealed, path)
-		}
+	sealed, err := policy.Hidden(b.Settings, dir)
+	if err != nil {
+		return nil, err
 	}
+	sealed = append(sealed, b.Dirs.State, b.Dirs.Data)
 	patterns, err := ignorePatterns(dir)
 	if err != nil {
 		return nil, err

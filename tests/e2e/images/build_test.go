@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
 
@@ -74,4 +75,20 @@ COPY empty /made
 		t.Error("COPY wrote through a link of the image")
 	}
 	holds(t, e, 2, 2)
+}
+
+func TestCopyLeavesOutWhatNoJobMaySee(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Sh("mkdir certs; touch kept token key a.pem certs/b.pem")
+	e.Write("Dockerfile", "FROM scratch\nCOPY . /app\n")
+	copied := func() string {
+		e.Sbx("image", "build", "-t", "out", ".").OK()
+		return strings.Join(strings.Fields(e.Sh("cd "+images(e)["out"].Root+"/app && find * -type f | LC_ALL=C sort")), " ")
+	}
+	assert.Equal(t, "with no config", copied(), "Dockerfile a.pem certs/b.pem kept key token")
+	e.Config(`never-mount = ["*.pem", %q]
+credentials.forge = {url = "https://example.org", file = %q}
+agents.claude.credential-file = %q`, e.Path("certs/*.pem"), e.Path("token"), e.Path("key"))
+	assert.Equal(t, "with the config", copied(), "Dockerfile kept")
 }
