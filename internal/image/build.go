@@ -55,9 +55,13 @@ func (b Build) Run(ctx context.Context) (store.Image, error) {
 		return store.Image{}, err
 	}
 	if !b.NoCache {
-		if image, found, err := reuse(b.Dirs, name, digest); found || err != nil {
+		image, found, err := reuse(b.Dirs, name, digest)
+		if err != nil {
+			return store.Image{}, err
+		}
+		if found {
 			b.Notice("nothing has changed; --no-cache builds it anew")
-			return image, err
+			return image, nil
 		}
 	}
 	return create(b.Dirs, name, func(t *tree) (store.Image, error) {

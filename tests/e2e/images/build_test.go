@@ -92,3 +92,15 @@ credentials.forge = {url = "https://example.org", file = %q}
 agents.claude.credential-file = %q`, e.Path("certs/*.pem"), e.Path("token"), e.Path("key"))
 	assert.Equal(t, "with the config", copied(), "Dockerfile kept")
 }
+
+func TestFailedReuseIsNoSuccess(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Write("Dockerfile", "FROM scratch\nCOPY Dockerfile /\n")
+	e.Sbx("image", "build", "-t", "one", ".").OK()
+	const names = " ~/.local/state/sylph-sbx/images/names"
+	e.Sh("chmod u-w" + names)
+	refused := e.Sbx("image", "build", "-t", "two", ".")
+	e.Sh("chmod u+w" + names)
+	refused.Exits(125).Says("permission denied").Omits("nothing has changed")
+}
