@@ -43,6 +43,7 @@ type Step struct {
 	Agent     string   `json:"agent"`
 	DependsOn []string `json:"depends_on"`
 	Flags     []Flag   `json:"flags"`
+	Afterword string   `json:"afterword,omitempty"` // follows the prompt
 	Line      int      `json:"-"`
 }
 
@@ -207,25 +208,18 @@ func (p *Plan) check(step *Step) error {
 		return errorAt(step.Line, "step %s has no prompt", step.Name)
 	case asked.Loop != 0:
 		return errorAt(step.Line, "step %s would never end: the config sets loop for it", step.Name)
-	case len(step.DependsOn) == 0 || step.Agent == "shell":
-		return nil
-	case asked.PromptFile != "":
-		brief, err := text.ReadFile(asked.PromptFile, maxFile)
-		step.Flags = append(step.Flags, Flag{Name: "prompt", Value: withMessages(string(brief), step.DependsOn)})
-		return err
-	default:
-		step.Flags = slices.DeleteFunc(step.Flags, func(flag Flag) bool { return flag.Name == "prompt" })
-		step.Flags = append(step.Flags, Flag{Name: "prompt", Value: withMessages(string(asked.Prompt), step.DependsOn)})
-		return nil
+	case len(step.DependsOn) > 0 && step.Agent != "shell":
+		step.Afterword = whereMessagesAre(step.DependsOn)
 	}
+	return nil
 }
 
-func withMessages(prompt string, steps []string) string {
-	prompt = strings.TrimRight(prompt, "\n") + "\n\nThe final messages of the steps before this one are in:\n"
+func whereMessagesAre(steps []string) string {
+	words := "The final messages of the steps before this one are in:\n"
 	for _, step := range steps {
-		prompt += filepath.Join(fleetDest, messagesDir, step) + "\n"
+		words += filepath.Join(fleetDest, messagesDir, step) + "\n"
 	}
-	return prompt
+	return words
 }
 
 // Redacted returns the steps without their webhooks and the values of --env,

@@ -41,26 +41,30 @@ func describe(p *Plan) (lines []string) {
 		for _, flag := range step.Flags {
 			lines = append(lines, flag.Name+"="+flag.Value)
 		}
+		if step.Afterword != "" {
+			lines = append(lines, step.Afterword)
+		}
 	}
 	return lines
 }
 
 func TestFormat(t *testing.T) {
-	const messages = "\n\nThe final messages of the steps before this one are in:\n"
+	const messages = "The final messages of the steps before this one are in:\n"
 	for name, want := range map[string][]string{
 		"steps.yaml": {
 			"tests shell []", "repo=git@example.org:org/api.git", "prompt=go test ./...", "memory=2 GB",
 			"lint shell [tests]", "repo=git@example.org:org/api.git", "prompt=go vet ./...",
-			"fix claude [tests lint]", "profile=small", "repo=/r", "memory=2 GB", "cpus=1.5", "max-cost=5",
+			"fix claude [tests lint]", "profile=small", "repo=/r", "prompt=Fix main and ship 1.10.\n\nKeep ${HOME}.\n",
+			"memory=2 GB", "cpus=1.5", "max-cost=5",
 			`verify=make test BASE="${SYLPH_VAR_base}"`, "notify=system", "notify=slack:[redacted]",
 			"on-complete=git push", "on-fail=git status", "on-exit=sync", "env=SYLPH_VAR_base=main",
-			"prompt=Fix main and ship 1.10.\n\nKeep ${HOME}." + messages + "/fleet/messages/tests\n/fleet/messages/lint\n",
+			messages + "/fleet/messages/tests\n/fleet/messages/lint\n",
 		},
 		"stages.yaml": {
 			"security claude []", "repo=/r", "ssh=true", "prompt=Security review",
 			"speed codex []", "repo=/r", "ssh=true", "prompt=Performance review",
 			"fixer codex [security speed]", "repo=/r", "ssh=true",
-			"prompt=Fix the top findings" + messages + "/fleet/messages/security\n/fleet/messages/speed\n",
+			"prompt=Fix the top findings", messages + "/fleet/messages/security\n/fleet/messages/speed\n",
 		},
 	} {
 		clean := fixture(t, name)

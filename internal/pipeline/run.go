@@ -138,7 +138,9 @@ func (r *Run) start(step Step, notice func(string)) error {
 		request := r.Plan.Config(step)
 		request.Flags = append(request.Flags, config.Flag{Name: "name", Value: config.Secret(name)})
 		shares := []session.Share{{Source: r.fleet(), Dest: fleetDest}}
-		_, err = m.Spawn(session.Request{Config: request, Agent: step.Agent, Group: r.Group, Shares: shares})
+		_, err = m.Spawn(session.Request{
+			Config: request, Agent: step.Agent, Afterword: step.Afterword, Group: r.Group, Shares: shares,
+		})
 	case err != nil || earlier.State == store.Done || !earlier.State.Ended():
 		return err
 	default:

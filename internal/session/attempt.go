@@ -23,6 +23,9 @@ const (
 func (s *supervisor) attempts(ctx context.Context, in *job.Job, first bool) outcome {
 	asked := s.setup.settings.Session
 	parts := promptParts{brief: s.setup.brief}
+	if afterword := s.launch.Afterword; afterword != "" {
+		parts.brief = strings.TrimRight(parts.brief, "\n") + "\n\n" + afterword
+	}
 	if first {
 		parts.followUp = s.launch.FollowUp
 	}

@@ -17,11 +17,12 @@ type Share struct {
 // launch is what a session was asked to do. It holds the prompt, hooks and
 // webhooks, so it is stored apart from the record and never shown.
 type launch struct {
-	Dir     string       `json:"dir"`
-	Project string       `json:"project"`
-	Flags   []storedFlag `json:"flags"`
-	Shares  []Share      `json:"shares,omitempty"`
-	Group   *Group       `json:"group,omitempty"`
+	Dir       string       `json:"dir"`
+	Project   string       `json:"project"`
+	Flags     []storedFlag `json:"flags"`
+	Afterword string       `json:"afterword,omitempty"`
+	Shares    []Share      `json:"shares,omitempty"`
+	Group     *Group       `json:"group,omitempty"`
 
 	// These hold for the latest start alone.
 	Fresh    bool   `json:"fresh,omitempty"`

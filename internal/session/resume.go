@@ -71,7 +71,7 @@ func (m Manager) Retry(name string) (Info, error) {
 	l.drop("name")
 	l.add(config.Flag{Name: "name", Value: config.Secret(nextName(name, names))},
 		config.Flag{Name: "fresh", Value: "true"}, config.Flag{Name: "background", Value: "true"})
-	info, err := m.Spawn(Request{Config: l.request(), Agent: old.Agent, Shares: l.Shares, Group: l.Group})
+	info, err := m.Spawn(Request{Config: l.request(), Agent: old.Agent, Afterword: l.Afterword, Shares: l.Shares, Group: l.Group})
 	if err != nil {
 		return info, err
 	}

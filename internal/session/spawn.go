@@ -24,12 +24,13 @@ const workspaceDest = "/workspace"
 
 // Request asks for a new session.
 type Request struct {
-	Config   config.Request // the name, prompt and repos are among its flags
-	Agent    string         // empty: the config's default
-	Terminal bool           // the caller has one, so the session may be interactive
-	Shares   []Share
-	Group    *Group       // may be nil
-	Notice   func(string) // may be nil
+	Config    config.Request // the name, prompt and repos are among its flags
+	Agent     string         // empty: the config's default
+	Afterword string         // follows the brief, be that a prompt or a file
+	Terminal  bool           // the caller has one, so the session may be interactive
+	Shares    []Share
+	Group     *Group       // may be nil
+	Notice    func(string) // may be nil
 }
 
 // Spawn starts a session and returns once its supervisor is on its way.
@@ -126,7 +127,10 @@ func errRunning(name string) error {
 
 // draft works out what stays fixed for the whole life of a session.
 func (m Manager) draft(request Request) (launch, *config.Settings, store.Session, error) {
-	l := launch{Dir: request.Config.Dir, Project: request.Config.Project, Shares: request.Shares, Group: request.Group}
+	l := launch{
+		Dir: request.Config.Dir, Project: request.Config.Project,
+		Afterword: request.Afterword, Shares: request.Shares, Group: request.Group,
+	}
 	l.add(request.Config.Flags...)
 	settings, err := l.settings()
 	if err != nil {
