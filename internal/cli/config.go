@@ -138,6 +138,5 @@ func checkTargets(settings *config.Settings) error {
 	if err := (gateway.Policy{Hosts: settings.AllowHosts}).Check(); err != nil {
 		return err
 	}
-	_, err := notify.Parse(settings.Session.Notify)
-	return err
+	return notify.Check(settings.Session.Notify, "")
 }

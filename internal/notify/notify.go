@@ -31,12 +31,27 @@ type Message struct {
 	Session  string
 	Text     string // may hold an agent's words
 	ExitCode int
-	Dir      string    // where a command starts, if that folder still exists
+	Dir      string    // holds a relative @FILE; a command starts there if it still exists
 	Terminal io.Writer // where the terminal target writes
 	TTY      string    // or, without Terminal, a result of TerminalName
 }
 
-// Parse reads the values of --notify. Its errors never repeat a webhook.
+// Check is Parse for a person who is there to mend a slip: it also tries each
+// webhook's file. A relative one is in dir.
+func Check(values []config.Secret, dir string) error {
+	targets, err := Parse(values)
+	for _, target := range targets {
+		if target.kind != "slack" {
+			continue
+		}
+		if _, err := webhook(string(target.detail), dir); err != nil {
+			return fmt.Errorf("--notify: %w", err)
+		}
+	}
+	return err
+}
+
+// Parse reads the values of --notify, and no file. Its errors never repeat a webhook.
 func Parse(values []config.Secret) ([]Target, error) {
 	var targets []Target
 	for _, value := range values {
@@ -71,8 +86,9 @@ func parseTarget(word string) (Target, error) {
 			return target, fmt.Errorf("%s takes no value; separate targets with commas", kind)
 		}
 	case "slack":
-		_, err := webhook(detail)
-		return target, err
+		if !strings.HasPrefix(detail, "@") {
+			return target, checkWebhook(detail)
+		}
 	case "command":
 		if detail == "" {
 			return target, errors.New("command: names no command; write command:CMD")

@@ -47,7 +47,7 @@ func TestParse(t *testing.T) {
 		"command: ":                     "names no command",
 		"system:x":                      "takes no value",
 	} {
-		_, err := Parse([]config.Secret{value})
+		err := Check([]config.Secret{value}, "")
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("%s: got %v, want %q", string(value), err, want)
 		}

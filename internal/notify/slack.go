@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -23,11 +24,13 @@ const (
 )
 
 // webhook returns the address that detail gives, as URL or as @FILE.
-func webhook(detail string) (string, error) {
+func webhook(detail, dir string) (string, error) {
 	if file, ok := strings.CutPrefix(detail, "@"); ok {
 		// No shell expands a ~ in the middle of a word.
 		if rest, ok := strings.CutPrefix(file, "~/"); ok {
 			file = os.Getenv("HOME") + "/" + rest
+		} else if !filepath.IsAbs(file) {
+			file = filepath.Join(dir, file)
 		}
 		data, err := text.ReadFile(file, 64<<10)
 		if err != nil {
@@ -35,10 +38,14 @@ func webhook(detail string) (string, error) {
 		}
 		detail = strings.TrimSpace(string(data))
 	}
-	if u, err := url.Parse(detail); err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
-		return "", errors.New("the webhook is no URL; write slack:https://HOST/PATH or slack:@FILE")
+	return detail, checkWebhook(detail)
+}
+
+func checkWebhook(address string) error {
+	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
+		return errors.New("the webhook is no URL; write slack:https://HOST/PATH or slack:@FILE")
 	}
-	return detail, nil
+	return nil
 }
 
 // Redact hides the webhooks in a value of --notify.
@@ -53,7 +60,7 @@ func Redact(value string) string {
 }
 
 func toSlack(ctx context.Context, detail string, m Message) error {
-	address, err := webhook(detail)
+	address, err := webhook(detail, m.Dir)
 	if err != nil {
 		return err
 	}

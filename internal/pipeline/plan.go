@@ -186,7 +186,7 @@ func (p *Plan) check(step *Step) error {
 	load := func(flags []Flag) (*config.Settings, error) {
 		settings, err := config.Load(p.Config(Step{Flags: flags}))
 		if err == nil {
-			_, err = notify.Parse(settings.Session.Notify)
+			err = notify.Check(settings.Session.Notify, p.Dir)
 		}
 		return settings, err
 	}

@@ -22,6 +22,7 @@ import (
 // one to refuse early; the supervisor makes one for each iteration.
 type setup struct {
 	settings *config.Settings
+	targets  []notify.Target
 	agent    *agent.Agent
 	api      *gateway.Model // nil if the agent's requests do not pass the gateway
 	ownLogin bool           // the agent holds a login of its own instead
@@ -32,10 +33,10 @@ type setup struct {
 func newSetup(l launch, settings *config.Settings, record store.Session) (*setup, error) {
 	s := &setup{settings: settings}
 	var err error
-	if s.agent, err = agent.Find(record.Agent, settings); err != nil {
+	if s.targets, err = notify.Parse(settings.Session.Notify); err != nil {
 		return nil, err
 	}
-	if _, err := notify.Parse(settings.Session.Notify); err != nil {
+	if s.agent, err = agent.Find(record.Agent, settings); err != nil {
 		return nil, err
 	}
 	if settings.Cow.Enabled && record.Workspace.Volume != "" {

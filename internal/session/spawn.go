@@ -90,7 +90,7 @@ func (m Manager) Plan(request Request) (*policy.Plan, error) {
 			s.plan.Spec.Mounts[i] = overlay.Mount{Phase: mount.Phase, Kind: overlay.Folder, Dest: mount.Dest, Rule: mount.Rule}
 		}
 	}
-	return s.plan, checkSandbox(&s.plan.Spec)
+	return s.plan, s.check(l)
 }
 
 // adoptKeptClone lets diff and handoff work on the clone that an earlier session

@@ -120,10 +120,15 @@ func preflight(l launch, settings *config.Settings, record store.Session) (*setu
 	if err != nil {
 		return nil, err
 	}
-	return s, checkSandbox(&s.plan.Spec)
+	return s, s.check(l)
 }
 
-func checkSandbox(spec *job.Spec) error {
+// check finds the faults that a supervisor would meet only later.
+func (s *setup) check(l launch) error {
+	if err := notify.Check(s.settings.Session.Notify, l.Dir); err != nil {
+		return err
+	}
+	spec := &s.plan.Spec
 	if _, inside := job.Inside(); inside {
 		return text.Hint(errors.New("a session cannot start inside a sandbox"), "spawn it from the host")
 	}

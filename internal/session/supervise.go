@@ -151,11 +151,7 @@ func (s *supervisor) finish(end outcome) {
 }
 
 func (s *supervisor) notify() {
-	if s.setup == nil {
-		return
-	}
-	targets, _ := notify.Parse(s.setup.settings.Session.Notify) // setup has checked them
-	if len(targets) == 0 {
+	if s.setup == nil || len(s.setup.targets) == 0 {
 		return
 	}
 	info, err := s.Get(s.name)
@@ -169,7 +165,7 @@ func (s *supervisor) notify() {
 	if message.TTY == "" && !info.Background {
 		message.Terminal = s.logOf(FromNotifier) // the spawner is following the log
 	}
-	for _, err := range notify.Send(context.Background(), targets, message) {
+	for _, err := range notify.Send(context.Background(), s.setup.targets, message) {
 		if _, gone := s.Get(s.name); gone == nil { // a notifier may remove the session
 			s.noteFailure("notify-failed", err.Error())
 		}

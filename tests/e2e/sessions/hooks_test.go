@@ -1,7 +1,10 @@
 package sessions
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"sylph-sbx/internal/store"
@@ -129,4 +132,24 @@ func TestNotifiersRunNothingFromTheProject(t *testing.T) {
 	w.Sbx("spawn", "shell", "--name", "a", "--prompt", "true", "--notify", "command:tell").OK()
 	w.Sh("cd; sylph-sbx resume a")
 	assert.Equal(t, "what ran", w.Read("~/told"), "bin\n~/bin\n~/bin\n")
+}
+
+func TestWebhookFileIsInTheFolderOfTheSpawn(t *testing.T) {
+	w := newWorld(t)
+	var posts atomic.Int32
+	slack := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { posts.Add(1) }))
+	defer slack.Close()
+	w.Sbx("spawn", "shell", "--prompt", "true", "--notify", "slack:@webhook").Exits(125).Says("cannot read the webhook")
+	w.Write("webhook", slack.URL)
+	w.shell("a", "true", "--notify", "slack:@webhook")
+	w.succeeds("a")
+	assert.Equal(t, "posts", posts.Load(), 1)
+}
+
+func TestLostWebhookFileStopsNoOtherNotifier(t *testing.T) {
+	w := newWorld(t)
+	w.shell("a", "rm /gate/webhook", "--notify", "slack:@"+w.Write("~/gate/webhook", "https://hooks.invalid/x")+",command:touch ~/told")
+	w.succeeds("a")
+	assert.Equal(t, "the command ran", w.Exists("~/told"), true)
+	w.Sbx("inbox").Prints("cannot read the webhook")
 }
