@@ -72,6 +72,11 @@ func checkURL(repo string) error {
 		return text.Hint(fmt.Errorf("the repository's URL on %s has a password, which the agent could read", parsed.Host),
 			"put it in a [credentials.NAME] table of the config, and pass --credential NAME")
 	}
+	// Forges take a token in the user's place, and nothing tells the two apart.
+	if parsed.User != nil && strings.HasPrefix(parsed.Scheme, "http") {
+		return text.Hint(fmt.Errorf("the repository's URL on %s has a user or a token, which the agent could read", parsed.Host),
+			"leave it out; put a token in a [credentials.NAME] table of the config, and pass --credential NAME")
+	}
 	if !slices.Contains([]string{"https", "http", "ssh", "git"}, parsed.Scheme) {
 		return fmt.Errorf("cannot clone over %s; use https, http, ssh or git", parsed.Scheme)
 	}

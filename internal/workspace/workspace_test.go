@@ -290,7 +290,7 @@ func TestSourceAndName(t *testing.T) {
 		"file://" + w.Project + "/":     {w.Project, "project"},
 		"git@example.org:org/repo.git":  {"git@example.org:org/repo.git", "repo"},
 		"example.org:repo":              {"example.org:repo", "repo"},
-		"https://me@example.org/a/b/":   {"https://me@example.org/a/b/", "b"},
+		"https://example.org/a/b/":      {"https://example.org/a/b/", "b"},
 		"ssh://git@[::1]:22/a/b/c/.git": {"ssh://git@[::1]:22/a/b/c/.git", "c"},
 	} {
 		source, err := Source(typed, w.Project)
@@ -298,7 +298,10 @@ func TestSourceAndName(t *testing.T) {
 			t.Errorf("%s: got %q, %q, %v; want %q", typed, source, name, err, want)
 		}
 	}
-	for _, typed := range []string{"", "--upload-pack=x", "ext::sh -c x", "absent", "..", "a\nb", "ftp://example.org/x", "https://me:hush@example.org/x"} {
+	for _, typed := range []string{
+		"", "--upload-pack=x", "ext::sh -c x", "absent", "..", "a\nb", "ftp://example.org/x",
+		"https://me:hush@example.org/x", "https://hush@example.org/x", "HTTP://hush@example.org/x",
+	} {
 		if _, err := Source(typed, w.Project); err == nil || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%q: %v", typed, err)
 		}
