@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/text"
 )
 
@@ -127,4 +128,14 @@ func parseEntries(entries []string) ([]rule, error) {
 		rules = append(rules, more...)
 	}
 	return rules, nil
+}
+
+// Lifts reports whether allowing entry ends the refusals of HOST:PORT.
+func (p Policy) Lifts(entry, refused string) bool {
+	rules, _ := parseEntry(entry) // a bad entry has no rules
+	d, err := parseDestination(refused)
+	return err == nil && slices.ContainsFunc(rules, func(r rule) bool {
+		// Under public, what is refused is a private address.
+		return r.matches(d, p.SSHAgent != "") && (p.Mode != config.NetPublic || r.allowance == anyAddress)
+	})
 }

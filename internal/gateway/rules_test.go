@@ -132,3 +132,26 @@ func TestBadEntries(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEntryLiftsOnlyItsRefusals(t *testing.T) {
+	public := Policy{Mode: config.NetPublic}
+	for _, c := range []struct {
+		policy         Policy
+		entry, refused string
+		want           bool
+	}{
+		{allowlist(), "API.example.org.", "api.example.org:443", true},
+		{allowlist(), "*.example.org", "api.example.org:443", true},
+		{allowlist(), "example.org:*", "example.org:8080", true},
+		{allowlist(), "@npm", "registry.npmjs.org:443", true},
+		{allowlist(), "@npm", "example.org:443", false},
+		{allowlist(), "example.org", "api.example.org:443", false},
+		{allowlist(), "example.org", "example.org:8080", false},
+		{allowlist(), "example.org", "example.org:22", false},
+		{Policy{Mode: config.NetAllowlist, SSHAgent: "socket"}, "example.org", "example.org:22", true},
+		{public, "nas.lan", "nas.lan:443", true},
+		{public, "*.lan", "nas.lan:443", false},
+	} {
+		assert.Equal(t, c.entry+" lifts "+c.refused, c.policy.Lifts(c.entry, c.refused), c.want)
+	}
+}

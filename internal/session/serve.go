@@ -4,14 +4,13 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"slices"
-	"strings"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/control"
 	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/policy"
 	"sylph-sbx/internal/store"
 )
 
@@ -57,8 +56,9 @@ func (s *supervisor) allow(host string) error {
 	next.Flags = slices.Clip(next.Flags)
 	next.add(config.Flag{Name: "allow-host", Value: config.Secret(host)})
 	settings, err := next.settings()
+	var plan *policy.Plan
 	if err == nil {
-		_, err = resolve(next, settings, s.record)
+		plan, err = resolve(next, settings, s.record)
 	}
 	if err == nil && s.job != nil {
 		err = s.job.Gateway().Allow(host)
@@ -73,19 +73,11 @@ func (s *supervisor) allow(host string) error {
 	}
 	s.note("allowed", host)
 	s.update(func(record *store.Session) {
-		record.Refused = slices.DeleteFunc(record.Refused, func(refusal store.Refusal) bool { return covers(host, refusal.Host) })
+		record.Refused = slices.DeleteFunc(record.Refused, func(refusal store.Refusal) bool {
+			return plan.Spec.Network.Lifts(host, refusal.Host)
+		})
 	})
 	return nil
-}
-
-// covers says which refusals leave the inbox. It decides no connection.
-func covers(entry, refused string) bool {
-	host, _, _ := net.SplitHostPort(refused)
-	domain, wild := strings.CutPrefix(strings.ToLower(entry), "*")
-	if wild {
-		return strings.HasSuffix(host, domain) || strings.HasSuffix(refused, domain)
-	}
-	return domain == host || domain == refused || strings.HasPrefix(entry, "@")
 }
 
 func (s *supervisor) runAction(ctx context.Context, source string, stdout, stderr *os.File) (control.Reply, error) {

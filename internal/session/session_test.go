@@ -38,15 +38,6 @@ func TestMadeUpNamesAreValid(t *testing.T) {
 	same(t, len(nextName(strings.Repeat("x", store.MaxName), nil)), store.MaxName)
 }
 
-func TestAllowedEntryClearsOnlyItsRefusals(t *testing.T) {
-	for entry, want := range map[string]bool{
-		"api.example.org": true, "API.example.org:443": true, "*.example.org": true,
-		"example.org": false, "api.example.org:22": false, "*.example.net": false,
-	} {
-		same(t, fmt.Sprint(entry, covers(entry, "api.example.org:443")), fmt.Sprint(entry, want))
-	}
-}
-
 // running returns a session whose lock this test holds.
 func running(t *testing.T) (Manager, store.SessionDir, store.SessionLock) {
 	m := Manager{store.Dirs{State: t.TempDir()}}

@@ -118,6 +118,10 @@ func TestAllowUnblocksARunningSession(t *testing.T) {
 	w.shell("a", `until curl -sf --noproxy '' -x "$http_proxy" `+server.URL+"; do sleep 0.05; done", "--net", "allowlist")
 	harness.Eventually(t, "the inbox says what to allow", func() bool { return w.inbox() == "blocked: sylph-sbx allow a "+host })
 	w.Sbx("allow", "a", "not a host").Exits(125).Says("not a host")
+	for _, other := range []string{"@npm", "127.0.0.1"} {
+		w.Sbx("allow", "a", other).OK()
+		assert.Equal(t, "refusals left by "+other, len(w.status("a").Refused), 1)
+	}
 	w.Sbx("allow", "a", host).OK()
 	assert.Equal(t, "refusals left", len(w.succeeds("a").Refused), 0)
 	w.Sbx("output", "a").Prints("reached")
