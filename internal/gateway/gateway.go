@@ -42,6 +42,7 @@ type Gateway struct {
 	policy      Policy
 	options     Options
 	outside     outside
+	inside      Inside
 	idleLimit   time.Duration
 	credentials map[string]*granted
 	model       *modelAPI
@@ -49,11 +50,14 @@ type Gateway struct {
 
 	ctx         context.Context // ends at Close, and closes every listener and connection
 	cancel      context.CancelFunc
-	listeners   []net.Listener
 	transport   *http.Transport
 	connections *semaphore.Weighted
 	splices     *semaphore.Weighted
 	callbacks   sync.Mutex
+
+	opening   sync.Mutex // guards these two, once Start has returned
+	listeners []net.Listener
+	inward    []uint16 // the host's ports that the job has
 
 	mu     sync.Mutex
 	rules  []rule
@@ -95,8 +99,9 @@ func newGateway(policy Policy, options Options, out outside) (g *Gateway, err er
 }
 
 func (g *Gateway) listen(inside Inside) error {
+	g.inside = inside
 	// Ports that the user chose come first, lest ours happen to take one.
-	if err := g.forwardPorts(inside); err != nil {
+	if err := g.forwardPorts(); err != nil {
 		return err
 	}
 	if g.policy.Proxied() || len(g.credentials) > 0 || g.model != nil {
@@ -153,6 +158,11 @@ func (g *Gateway) Allow(entry string) error {
 		return text.Hint(fmt.Errorf("the job has no allowlist: it runs with --net %s", g.policy.Mode),
 			"hosts can be allowed under --net public and --net allowlist")
 	}
+	g.opening.Lock()
+	defer g.opening.Unlock()
+	if err := g.letIn(loopbackPorts(rules)); err != nil {
+		return err
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.rules = append(g.rules, rules...)
@@ -161,9 +171,11 @@ func (g *Gateway) Allow(entry string) error {
 
 // Close ends every connection. When it returns, each metered reply has been charged.
 func (g *Gateway) Close() {
+	g.opening.Lock()
 	for _, listener := range g.listeners {
 		listener.Close()
 	}
+	g.opening.Unlock()
 	if g.model != nil {
 		g.model.drain(g.cancel)
 	}

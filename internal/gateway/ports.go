@@ -6,54 +6,74 @@ import (
 	"net"
 	"slices"
 
+	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/text"
 )
 
 // firstUserPort is the lowest port on which a sandbox can listen.
 const firstUserPort = 1024
 
-func (g *Gateway) forwardPorts(inside Inside) error {
-	inward := g.hostPorts()
+func (g *Gateway) forwardPorts() error {
+	if err := g.letIn(g.hostPorts()); err != nil {
+		return err
+	}
 	for i, pair := range g.policy.Publish {
 		if !g.policy.Isolated() && pair.Host == pair.Job || slices.Contains(g.policy.Publish[:i], pair) {
 			continue
-		}
-		if slices.Contains(inward, pair.Job) {
-			return text.Hint(fmt.Errorf("cannot publish the job's port %d: it leads to the host's", pair.Job),
-				"leave out --host-port %d, or let the job listen on another port", pair.Job)
 		}
 		listener, err := net.Listen("tcp", destination{"127.0.0.1", pair.Host}.String())
 		if err != nil {
 			return text.Hint(fmt.Errorf("cannot publish port %d: %w", pair.Host, err),
 				"choose another port of the host with --publish PORT:%d", pair.Job)
 		}
-		g.forward(listener, func() (net.Conn, error) { return inside.Dial(pair.Job) })
+		g.forward(listener, func() (net.Conn, error) { return g.inside.Dial(pair.Job) })
 	}
-	for _, port := range inward {
-		listener, err := inside.Listen("tcp", destination{"127.0.0.1", port}.String())
-		if err != nil {
-			return text.Hint(fmt.Errorf("cannot let port %d of the host in: %w", port, err),
-				"a sandbox listens on ports from %d; below, go through the proxy with --allow-host", firstUserPort)
+	return nil
+}
+
+// letIn forwards those ports of the host that the job does not have yet.
+func (g *Gateway) letIn(ports []uint16) error {
+	for _, port := range ports {
+		if slices.Contains(g.inward, port) {
+			continue
 		}
+		if slices.ContainsFunc(g.policy.Publish, func(pair config.PortPair) bool { return pair.Job == port }) {
+			return text.Hint(fmt.Errorf("cannot publish the job's port %d: it leads to the host's", port),
+				"leave out --host-port %d, or let the job listen on another port", port)
+		}
+		listener, err := g.inside.Listen("tcp", destination{"127.0.0.1", port}.String())
+		if err != nil {
+			err = fmt.Errorf("cannot let port %d of the host in: %w", port, err)
+			if port < firstUserPort {
+				return text.Hint(err, "a sandbox listens on ports from %d; below, go through the proxy with --allow-host", firstUserPort)
+			}
+			return text.Hint(err, "if the job listens on that port itself, end what does")
+		}
+		g.inward = append(g.inward, port)
 		g.forward(listener, func() (net.Conn, error) { return g.dialHostPort(g.ctx, port) })
 	}
 	return nil
 }
 
-// hostPorts includes an entry such as localhost:5432, for which no client
-// would ask the proxy.
 func (g *Gateway) hostPorts() []uint16 {
-	if !g.policy.Isolated() {
-		return nil
+	switch {
+	case g.policy.Proxied():
+		return slices.Concat(g.policy.HostPorts, loopbackPorts(g.rules))
+	case g.policy.Isolated():
+		return g.policy.HostPorts
 	}
-	ports := slices.Clone(g.policy.HostPorts)
-	for _, r := range g.rules {
-		if g.policy.Proxied() && !r.subdomains && r.port >= firstUserPort && (r.host == "localhost" || r.host == "127.0.0.1") {
+	return nil
+}
+
+// loopbackPorts are those of entries such as localhost:5432, for which no client
+// would ask the proxy.
+func loopbackPorts(rules []rule) (ports []uint16) {
+	for _, r := range rules {
+		if !r.subdomains && r.port >= firstUserPort && (r.host == "localhost" || r.host == "127.0.0.1") {
 			ports = append(ports, r.port)
 		}
 	}
-	slices.Sort(ports)
-	return slices.Compact(ports)
+	return ports
 }
 
 func (g *Gateway) dialHostPort(ctx context.Context, port uint16) (net.Conn, error) {

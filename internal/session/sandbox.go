@@ -45,7 +45,7 @@ func (s *supervisor) openJob(ctx context.Context, spec job.Spec, options job.Opt
 	defer s.mu.Unlock()
 	s.job = started
 	for _, host := range s.allowed {
-		_ = started.Gateway().Allow(host) // it fails only where there is no list
+		_ = started.Gateway().Allow(host) // it fails only where there is no list, or the sandbox has died
 	}
 	return started, nil
 }

@@ -140,3 +140,18 @@ func TestDiffLeavesTheBudgetAlone(t *testing.T) {
 	w.Run("sh", "-c", "sylph-sbx diff a | { read line; sylph-sbx ps --json; cat >/dev/null; }").OK().
 		Prints(`"memory_budget_bytes": 0`)
 }
+
+func TestAllowLetsAPortOfTheHostIn(t *testing.T) {
+	w := newWorld(t)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "reached") }))
+	defer server.Close()
+	fetch := "curl -sf " + server.URL
+	w.shell("a", fetch+" || echo closed; touch /gate/tried; "+until("allowed")+"; "+fetch, "--net", "allowlist")
+	w.awaitGate("tried")
+	for _, host := range []string{"localhost", "127.0.0.1"} {
+		w.Sbx("allow", "a", strings.Replace(server.URL, "http://127.0.0.1", host, 1)).OK()
+	}
+	w.open("allowed")
+	w.succeeds("a")
+	w.Sbx("output", "a").Prints("closed\nreached")
+}
