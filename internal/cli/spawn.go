@@ -129,6 +129,12 @@ func (s *spawnRun) run() error {
 		if err != nil {
 			return err
 		}
+		if !settings.Quiet {
+			for _, line := range plan.Notices {
+				notice(line)
+			}
+		}
+		settings.Cow = config.Cow{} // a session gets no layer
 		return printPlan(&plan.Spec, settings)
 	}
 	info, err := m.Spawn(s.Request)

@@ -49,6 +49,9 @@ func newSetup(l launch, settings *config.Settings, record store.Session) (*setup
 	if s.plan, err = resolve(l, settings, record); err != nil {
 		return nil, err
 	}
+	if settings.Cow.Enabled {
+		s.plan.Notices = append(s.plan.Notices, "--cow has no effect on a session: it has a clone of its own, and writes any --rw folder directly")
+	}
 	if err := s.readBrief(l.Project); err != nil {
 		return nil, err
 	}

@@ -223,3 +223,12 @@ func TestACLIInTheProjectIsNamedAsPassedOver(t *testing.T) {
 	w.PrependPath("bin")
 	w.Sbx("spawn", "claude", "--prompt", "Work").OK().Prints("from ~/bin").Says("bin/claude is passed over")
 }
+
+func TestSpawnSaysThatCowHasNoEffect(t *testing.T) {
+	w := newWorld(t)
+	const warning = "--cow has no effect"
+	w.Sbx("spawn", "shell", "--cow", "--prompt", "true", "--dry-run").OK().Says(warning).Omits("go to a layer")
+	w.Sbx("spawn", "shell", "--cow", "--prompt", "true").OK().Says(warning)
+	w.Sbx("spawn", "shell", "--cow", "--prompt", "true", "--background", "--name", "a").OK().Says(warning)
+	w.succeeds("a")
+}
