@@ -173,7 +173,7 @@ func sessionKeys(s *Session) []key {
 			help: "run in the sandbox after failure"},
 		{name: "on-exit", flag: "on-exit", arg: "CMD", secret: true, field: one(&s.OnExit, parseSecret),
 			help: "run in the sandbox after any end"},
-		{name: "hook-timeout", flag: "hook-timeout", arg: "TIME", field: one(&s.HookTimeout, parseDuration),
+		{name: "hook-timeout", flag: "hook-timeout", arg: "TIME", field: one(&s.HookTimeout, parseOptionalDuration),
 			help: "the time limit of each hook"},
 		{name: "notify", flag: "notify", arg: "TARGETS", secret: true, field: many(&s.Notify, parseSecret),
 			help: "at the end tell terminal, system, slack:URL, slack:@FILE or command:CMD"},

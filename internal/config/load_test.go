@@ -111,7 +111,7 @@ func TestFormat1(t *testing.T) {
 			Agent: "own", Background: true, Name: "n", Repos: []string{"git@example.org:r.git"}, Branch: "b",
 			PromptFile: "/brief", Model: "m", MaxCost: 5, Verify: "v", Attempts: 2,
 			Workspace: Volume{Name: "work", Dest: "/work"}, AgentState: "state", Loop: 10 * time.Minute, Fresh: true,
-			OnComplete: "c", OnFail: "f", OnExit: "x", HookTimeout: time.Minute, Notify: []Secret{"system,terminal"},
+			OnComplete: "c", OnFail: "f", OnExit: "x", HookTimeout: new(time.Minute), Notify: []Secret{"system,terminal"},
 		},
 		Agents: map[string]Agent{"own": {
 			Command: []string{"own", "-p"}, Args: []string{"-v"}, CredentialFile: "/key", BaseURL: "https://api.example.org",

@@ -109,7 +109,7 @@ type Session struct {
 	OnExit      Secret
 	OnComplete  Secret
 	OnFail      Secret
-	HookTimeout time.Duration
+	HookTimeout *time.Duration
 	Notify      []Secret // each entry as typed; it may hold several targets
 }
 

@@ -175,6 +175,11 @@ func parseSize(e entry) (Size, error) {
 
 func parseDuration(e entry) (time.Duration, error) { return ParseDuration(e.text) }
 
+func parseOptionalDuration(e entry) (*time.Duration, error) {
+	value, err := parseDuration(e)
+	return &value, err
+}
+
 // ParseDuration is time.ParseDuration with blanks, capitals and days: "30d".
 func ParseDuration(written string) (time.Duration, error) {
 	const day, maxDays = 24 * time.Hour, 100_000

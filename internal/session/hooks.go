@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -9,10 +8,16 @@ import (
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/store"
-	"sylph-sbx/internal/text"
 )
 
 const defaultHookTimeout = 10 * time.Minute
+
+func hookLimit(asked config.Session) time.Duration {
+	if asked.HookTimeout == nil {
+		return defaultHookTimeout
+	}
+	return *asked.HookTimeout
+}
 
 func (s *supervisor) runHooks(end outcome) {
 	s.inHooks.Store(true)
@@ -33,9 +38,7 @@ func (s *supervisor) runHook(flag string, source config.Secret, end outcome) {
 	ctx, cancel := s.interruptible(context.Background())
 	defer cancel(nil)
 	s.enter(store.PhaseHooks)
-	limit := cmp.Or(s.setup.settings.Session.HookTimeout, defaultHookTimeout)
-	late := outcome{job.Timeout, job.ExitTimeout, "it reached its time limit of " + text.Duration(limit)}
-	defer time.AfterFunc(limit, func() { cancel(late) }).Stop()
+	defer cancelAfter(hookLimit(s.setup.settings.Session), cancel)()
 
 	log := s.logOf(FromHook)
 	command := script(string(source), fmt.Sprint("SYLPH_EXIT_CODE=", end.exitCode), "SYLPH_CAUSE="+string(end.cause))

@@ -84,9 +84,6 @@ func (s *supervisor) iterate(ctx context.Context, first bool) outcome {
 		setup.describe(record)
 		record.Iteration++
 	})
-	if limit := setup.plan.Spec.Timeout; limit > 0 {
-		late := outcome{job.Timeout, job.ExitTimeout, "it reached its time limit of " + text.Duration(limit)}
-		defer time.AfterFunc(limit, func() { cancel(late) }).Stop()
-	}
+	defer cancelAfter(setup.plan.Spec.Timeout, cancel)()
 	return s.attempts(ctx, in, first)
 }

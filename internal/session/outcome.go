@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/store"
@@ -46,6 +47,16 @@ func (o outcome) state() store.SessionState {
 }
 
 func stopped() outcome { return outcome{job.Stopped, statusStopped, "it was stopped"} }
+
+// cancelAfter ends a context at its time limit, unless that is 0.
+func cancelAfter(limit time.Duration, cancel context.CancelCauseFunc) (stop func()) {
+	if limit == 0 {
+		return func() {}
+	}
+	late := outcome{job.Timeout, job.ExitTimeout, "it reached its time limit of " + text.Duration(limit)}
+	timer := time.AfterFunc(limit, func() { cancel(late) })
+	return func() { timer.Stop() }
+}
 
 // failure is the outcome of err, or of whatever cancelled ctx and so caused it.
 func failure(ctx context.Context, err error) outcome {

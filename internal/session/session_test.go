@@ -12,6 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/tests/assert"
 )
@@ -23,6 +24,15 @@ func TestBackoffDoublesUpToAnHour(t *testing.T) {
 	}
 	same(t, pauses, []time.Duration{10 * time.Minute, 20 * time.Minute, 40 * time.Minute, time.Hour, time.Hour})
 	same(t, backoff(6*time.Hour, 3), 6*time.Hour)
+}
+
+func TestHookTimeoutOfZeroIsNone(t *testing.T) {
+	limit := func(flags ...config.Flag) time.Duration {
+		flags = append(flags, config.Flag{Name: "no-config", Value: "true"})
+		return hookLimit(assert.Must(config.Load(config.Request{Dir: t.TempDir(), Flags: flags})).Session)
+	}
+	same(t, limit(), 10*time.Minute)
+	same(t, limit(config.Flag{Name: "hook-timeout", Value: "0"}), 0)
 }
 
 func TestMadeUpNamesAreValid(t *testing.T) {

@@ -36,7 +36,7 @@ func TestHooksFollowEveryEnd(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			w.shell("a", c.script, append(recordingHooks(), "--timeout", c.timeout)...)
+			w.shell("a", c.script, append(recordingHooks(), "--timeout", c.timeout, "--hook-timeout", "0")...)
 			if c.state == store.Stopped {
 				w.awaitGate("ready")
 				w.Sbx("stop", "a").OK()
