@@ -64,6 +64,15 @@ func (s *supervisor) jobForHook(ctx context.Context) (*job.Job, error) {
 		return in, nil
 	}
 	s.closeJob(ctx)
+	if s.setup.plan == nil { // the setup failed before it had one
+		s.mu.Lock()
+		plan, err := resolve(s.launch, s.setup.settings, s.record)
+		s.setup.plan = plan
+		s.mu.Unlock()
+		if err != nil {
+			return nil, err
+		}
+	}
 	spec := s.setup.plan.Spec
 	spec.Queue = false
 	in, err := s.openJob(ctx, spec, job.Options{})

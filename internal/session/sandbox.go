@@ -60,7 +60,7 @@ func (s *supervisor) refusalNoter() func(string) {
 			return
 		}
 		s.note(string(Blocked), host)
-		if interactive && agent.FetchesTips(host) {
+		if interactive && agent != nil && agent.FetchesTips(host) {
 			return // it needs no person, so it stays out of the inbox
 		}
 		s.update(func(record *store.Session) {

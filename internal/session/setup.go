@@ -30,38 +30,39 @@ type setup struct {
 	plan     *policy.Plan
 }
 
+// newSetup returns what it has got so far along with an error.
 func newSetup(l launch, settings *config.Settings, record store.Session) (*setup, error) {
 	s := &setup{settings: settings}
 	var err error
 	if s.targets, err = notify.Parse(settings.Session.Notify); err != nil {
-		return nil, err
+		return s, err
 	}
 	if s.agent, err = agent.Find(record.Agent, settings); err != nil {
-		return nil, err
+		return s, err
 	}
 	if settings.Cow.Enabled && record.Workspace.Volume != "" {
-		return nil, text.Hint(errors.New("--cow cannot keep a session from writing to its --workspace volume"),
+		return s, text.Hint(errors.New("--cow cannot keep a session from writing to its --workspace volume"),
 			"leave out --workspace, and the session gets a clone of its own")
 	}
 	if err := s.findAPI(l, record); err != nil {
-		return nil, err
+		return s, err
 	}
 	if s.plan, err = resolve(l, settings, record); err != nil {
-		return nil, err
+		return s, err
 	}
 	if settings.Cow.Enabled {
 		s.plan.Notices = append(s.plan.Notices, "--cow has no effect on a session: it has a clone of its own, and writes any --rw folder directly")
 	}
 	if err := s.readBrief(l.Project); err != nil {
-		return nil, err
+		return s, err
 	}
 	if isBlank(s.brief) && !record.Interactive && l.FollowUp == "" {
-		return nil, text.Hint(fmt.Errorf("%s has no prompt, and no terminal to be given one on", record.Agent),
+		return s, text.Hint(fmt.Errorf("%s has no prompt, and no terminal to be given one on", record.Agent),
 			"pass --prompt TEXT or --prompt-file FILE")
 	}
 	if record.Interactive {
 		if err := checkTmux(settings); err != nil {
-			return nil, err
+			return s, err
 		}
 	}
 	program, err := s.agent.Mounts()

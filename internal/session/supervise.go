@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -31,7 +32,7 @@ type supervisor struct {
 	mu        sync.Mutex
 	record    store.Session
 	launch    launch
-	setup     *setup                  // the latest that loaded; nil before that
+	setup     *setup                  // the latest that loaded, else a part of the first; nil without a config
 	job       *job.Job                // nil while there is no sandbox
 	allowed   []string                // hosts that a job planned earlier lacks
 	onScreen  bool                    // the agent runs in tmux
@@ -94,19 +95,21 @@ func (s *supervisor) stopOnSignals() {
 // live takes the session from its clones to its last hook.
 func (s *supervisor) live(ctx context.Context) outcome {
 	s.mustWrite(s.Note(s.name, "spawned", s.current().Agent))
-	setup, err := s.load()
-	if err != nil {
-		return failure(ctx, err)
+	_, err := s.load()
+	if s.setup == nil {
+		return failure(ctx, err) // without the config, no hook is known
 	}
-	folders, err := useFolders(setup.settings, s.current())
-	if err != nil {
-		return failure(ctx, err)
+	folders, unusable := useFolders(s.setup.settings, s.current())
+	if unusable == nil {
+		defer folders.Close()
 	}
-	defer folders.Close()
 	defer s.closeJob(ctx)
+	if err = cmp.Or(err, unusable); err == nil {
+		err = s.clone(ctx)
+	}
 
 	var end outcome
-	if err := s.clone(ctx); err != nil {
+	if err != nil {
 		end = failure(ctx, err)
 	} else {
 		end = s.loop(ctx)
@@ -124,7 +127,7 @@ func (s *supervisor) load() (*setup, error) {
 		return nil, err
 	}
 	setup, err := newSetup(s.launch, settings, s.record)
-	if err == nil {
+	if err == nil || s.setup == nil { // a part will do for hooks and notifiers
 		s.setup = setup
 	}
 	return setup, err

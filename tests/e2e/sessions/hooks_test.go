@@ -100,6 +100,18 @@ func TestHooksRunAfterAFailedClone(t *testing.T) {
 	w.Sbx("output", "a").Prints("later")
 }
 
+func TestHooksAndNotifiersFollowAFailedSetup(t *testing.T) {
+	w := newWorld(t)
+	// The spawner finds it, and the supervisor, whose PATH lacks the project, does not.
+	w.Write("bin/planted", "#!/bin/sh\n")
+	w.PrependPath(w.Path("bin"))
+	w.configure(`agents.planted.command = ["planted"]`)
+	w.spawn("planted", "a", append(recordingHooks(), "--prompt", "x", "--notify", "command:touch ~/told")...)
+	assert.Contains(t, w.ends("a", store.Failed, "error", 125).Detail, "not on PATH")
+	assert.Equal(t, "hooks", w.gate("hooks"), "on-fail error 125\non-exit error 125\n")
+	assert.Equal(t, "the notifier ran", w.Exists("~/told"), true)
+}
+
 func TestNotifiersSeeTheFinalRecord(t *testing.T) {
 	w := newWorld(t)
 	w.shell("a", "echo the answer", "--notify", "command:exit 4",
