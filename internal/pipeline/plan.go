@@ -222,18 +222,17 @@ func whereMessagesAre(steps []string) string {
 	return words
 }
 
-// Redacted returns the steps without their webhooks and the values of --env,
-// other than the pipeline's own variables.
+// Redacted returns the steps without their secrets. The pipeline's own
+// variables keep their values.
 func (p *Plan) Redacted() []Step {
 	steps := slices.Clone(p.Steps)
 	for i := range steps {
 		steps[i].Flags = slices.Clone(steps[i].Flags)
 		for j, flag := range steps[i].Flags {
-			name, _, literal := strings.Cut(flag.Value, "=")
-			if flag.Name == "env" && literal && !strings.HasPrefix(name, environName("")) {
-				flag.Value = name + "=[redacted]"
+			if strings.HasPrefix(flag.Value, environName("")) {
+				flag.Name = ""
 			}
-			steps[i].Flags[j].Value = notify.Redact(flag.Value)
+			steps[i].Flags[j].Value = session.Redact(flag.Name, flag.Value)
 		}
 	}
 	return steps

@@ -21,7 +21,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"sylph-sbx/internal/notify"
+	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
@@ -174,7 +174,7 @@ func (b Book) Remove(ctx context.Context, name string) error {
 type Status struct {
 	Name     string     `json:"name"`
 	Schedule string     `json:"schedule"`
-	Command  []string   `json:"command"` // without webhooks and the values of --env
+	Command  []string   `json:"command"` // without its secrets
 	Dir      string     `json:"dir"`
 	Enabled  bool       `json:"enabled"`
 	Timer    bool       `json:"timer"`
@@ -234,15 +234,16 @@ func (b Book) next(e Entry, now time.Time) (time.Time, error) {
 }
 
 func redact(args []string) []string {
-	shown := append([]string{}, args...)
+	shown := make([]string, len(args))
+	var flag string // the word before, if it is a flag
 	for i, arg := range args {
-		shown[i] = notify.Redact(arg)
-		flag, value := "", arg
-		if rest, ok := strings.CutPrefix(arg, "--env="); ok {
-			flag, value = "--env=", rest
+		if value, joined := strings.CutPrefix(arg, "--env="); joined {
+			shown[i] = "--env=" + session.Redact("env", value)
+		} else {
+			shown[i] = session.Redact(flag, arg)
 		}
-		if name, _, ok := strings.Cut(value, "="); ok && (flag != "" || i > 0 && args[i-1] == "--env") {
-			shown[i] = flag + name + "=[redacted]"
+		if flag = ""; strings.HasPrefix(arg, "--") {
+			flag = arg[2:]
 		}
 	}
 	return shown

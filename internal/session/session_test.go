@@ -35,6 +35,14 @@ func TestHookTimeoutOfZeroIsNone(t *testing.T) {
 	same(t, limit(config.Flag{Name: "hook-timeout", Value: "0"}), 0)
 }
 
+func TestRedact(t *testing.T) {
+	same(t, Redact("env", "A=hush"), "A=[redacted]")
+	same(t, Redact("prompt", "A=b"), "A=b")
+	same(t, Redact("", "--notify=system,slack:https://example.org/hush"), "--notify=system,slack:[redacted]")
+	same(t, Redact("repo", "https://hush@example.org/a@b"), "https://[redacted]@example.org/a@b")
+	same(t, Redact("repo", "ssh://git@example.org/a"), "ssh://git@example.org/a")
+}
+
 func TestMadeUpNamesAreValid(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		name := newName(rapid.String().Draw(t, "agent"), rapid.String().Draw(t, "repo"))
