@@ -1,8 +1,6 @@
 package agent
 
 import (
-	"crypto/rand"
-	"errors"
 	"io/fs"
 	"os"
 	"strings"
@@ -42,24 +40,8 @@ func (s stateFolder) read(name string) []byte {
 	return data
 }
 
-// write replaces whatever has that name, and never writes through it.
 func (s stateFolder) write(name string, data []byte) error {
-	next := name + "." + rand.Text()
-	file, err := s.OpenFile(next, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	defer s.Remove(next) //nolint:errcheck // it is gone unless something failed
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	if info, err := s.Lstat(name); err == nil && info.IsDir() {
-		if err := s.RemoveAll(name); err != nil {
-			return err
-		}
-	}
-	return s.Rename(next, name)
+	return untrusted.Replace(s.Root, name, data)
 }
 
 // Conversation returns the newest conversation in a state folder and the time

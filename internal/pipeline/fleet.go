@@ -1,11 +1,12 @@
 package pipeline
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"sylph-sbx/internal/untrusted"
 )
 
 const (
@@ -22,17 +23,11 @@ func (r *Run) leaveMessage(step, message string) error {
 		return err
 	}
 	defer fleet.Close()
-	name := filepath.Join(messagesDir, step)
 	if err = fleet.MkdirAll(messagesDir, 0o700); err == nil {
-		err = fleet.RemoveAll(name)
-	}
-	var file *os.File
-	if err == nil {
-		file, err = fleet.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		err = untrusted.Replace(fleet, filepath.Join(messagesDir, step), []byte(strings.TrimRight(message, "\n")+"\n"))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot leave its message in %s: %w", fleetDest, err)
 	}
-	_, err = fmt.Fprintln(file, strings.TrimRight(message, "\n"))
-	return errors.Join(err, file.Close())
+	return nil
 }

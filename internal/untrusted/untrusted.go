@@ -1,5 +1,6 @@
-// Package untrusted reads files that a job could have written. In a file's place
-// there may be a named pipe, a device or a folder, and a file may have any size.
+// Package untrusted reads and replaces files that a job could have written. In a
+// file's place there may be a named pipe, a device or a folder, and a file may
+// have any size.
 package untrusted
 
 import (
