@@ -8,7 +8,6 @@ package changes
 
 import (
 	"cmp"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,7 +15,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -153,7 +151,7 @@ func create(dirs store.Dirs, name, project string) (*Run, error) {
 		return nil, err
 	}
 	defer noSweep.Close()
-	chosen := cmp.Or(name, "cow-"+strings.ToLower(rand.Text()[:6]))
+	chosen := cmp.Or(name, store.NewName("cow"))
 	if err := os.Mkdir(filepath.Join(runsDir(dirs), chosen), 0o700); err != nil && (name == "" || !errors.Is(err, fs.ErrExist)) {
 		return nil, err
 	}

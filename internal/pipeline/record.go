@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,8 +17,6 @@ import (
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
-
-const maxStem = 20 // of a run's name
 
 // record is what Resume needs of a run. It holds prompts and webhooks.
 type record struct {
@@ -39,14 +36,7 @@ func Begin(plan *Plan, dirs store.Dirs) (*Run, error) {
 	if err := plan.Preflight(dirs); err != nil {
 		return nil, err
 	}
-	stem := strings.Join(strings.FieldsFunc(plan.Name, notInVariable), "-")
-	if stem = strings.Trim(stem[:min(len(stem), maxStem)], "_-"); stem == "" {
-		stem = "pipeline"
-	}
-	r := &Run{
-		Name: stem + "-" + strings.ToLower(rand.Text()[:5]), Dirs: dirs,
-		record: record{plan, session.NewGroup(plan.MaxCost)},
-	}
+	r := &Run{Name: store.NewName(plan.Name), Dirs: dirs, record: record{plan, session.NewGroup(plan.MaxCost)}}
 	return r, r.claim("started", func() error {
 		prune(dirs)
 		return errors.Join(os.MkdirAll(filepath.Join(r.fleet(), messagesDir), 0o700), store.WriteRecord(r.file("run.json"), r.record))

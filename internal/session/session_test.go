@@ -45,7 +45,7 @@ func TestRedact(t *testing.T) {
 
 func TestMadeUpNamesAreValid(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		name := newName(rapid.String().Draw(t, "agent"), rapid.String().Draw(t, "repo"))
+		name := store.NewName(rapid.String().Draw(t, "agent"), rapid.String().Draw(t, "repo"))
 		if err := store.CheckName(name); err != nil {
 			t.Fatal(err)
 		}

@@ -205,7 +205,7 @@ func (m Manager) unusedName(record store.Session, profile string) string {
 		words = append(words, record.Clones[0].Dir)
 	}
 	for {
-		name := newName(words...)
+		name := store.NewName(words...)
 		if _, err := os.Lstat(string(m.Dirs.Session(name))); err != nil {
 			return name
 		}

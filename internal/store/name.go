@@ -1,6 +1,7 @@
 package store
 
 import (
+	"crypto/rand"
 	"fmt"
 	"strings"
 
@@ -17,4 +18,12 @@ func CheckName(name string) error {
 			text.Line(name, 40), MaxName)
 	}
 	return nil
+}
+
+// NewName makes a name from some words and a random ending: "claude-api-k3xq7".
+func NewName(words ...string) string {
+	const longestStem, ending = 20, 5
+	stem := strings.Join(strings.FieldsFunc(strings.Join(words, "-"), text.NotInName), "-")
+	stem = strings.Trim(stem[:min(len(stem), longestStem)], "._-")
+	return strings.TrimPrefix(stem+"-"+strings.ToLower(rand.Text()[:ending]), "-")
 }
