@@ -223,7 +223,7 @@ func (o *pipelineOptions) execute(ctx context.Context, run *pipeline.Run) error 
 func printSteps(plan *pipeline.Plan) {
 	fmt.Println("pipeline", text.Line(plan.Name, 0))
 	if plan.MaxCost > 0 {
-		fmt.Printf("  max-cost: %g, for all steps together\n", plan.MaxCost)
+		fmt.Printf("  max-cost: %s, for all steps together\n", session.USD(plan.MaxCost))
 	}
 	for _, step := range plan.Redacted() {
 		fmt.Printf("\nstep %s (%s)\n", step.Name, text.Line(step.Agent, 0))
@@ -242,7 +242,7 @@ func printOutcome(outcome pipeline.Outcome, asJSON bool) error {
 	}
 	var rows [][]string
 	for _, step := range outcome.Steps {
-		rows = append(rows, []string{step.Name, step.State, fmt.Sprintf("$%.2f", step.CostUSD), step.Session})
+		rows = append(rows, []string{step.Name, step.State, session.USD(step.CostUSD), step.Session})
 	}
 	return text.Table(os.Stdout, []string{"STEP", "STATE", "COST", "SESSION"}, rows)
 }

@@ -103,7 +103,7 @@ func (r row) cost() string {
 	if s == nil || s.Requests == 0 && s.MaxCostUSD == 0 {
 		return "-"
 	}
-	cost := fmt.Sprintf("$%.2f", s.CostUSD)
+	cost := session.USD(s.CostUSD)
 	if s.CostEstimated || s.CostEquivalent {
 		cost = "~" + cost
 	}
