@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -110,7 +109,7 @@ func checkSession(word string, args, words []string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	needs, err := secretVariables(cmp.Or(agentName, settings.Session.Agent, session.DefaultAgent), settings)
+	needs, err := secretVariables(session.AgentFor(agentName, settings), settings)
 	if err != nil {
 		return nil, err
 	}

@@ -72,9 +72,9 @@ func toDesktop(ctx context.Context, m Message) error {
 }
 
 func toCommand(ctx context.Context, script string, m Message) error {
-	// Every user can read arguments, and the script may hold a token.
-	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", `eval "unset SYLPH_SCRIPT; $SYLPH_SCRIPT"`)
-	cmd.Env = append(os.Environ(), "SYLPH_SCRIPT="+script,
+	argument, variable := text.Script(script)
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", argument)
+	cmd.Env = append(os.Environ(), variable,
 		"SYLPH_SESSION="+m.Session, "BERTH_CONTAINER="+m.Session,
 		"SYLPH_MESSAGE="+m.Text, "BERTH_MESSAGE="+m.Text,
 		"SYLPH_EXIT_CODE="+strconv.Itoa(m.ExitCode))

@@ -165,9 +165,9 @@ func defaultAgent(base config.Request, flags []Flag) string {
 	base.Flags = append(configFlags(flags), base.Flags...)
 	settings, err := config.Load(base)
 	if err != nil { // check reports it
-		return session.DefaultAgent
+		settings = new(config.Settings)
 	}
-	return cmp.Or(settings.Session.Agent, session.DefaultAgent)
+	return session.AgentFor("", settings)
 }
 
 func configFlags(flags []Flag) (converted []config.Flag) {

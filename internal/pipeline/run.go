@@ -15,10 +15,7 @@ import (
 	"sylph-sbx/internal/store"
 )
 
-const (
-	skipped       = "skipped"
-	statusStopped = 143
-)
+const skipped = "skipped"
 
 // Run is one run of a plan.
 type Run struct {
@@ -96,7 +93,7 @@ func (r *Run) step(ctx context.Context, step Step, ended map[string]func() StepO
 		}
 	}
 	if ctx.Err() != nil {
-		return StepOutcome{Name: step.Name, State: skipped, Detail: "the run was stopped", ExitCode: statusStopped}
+		return StepOutcome{Name: step.Name, State: skipped, Detail: "the run was stopped", ExitCode: session.StatusStopped}
 	}
 	info, err := r.session(ctx, step, notice)
 	result := StepOutcome{step.Name, info.Name, string(info.State), info.Detail, info.Status(), info.CostUSD}

@@ -98,7 +98,7 @@ func (b Book) run(ctx context.Context, e Entry, stdout, stderr io.Writer) (int, 
 	result.Sessions = b.sessions(e.Name, result.StartedAt)
 	failed := b.await(ctx, result.Sessions)
 	if ctx.Err() != nil {
-		status, why = 128+int(syscall.SIGTERM), "interrupted"
+		status, why = session.StatusStopped, "interrupted"
 	}
 	var err error
 	if status != 0 && (failed == nil || status == job.ExitRefused) {

@@ -23,7 +23,7 @@ const (
 // The exit statuses of a session whose agent gave none that tells.
 const (
 	statusFailed  = 1
-	statusStopped = 143
+	StatusStopped = 143 // as after SIGTERM
 )
 
 // outcome is how a process, an iteration or a session ended. As an error, it is
@@ -46,7 +46,7 @@ func (o outcome) state() store.SessionState {
 	return store.Failed
 }
 
-func stopped() outcome { return outcome{job.Stopped, statusStopped, "it was stopped"} }
+func stopped() outcome { return outcome{job.Stopped, StatusStopped, "it was stopped"} }
 
 // cancelAfter ends a context at its time limit, unless that is 0.
 func cancelAfter(limit time.Duration, cancel context.CancelCauseFunc) (stop func()) {

@@ -7,6 +7,7 @@ import (
 
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/workspace"
 )
 
@@ -144,11 +145,8 @@ func execute(ctx context.Context, in *job.Job, command job.Command) (job.End, er
 	return process.Wait(), nil
 }
 
-// script runs source with sh. It travels in the environment, since any user of
-// the host can read a command line.
+// script runs source with sh.
 func script(source string, env ...string) job.Command {
-	return job.Command{
-		Argv: []string{"sh", "-c", `eval "unset SYLPH_SCRIPT; $SYLPH_SCRIPT"`},
-		Env:  append(env, "SYLPH_SCRIPT="+source),
-	}
+	argument, variable := text.Script(source)
+	return job.Command{Argv: []string{"sh", "-c", argument}, Env: append(env, variable)}
 }

@@ -17,10 +17,12 @@ import (
 	"sylph-sbx/overlay"
 )
 
-// DefaultAgent is spawned when neither the request nor the config names one.
-const DefaultAgent = "claude"
-
 const workspaceDest = "/workspace"
+
+// AgentFor returns the agent that is spawned for a request that may name none.
+func AgentFor(named string, settings *config.Settings) string {
+	return cmp.Or(named, settings.Session.Agent, "claude")
+}
 
 // Request asks for a new session.
 type Request struct {
@@ -139,7 +141,7 @@ func (m Manager) draft(request Request) (launch, *config.Settings, store.Session
 	asked := settings.Session
 	record := store.Session{
 		Name:  asked.Name,
-		Agent: cmp.Or(request.Agent, asked.Agent, DefaultAgent),
+		Agent: AgentFor(request.Agent, settings),
 	}
 	setMode(&record, asked, request.Terminal)
 	if record.Clones, err = planClones(asked, l.Dir); err != nil {
