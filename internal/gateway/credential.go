@@ -26,7 +26,7 @@ type granted struct {
 
 // grantAll also reads each secret once, so that a mistake shows before the job starts.
 func grantAll(credentials []Credential) (map[string]*granted, error) {
-	all, variables := map[string]*granted{}, map[string]string{"SYLPH_MODEL_URL": "an agent's model"}
+	all, variables := map[string]*granted{}, map[string]string{}
 	for _, c := range credentials {
 		s, err := parseService(c.URL)
 		if err != nil {

@@ -27,9 +27,6 @@ func (g *Gateway) Env(noProxy string) []string {
 		granted := g.credentials[c.Name]
 		env = append(env, c.variable("URL")+"="+g.url()+granted.localPath(), c.variable("TOKEN")+"="+granted.placeholder)
 	}
-	if g.model != nil {
-		env = append(env, "SYLPH_MODEL_URL="+g.ModelURL())
-	}
 	if g.policy.SSHAgent != "" {
 		env = append(env, "SSH_AUTH_SOCK="+agentSocket)
 	}

@@ -64,22 +64,16 @@ func (u *usage) readAnthropic(document []byte) (last bool) {
 	return event.Type == "message_stop"
 }
 
-type openAICache struct {
-	Read  uint32 `json:"cached_tokens"`
-	Write uint32 `json:"cache_write_tokens"`
-}
-
-// openAIResponse has the names of both Responses and Chat Completions.
 type openAIResponse struct {
 	Model string `json:"model"`
 	Tier  string `json:"service_tier"`
 	Usage *struct {
-		Input       uint32      `json:"input_tokens"`
-		Output      uint32      `json:"output_tokens"`
-		InputCache  openAICache `json:"input_tokens_details"`
-		Prompt      uint32      `json:"prompt_tokens"`
-		Completion  uint32      `json:"completion_tokens"`
-		PromptCache openAICache `json:"prompt_tokens_details"`
+		Input  uint32 `json:"input_tokens"`
+		Output uint32 `json:"output_tokens"`
+		Cache  struct {
+			Read  uint32 `json:"cached_tokens"`
+			Write uint32 `json:"cache_write_tokens"`
+		} `json:"input_tokens_details"`
 	} `json:"usage"`
 	Output []struct {
 		Type string `json:"type"`
@@ -92,7 +86,7 @@ func (u *usage) readOpenAI(document []byte) (last bool) {
 		Response *openAIResponse `json:"response"`
 	}
 	if json.Unmarshal(document, &event) != nil {
-		return string(document) == "[DONE]"
+		return false
 	}
 	response := cmp.Or(event.Response, &event.openAIResponse)
 	u.model = cmp.Or(response.Model, u.model)
@@ -100,11 +94,10 @@ func (u *usage) readOpenAI(document []byte) (last bool) {
 	if counts == nil {
 		return false
 	}
-	cache := cmp.Or(counts.InputCache, counts.PromptCache)
-	u.CacheRead, u.CacheWrite = int64(cache.Read), int64(cache.Write)
+	u.CacheRead, u.CacheWrite = int64(counts.Cache.Read), int64(counts.Cache.Write)
 	// OpenAI counts cached tokens as input too.
-	u.Input = max(0, int64(cmp.Or(counts.Input, counts.Prompt))-u.CacheRead-u.CacheWrite)
-	u.Output = int64(cmp.Or(counts.Output, counts.Completion))
+	u.Input = max(0, int64(counts.Input)-u.CacheRead-u.CacheWrite)
+	u.Output = int64(counts.Output)
 	u.premium = premium(response.Tier)
 	u.webSearches = 0
 	for _, item := range response.Output {

@@ -22,7 +22,7 @@ data: {"type":"message_stop"}
 data: {"type":"response.completed","response":{"output":[{"type":"message","text":"TEXT"}],"usage":{"input_tokens":4000,"input_tokens_details":{"cached_tokens":3000},"output_tokens":50}}}
 
 `
-	chatUsage = `"usage":{"prompt_tokens":4000,"prompt_tokens_details":{"cached_tokens":3000},"completion_tokens":50}`
+	openAIUsage = `"usage":{"input_tokens":4000,"input_tokens_details":{"cached_tokens":3000},"output_tokens":50}`
 )
 
 func meter(t testing.TB, table Table, format Format, model, reply string, chunk int) Charge {
@@ -61,10 +61,8 @@ func TestReplies(t *testing.T) {
 		"messages": {Anthropic, "\n{\n" + `"type":"message","model":"claude-opus-5-6","content":[{"text":"TEXT"}],
 			"usage":{"input_tokens":1000,"cache_creation_input_tokens":200,"cache_read_input_tokens":3000,"output_tokens":50}}`, claude},
 		"responses, streamed": {OpenAI, openAIStream, gpt},
-		"responses":           {OpenAI, `{"x":"TEXT","usage":{"input_tokens":4000,"input_tokens_details":{"cached_tokens":3000},"output_tokens":50}}`, gpt},
-		"chat, streamed":      {OpenAI, "data:{\"usage\":null}\n\ndata:{" + chatUsage + "}\n\ndata: [DONE]\n\n", gpt},
-		"ultrafast":           {OpenAI, `{"service_tier":"ultrafast",` + chatUsage + "}", Charge{gpt.Model, gpt.Tokens, 6 * gpt.USD, true}},
-		"chat":                {OpenAI, "{" + chatUsage + "}", gpt},
+		"responses":           {OpenAI, `{"x":"TEXT",` + openAIUsage + "}", gpt},
+		"ultrafast":           {OpenAI, `{"service_tier":"ultrafast",` + openAIUsage + "}", Charge{gpt.Model, gpt.Tokens, 6 * gpt.USD, true}},
 	} {
 		for _, chunk := range []int{1, 7, 1 << 20} {
 			expect(t, name, meter(t, NewTable(), c.format, "gpt-6.2-astra", c.reply, chunk), c.want)
@@ -125,7 +123,7 @@ func TestRequestsThatCannotBeMetered(t *testing.T) {
 func FuzzReply(f *testing.F) {
 	f.Add(anthropicStream, uint8(3))
 	f.Add(openAIStream, uint8(40))
-	f.Add("{"+chatUsage+"}", uint8(0))
+	f.Add("{"+openAIUsage+"}", uint8(0))
 	table := NewTable()
 	f.Fuzz(func(t *testing.T, reply string, chunk uint8) {
 		for _, format := range []Format{Anthropic, OpenAI} {

@@ -7,27 +7,22 @@ type Format string
 // The APIs that can be metered.
 const (
 	Anthropic Format = "anthropic" // Messages
-	OpenAI    Format = "openai"    // Responses and Chat Completions
+	OpenAI    Format = "openai"    // Responses
 )
 
 // Tokens counts by price class. No token is in two classes.
 type Tokens struct {
-	Input      int64 `json:"input"`
-	Output     int64 `json:"output"`
-	CacheRead  int64 `json:"cache_read"`
-	CacheWrite int64 `json:"cache_write"`
-}
-
-// Add returns the sum of both counts.
-func (t Tokens) Add(more Tokens) Tokens {
-	return Tokens{t.Input + more.Input, t.Output + more.Output, t.CacheRead + more.CacheRead, t.CacheWrite + more.CacheWrite}
+	Input      int64
+	Output     int64
+	CacheRead  int64
+	CacheWrite int64
 }
 
 // Charge is what one reply cost.
 type Charge struct {
-	Model  string  `json:"model"` // as the reply or the request names it: untrusted text
-	Tokens Tokens  `json:"tokens"`
-	USD    float64 `json:"cost_usd"`
+	Model  string // as the reply or the request names it: untrusted text
+	Tokens Tokens
+	USD    float64
 	// Estimate is set when the rate is a guess, or the reply ended without its counts.
-	Estimate bool `json:"estimate"`
+	Estimate bool
 }
