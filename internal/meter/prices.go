@@ -17,8 +17,9 @@ type rate struct {
 	guessed               bool // no source gives it
 }
 
-// listPrices was compiled on 2026-12-25 from copies of price lists, not from a
-// bill. docs/network.md names the sources: keep it in step.
+// listPrices follows copies of price lists as of 2026-12-25. docs/agents.md names
+// the rates that are in none: keep it in step. Opus and Sonnet 5.6 are among them,
+// yet no guess: they give the cost that Claude Code reports, as the tests check.
 func listPrices() map[string]rate {
 	flat := func(input, output, read, write float64) rate {
 		return rate{Price: Price{input, output, read, write}}
