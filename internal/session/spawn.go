@@ -86,12 +86,18 @@ func (m Manager) Plan(request Request) (*policy.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i, mount := range s.plan.Spec.Mounts {
+	var mounts []overlay.Mount
+	for _, mount := range s.plan.Spec.Mounts {
+		// The session's folders are not made yet, and a plan makes none.
 		if overlay.Within(record.Workspace.Path, mount.Source) || mount.Source == record.AgentState.Path {
-			// Its folder is not made yet, and a plan makes none.
-			s.plan.Spec.Mounts[i] = overlay.Mount{Phase: mount.Phase, Kind: overlay.Folder, Dest: mount.Dest, Rule: mount.Rule}
+			mount = overlay.Mount{Phase: mount.Phase, Kind: overlay.Folder, Dest: mount.Dest, Rule: mount.Rule}
+			if mount.Dest == "" {
+				continue // a guard, which has nothing to stand on
+			}
 		}
+		mounts = append(mounts, mount)
 	}
+	s.plan.Spec.Mounts = mounts
 	return s.plan, s.check(l)
 }
 

@@ -224,6 +224,12 @@ func TestACLIInTheProjectIsNamedAsPassedOver(t *testing.T) {
 	w.Sbx("spawn", "claude", "--prompt", "Work").OK().Prints("from ~/bin").Says("bin/claude is passed over")
 }
 
+func TestDryRunTakesRelativeGuards(t *testing.T) {
+	w := newWorld(t)
+	w.configure(`never-mount = ["private"]`)
+	w.Sbx("spawn", "shell", "--prompt", "true", "--dry-run").OK().Prints("/workspace")
+}
+
 func TestSpawnSaysThatCowHasNoEffect(t *testing.T) {
 	w := newWorld(t)
 	const warning = "--cow has no effect"
