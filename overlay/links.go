@@ -51,6 +51,18 @@ func hostLink(path string) string {
 	return target
 }
 
+// hostLinks remembers what hostLink said, for paths that share their folders.
+type hostLinks map[string]string
+
+func (known hostLinks) read(path string) string {
+	target, asked := known[path]
+	if !asked {
+		target = hostLink(path)
+		known[path] = target
+	}
+	return target
+}
+
 // Resolve returns a host path without its symlinks. It refuses a path that
 // crosses a symlink in one of the untrusted folders, where a job may have put it.
 // The path need not exist.
@@ -95,11 +107,12 @@ func plantedLink(l link) error {
 // from the mounts. Guards are sorted so that a wide one is placed first.
 func (v *View) resolveSources(mounts []Mount) (shown, guards []Mount, err error) {
 	var crossed []Mount
+	known := hostLinks{}
 	for _, m := range mounts {
 		if err := m.check(); err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", m.Rule, err)
 		}
-		links, err := m.resolveSource()
+		links, err := m.resolveSource(known)
 		if m.Optional && errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
@@ -137,9 +150,9 @@ func (v *View) resolveSources(mounts []Mount) (shown, guards []Mount, err error)
 }
 
 // resolveSource rewrites Source and CopyOf, and returns the links on the way to Source.
-func (m *Mount) resolveSource() (links []link, err error) {
+func (m *Mount) resolveSource(known hostLinks) (links []link, err error) {
 	if m.CopyOf != "" {
-		if m.CopyOf, _, err = follow(m.CopyOf, hostLink); err != nil {
+		if m.CopyOf, _, err = follow(m.CopyOf, known.read); err != nil {
 			return nil, err
 		}
 	}
@@ -147,7 +160,7 @@ func (m *Mount) resolveSource() (links []link, err error) {
 		return nil, nil
 	}
 	named := m.Source
-	if m.Source, links, err = follow(named, hostLink); err != nil || m.isGuard() || !m.isBind() {
+	if m.Source, links, err = follow(named, known.read); err != nil || m.isGuard() || !m.isBind() {
 		return links, err
 	}
 	if _, err := os.Lstat(m.Source); err != nil {
