@@ -15,12 +15,15 @@ import (
 	"sylph-sbx/internal/text"
 )
 
+// pipe tries large writes and small ones, as a seccomp filter costs time with every call.
 func pipe(b *bench) {
-	const line = `"$@" head -c 1G /dev/zero | wc -c | grep -qx 1073741824`
-	b.race(
-		b.command("native", "sh", "-c", line, "sh"),
-		b.command("sylph-sbx", "sh", "-c", line, "sh", "sylph-sbx", "--cpus", strconv.Itoa(runtime.NumCPU()), "--"),
-	)
+	for _, writer := range []string{"dd if=/dev/zero bs=64K count=16K", "head -c 1G /dev/zero"} {
+		line := `"$@" ` + writer + ` | wc -c | grep -qx 1073741824`
+		b.race(
+			b.command(writer, "sh", "-c", line, "sh"),
+			b.command("sylph-sbx", "sh", "-c", line, "sh", "sylph-sbx", "--cpus", strconv.Itoa(runtime.NumCPU()), "--"),
+		)
+	}
 }
 
 // idleJob says that it is up, and ends when its input does.
@@ -77,10 +80,13 @@ func (b *bench) together(name string, count int, argv []string) rival {
 
 func crowd(b *bench) {
 	reference, ours := b.reference(idleJob...), append([]string{"sylph-sbx", "--"}, idleJob...)
+	unwatched := append([]string{"sylph-sbx", "--enforce", "off", "--"}, idleJob...)
 	b.race(
 		b.together("sylph-sbx", 10, ours),
 		b.together("sylph-sbx", 30, ours),
 		b.together("sylph-sbx", 100, ours),
+		b.together("--enforce off", 10, unwatched),
+		b.together("--enforce off", 100, unwatched),
 		b.together("reference-bwrap", 10, reference),
 		b.together("reference-bwrap", 100, reference),
 	)

@@ -34,9 +34,9 @@ var measurements = []measurement{
 	{name: "noop-go", title: "go build with nothing to do", rounds: 60, take: noopGo},
 	{name: "noop-cargo", title: "cargo build with nothing to do", rounds: 60, take: noopCargo},
 	{name: "build-go", title: "a full go build on every CPU", rounds: 9, take: fullGo},
-	{name: "build-cargo", title: "a full cargo build on every CPU", rounds: 9, take: fullCargo},
+	{name: "build-cargo", title: "a full cargo build on every CPU", rounds: 21, take: fullCargo},
 	{name: "pipe", title: "1 GiB through standard output into a pipe", rounds: 21, take: pipe},
-	{name: "crowd", title: "time per job, with many alive at once", rounds: 7, take: crowd},
+	{name: "crowd", title: "time per job, with many alive at once", rounds: 15, take: crowd},
 	{name: "memory", title: "resident memory beside an idle job", rounds: 1, take: memory},
 }
 
