@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -35,17 +36,22 @@ func TestMain(m *testing.M) {
 	})
 }
 
-// A server is a registry on loopback. Once set, its meddle may answer in the registry's place.
+// A server is a registry on loopback.
 type server struct {
-	host   string
-	real   http.Handler
-	meddle func(http.ResponseWriter, *http.Request) bool
+	host    string
+	real    http.Handler
+	meddler atomic.Pointer[meddler]
 }
+
+// A meddler reports whether it has answered in the registry's place.
+type meddler func(http.ResponseWriter, *http.Request) bool
+
+func (s *server) meddle(m meddler) { s.meddler.Store(&m) }
 
 func newServer(t testing.TB) *server {
 	s := &server{real: registry.New(registry.Logger(log.New(io.Discard, "", 0)))}
 	listening := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if s.meddle == nil || !s.meddle(w, r) {
+		if m := s.meddler.Load(); m == nil || !(*m)(w, r) {
 			s.real.ServeHTTP(w, r)
 		}
 	}))

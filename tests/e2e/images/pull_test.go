@@ -73,14 +73,14 @@ func TestPullUsesTheUsualLogin(t *testing.T) {
 	e, s := harness.New(t), newServer(t)
 	reference, _ := s.push(t, "private", small(t, "one"))
 	login := base64.StdEncoding.EncodeToString([]byte("me:made-up"))
-	s.meddle = func(w http.ResponseWriter, r *http.Request) bool {
+	s.meddle(func(w http.ResponseWriter, r *http.Request) bool {
 		if r.Header.Get("Authorization") == "Basic "+login {
 			return false
 		}
 		w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 		w.WriteHeader(http.StatusUnauthorized)
 		return true
-	}
+	})
 	e.Sbx("image", "pull", reference).Exits(125).Says("docker login")
 	e.Write("~/.docker/config.json", fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, s.host, login))
 
@@ -106,7 +106,7 @@ func TestABadDownloadLeavesTheOldImage(t *testing.T) {
 	manifest, err := next.Manifest()
 	assert.NoError(t, err)
 	serveLastLayer := func(serve func(w http.ResponseWriter, r *http.Request, blob []byte)) {
-		s.meddle = func(w http.ResponseWriter, r *http.Request) bool {
+		s.meddle(func(w http.ResponseWriter, r *http.Request) bool {
 			if !strings.HasSuffix(r.URL.Path, manifest.Layers[1].Digest.String()) {
 				return false
 			}
@@ -114,7 +114,7 @@ func TestABadDownloadLeavesTheOldImage(t *testing.T) {
 			s.real.ServeHTTP(blob, r)
 			serve(w, r, blob.Body.Bytes())
 			return true
-		}
+		})
 	}
 	intact := func(roots int) {
 		t.Helper()
@@ -151,7 +151,7 @@ func TestABadDownloadLeavesTheOldImage(t *testing.T) {
 		intact([]int{1, 1, 2}[i]) // a killed pull leaves its draft to the next
 	}
 
-	s.meddle = nil
+	s.meddler.Store(nil)
 	e.Sbx("image", "pull", reference).OK()
 	holds(t, e, 1, 1)
 	isSmall(t, e, reference, "two")

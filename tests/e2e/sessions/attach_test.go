@@ -39,6 +39,11 @@ func (w world) onTerminal(args ...string) *terminal {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = slave, slave, slave
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	term.Process = w.Start(cmd)
+	w.t.Cleanup(func() {
+		if w.t.Failed() {
+			w.t.Logf("the terminal of %q got %q", args, term.output())
+		}
+	})
 	go io.Copy(term, master) //nolint:errcheck // a pty ends with EIO
 	return term
 }
@@ -49,6 +54,12 @@ func (term *terminal) Write(p []byte) (int, error) {
 	return term.screen.Write(p)
 }
 
+func (term *terminal) output() string {
+	term.mu.Lock()
+	defer term.mu.Unlock()
+	return term.screen.String()
+}
+
 func (term *terminal) resize(rows, columns uint16) {
 	if err := pty.Setsize(term.master, &pty.Winsize{Rows: rows, Cols: columns}); err != nil {
 		term.t.Fatal(err)
@@ -57,11 +68,7 @@ func (term *terminal) resize(rows, columns uint16) {
 
 func (term *terminal) shows(text string) *terminal {
 	term.t.Helper()
-	harness.Eventually(term.t, "the terminal shows "+text, func() bool {
-		term.mu.Lock()
-		defer term.mu.Unlock()
-		return strings.Contains(term.screen.String(), text)
-	})
+	harness.Eventually(term.t, "the terminal shows "+text, func() bool { return strings.Contains(term.output(), text) })
 	return term
 }
 
