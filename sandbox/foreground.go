@@ -53,7 +53,7 @@ func (p *Process) startInForeground(c Command) error {
 		return p.start(c)
 	}
 	return p.startOnTerminal(c, pid1.InitSession, func() {
-		f.keyboard = newKeyboard(p.pty)
+		f.keyboard = newKeyboard(p.pty, true)
 		p.pump(f.keyboard, p.pty)
 	})
 }

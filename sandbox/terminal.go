@@ -33,10 +33,11 @@ type keyboard struct {
 
 func onTerminal() bool { return term.IsTerminal(0) && term.IsTerminal(1) && term.IsTerminal(2) }
 
-func newKeyboard(pty *os.File) *keyboard {
+// newKeyboard may inherit only before a program is on the pty: it would undo that one's modes.
+func newKeyboard(pty *os.File, inherit bool) *keyboard {
 	k := &keyboard{pty: pty}
 	k.resize()
-	k.take(true)
+	k.take(inherit)
 	go k.relay()
 	return k
 }
@@ -177,7 +178,7 @@ func Relay(pty *os.File) error {
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT)
 	defer signal.Stop(signals)
-	k := newKeyboard(pty)
+	k := newKeyboard(pty, false)
 	defer k.close()
 	closed := make(chan struct{})
 	go func() {

@@ -25,9 +25,10 @@ const (
 eval "unset SYLPH_AGENT SYLPH_PANE; $SYLPH_AGENT" 9>&-
 echo $? >&9; exec sleep 600`
 
+	// Over a slow link keys come in bursts, in which tmux would by default miss Ctrl-b d.
 	openScreen = `rm -rf ` + screenDir + ` && mkdir -m 700 ` + screenDir + ` && mkfifo ` + statusIn + ` &&
 exec ` + tmux + ` -f /dev/null set -s escape-time 10 \; set -g history-limit 10000 \; \
-set -g status-left "$SYLPH_SESSION " \; set -g status-left-length 40 \; set -g status-style reverse \; \
+set -g assume-paste-time 0 \; set -g status-left "$SYLPH_SESSION " \; set -g status-left-length 40 \; set -g status-style reverse \; \
 set -g status-right 'Ctrl-b d detaches' \; set -g window-status-current-format '' \; \
 new-session -d sh -c "$SYLPH_PANE"`
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
 
 	"sylph-sbx/internal/store"
 	"sylph-sbx/tests/assert"
@@ -34,6 +35,10 @@ func (w world) onTerminal(args ...string) *terminal {
 	w.t.Cleanup(func() { master.Close() })
 	term := &terminal{t: w.t, master: master}
 	term.resize(30, 100)
+	// An unusual key, by which a test can tell this terminal's modes from another's.
+	modes := assert.Must(unix.IoctlGetTermios(int(slave.Fd()), unix.TCGETS))
+	modes.Cc[unix.VKILL] = 'X' & 0x1f
+	assert.NoError(w.t, unix.IoctlSetTermios(int(slave.Fd()), unix.TCSETS, modes))
 	cmd := w.Command("sylph-sbx", args...)
 	cmd.Env = append(cmd.Env, "TERM=xterm")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = slave, slave, slave
@@ -97,7 +102,7 @@ func TestDetachAndAttachAgain(t *testing.T) {
 	third := w.onTerminal("attach", "a").shows(detachHint)
 	third.resize(40, 120)
 	third.types("until [ \"$(stty size)\" = '39 120' ]; do sleep 0.02; done; echo size:$kept\r").shows("size:42")
-	third.types("sh -c 'echo asleep:$0; exec sleep 600' now\r").shows("asleep:now").types("\x03").shows("^C")
+	third.types("echo asleep:$kept >/tmp/f; tail -f /tmp/f\r").shows("asleep:42").types("\x03").shows("^C")
 	third.types("exit 6\r").shows("a: failed").Wait().Exits(6)
 	assert.Equal(t, "the hook ran", w.Exists("~/gate/hook"), true)
 	w.Sbx("logs", "a").Prints("size:42")
@@ -124,6 +129,22 @@ func TestAttachToAHeadlessSessionOpensAShell(t *testing.T) {
 	w.awaitGate("ready")
 	w.onTerminal("attach", "a").shows("headless").types("cat /tmp/note; exit\r").shows("from the agent").Wait().OK()
 	assert.Equal(t, "state", w.status("a").State, store.Running)
+}
+
+// What is attached to is running already, and may have put its pty in raw mode.
+func TestAttachLeavesTheInnerModesAlone(t *testing.T) {
+	w := newWorld(t)
+	w.shell("a", "touch /gate/ready; sleep 600")
+	w.awaitGate("ready")
+	w.onTerminal("sh", "-c", "stty -a").shows("kill = ^X")
+	term := w.onTerminal("attach", "a").shows("headless").types("stty -a; exit\r").shows("kill = ")
+	term.Wait().OK()
+	term.shows("kill = ^U")
+}
+
+func TestDetachKeysMayComeInOnePieceWithOthers(t *testing.T) {
+	w := newWorld(t)
+	w.onTerminal("spawn", "shell", "--name", "a").shows(detachHint).types("typed ahead\x02d").shows("sylph-sbx attach a").Wait().OK()
 }
 
 func TestTerminalFollowsEachAttempt(t *testing.T) {
