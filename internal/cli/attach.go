@@ -67,8 +67,7 @@ func joinCommand() *cobra.Command {
 }
 
 func attachTo(ctx context.Context, m session.Manager, info session.Info) error {
-	shown, err := m.Attach(ctx, info.Name, notice)
-	if err != nil {
+	if err := m.Attach(ctx, info.Name, notice); err != nil {
 		return err
 	}
 	now, err := m.Get(info.Name)
@@ -78,11 +77,10 @@ func attachTo(ctx context.Context, m session.Manager, info session.Info) error {
 	case !now.State.Ended():
 		notice(fmt.Sprintf("%s goes on; come back with: sylph-sbx attach %s", info.Name, info.Name))
 		return nil
-	case !shown || endedBadly(now):
-		// tmux has cleared its screen, and with it the last words.
-		output, _ := m.Output(info.Name)
-		printMessage(output.Message)
 	}
+	// tmux has cleared its screen, and with it the last words.
+	output, _ := m.Output(info.Name)
+	printMessage(output.Message)
 	return awaitEnd(ctx, m, info.Name, func(session.Info) bool { return true })
 }
 

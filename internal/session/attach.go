@@ -14,16 +14,16 @@ import (
 )
 
 // Attach joins the caller's terminal to a session until the user detaches or
-// the session ends, and reports whether it showed anything. For a headless
-// session that is a shell beside the agent. Notice is told what it waits for.
-func (m Manager) Attach(ctx context.Context, name string, notice func(string)) (shown bool, err error) {
+// the session ends. For a headless session that is a shell beside the agent.
+// Notice is told what it waits for.
+func (m Manager) Attach(ctx context.Context, name string, notice func(string)) error {
 	for waitsFor, since := "", time.Now(); ; {
 		info, err := m.Get(name)
 		if err != nil || info.State.Ended() {
-			return shown, err
+			return err
 		}
 		if info.Phase == store.PhasePause {
-			return shown, text.Hint(fmt.Errorf("%s is between two iterations, and has no sandbox", name),
+			return text.Hint(fmt.Errorf("%s is between two iterations, and has no sandbox", name),
 				"follow it with %s", command("logs", "-f", name))
 		}
 		if info.Interactive && (info.Phase == store.PhaseVerify || info.Phase == store.PhaseHooks) {
@@ -36,17 +36,17 @@ func (m Manager) Attach(ctx context.Context, name string, notice func(string)) (
 		if info.State == store.Running {
 			reply, err := m.relay(name)
 			if err != nil && m.Dirs.Session(name).Owned() {
-				return shown, err
+				return err
 			}
-			if shown = shown || err == nil && !reply.Idle; reply.Detached {
-				return shown, nil
+			if reply.Detached {
+				return nil
 			}
 			if !reply.Idle {
 				since = time.Now()
 			}
 		}
 		if err := patience.Sleep(ctx, pollPause(since)); err != nil {
-			return shown, err
+			return err
 		}
 	}
 }
