@@ -24,6 +24,8 @@ const (
 	mostTasks = 4 << 20
 	// jobSignals is the match rule that go-systemd adds.
 	jobSignals = "type='signal', interface='org.freedesktop.systemd1.Manager', member='JobRemoved'"
+	// sweepDelay keeps the search for stranded scopes out of a start, and of a short job.
+	sweepDelay = time.Second
 )
 
 // ErrNoManager means that this user has no systemd manager to ask.
@@ -41,7 +43,8 @@ func (e *UnappliedError) Error() string {
 
 // Scope is a transient scope of the systemd user manager, in sylph.slice. The
 // unit goes away by itself once its processes have ended and the Scope is
-// closed or its owner dead.
+// closed or its owner dead. An owner that dies during Start can strand an empty
+// unit, which the next Scope to last a second stops.
 type Scope struct {
 	config  Config
 	bus     *dbus.Conn
@@ -99,7 +102,12 @@ func (s *Scope) Start(ctx context.Context, pid int) error {
 	}
 	s.history.counts = s.group.parent().oomCounts(0)
 	// The slice's file tells of events in every scope, and outlasts this one.
-	s.stop = s.group.parent().onChange("memory.events", func() { s.Overruns() })
+	stopWatching := s.group.parent().onChange("memory.events", func() { s.Overruns() })
+	sweep := time.AfterFunc(sweepDelay, func() { userbus.StopStranded(context.WithoutCancel(ctx), s.manager) })
+	s.stop = func() {
+		stopWatching()
+		sweep.Stop()
+	}
 	unapplied = append(unapplied, s.group.unapplied(s.config.Limits)...)
 	if len(unapplied) > 0 {
 		slices.Sort(unapplied)

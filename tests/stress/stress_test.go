@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/signal"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -34,10 +35,17 @@ func TestGuestStress(t *testing.T) {
 	e := stress(t, *guestRuns, 6, 20*time.Millisecond)
 	var units string
 	defer func() { t.Logf("units at the end: %q", units) }()
-	harness.Eventually(t, "no unit is left", func() bool {
-		units = e.Sh("systemctl --user list-units --all --plain --no-legend 'sylph-*'")
-		return units == ""
-	})
+	awaitUnits := func(count int) {
+		harness.Eventually(t, fmt.Sprintf("%d units are left", count), func() bool {
+			units = e.Sh("systemctl --user list-units --all --plain --no-legend 'sylph-*'")
+			return strings.Count(units, "\n") == count
+		})
+	}
+	// A kill at the wrong moment strands an empty scope, which is for the next job to stop.
+	next := e.Start(e.command("sh", "-c", "echo started; exec sleep 600")).Await("started")
+	awaitUnits(1)
+	next.Signal(syscall.SIGTERM)
+	awaitUnits(0)
 }
 
 // stress runs jobs in two worlds, one of which has a state disk that keeps

@@ -4,21 +4,29 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
 
 var supervisorKills = flag.Int("supervisor-kills", 8, "how many supervisors TestGuestKilledSupervisorLeavesNoUnit kills")
 
-func awaitNoUnit(t *testing.T, e *harness.Env) {
+func awaitUnits(t *testing.T, e *harness.Env, count int) {
 	t.Helper()
-	harness.Eventually(t, "no unit is left", func() bool {
-		return e.Sh("systemctl --user list-units --all --no-legend 'sylph-*'") == ""
+	var listed string
+	defer func() { t.Logf("units: %q", listed) }()
+	harness.Eventually(t, fmt.Sprintf("%d units are left", count), func() bool {
+		listed = e.Sh("systemctl --user list-units --all --plain --no-legend 'sylph-*'")
+		return strings.Count(listed, "\n") == count
 	})
 }
 
@@ -34,7 +42,7 @@ func TestGuestHogIsKilledWithoutSwapping(t *testing.T) {
 	if swapped := figure(t, e.Read("/proc/vmstat"), "pswpout") - before; swapped != 0 {
 		t.Errorf("%d pages were swapped out", swapped)
 	}
-	awaitNoUnit(t, e)
+	awaitUnits(t, e, 0)
 }
 
 func TestSystemdHalfACore(t *testing.T) {
@@ -125,6 +133,8 @@ func TestGuestKilledSupervisorLeavesNoUnit(t *testing.T) {
 	startUp := time.Since(began)
 	unitOf(t, e, "cat")
 	first.Signal(syscall.SIGKILL)
+	awaitUnits(t, e, 0)
+
 	moments := rand.New(rand.NewPCG(1, 2))
 	for range *supervisorKills {
 		j := hold(t, e, "")
@@ -132,8 +142,40 @@ func TestGuestKilledSupervisorLeavesNoUnit(t *testing.T) {
 		j.Signal(syscall.SIGKILL)
 		j.Wait()
 	}
-	awaitNoUnit(t, e)
 	harness.Eventually(t, "no process is left", func() bool { return len(e.Processes()) == 0 })
+	// A kill at the wrong moment strands an empty scope, which is for the next job to stop.
+	next := hold(t, e, "").awaits("started")
+	awaitUnits(t, e, 1)
+	next.finish().OK()
+	awaitUnits(t, e, 0)
+}
+
+func TestGuestAJobStopsStrandedScopes(t *testing.T) {
+	e := harness.New(t)
+	dead := exec.Command("true")
+	assert.NoError(t, dead.Start())
+	assert.NoError(t, unix.Waitid(unix.P_PID, dead.Process.Pid, nil, unix.WEXITED|unix.WNOWAIT, nil))
+	living := e.Start(e.Command("sleep", "600"))
+	// Each is named after the dead process, so the name alone cannot decide.
+	scopeOf := func(prefix string, member *os.Process) string {
+		unit := fmt.Sprintf("%s-%d-00000000.scope", prefix, dead.Process.Pid)
+		e.Sh(fmt.Sprintf(`busctl --user call org.freedesktop.systemd1 /org/freedesktop/systemd1 org.freedesktop.systemd1.Manager \
+			StartTransientUnit 'ssa(sv)a(sa(sv))' %[1]s fail 1 PIDs au 1 %d 0; systemctl --user start %[1]s`, unit, member.Pid))
+		return unit
+	}
+	stranded := []string{scopeOf("sylph", dead.Process), scopeOf("sylph-supervisor", dead.Process)}
+	inUse, foreign := scopeOf("sylph-in-use", living.Process), scopeOf("other", dead.Process)
+	assert.NoError(t, dead.Wait())
+	for _, unit := range stranded {
+		e.Run("systemctl", "--user", "is-active", unit).OK()
+	}
+
+	j := hold(t, e, "").awaits("started")
+	awaitUnits(t, e, 2)
+	e.Run("systemctl", "--user", "is-active", inUse).OK()
+	e.Run("systemctl", "--user", "is-active", foreign).OK()
+	j.finish().OK()
+	e.Run("systemctl", "--user", "stop", inUse, foreign).OK()
 }
 
 func TestGuestUnappliedCapsAreNeverSilent(t *testing.T) {
