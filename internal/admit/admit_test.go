@@ -200,6 +200,24 @@ func TestWaitForMemoryHoldsNoLock(t *testing.T) {
 	}
 }
 
+// Whoever is stopped while it judges the queue holds up all others.
+func TestAJobThatCannotStartDoesNotJudgeTheQueue(t *testing.T) {
+	m := newMachine(t)
+	holder := m.enter(job("holder", 10, true, "gpu"))
+	var starts []func() *Ticket
+	err := holder.table.alone(t.Context(), func() error {
+		starts = append(starts, m.queue(job("a", 1, true), "memory"), m.queue(job("b", 1, false, "gpu"), "gpu"))
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	holder.Close()
+	for _, start := range starts {
+		start()
+	}
+}
+
 func TestCancelledWaitLeavesNothing(t *testing.T) {
 	m := newMachine(t)
 	lock, _ := m.share("a")

@@ -28,11 +28,7 @@ type obstacle struct {
 func (t *Ticket) wait(ctx context.Context, request Request) error {
 	var told obstacle
 	for {
-		var found *obstacle
-		err := t.table.alone(ctx, func() (err error) {
-			found, err = t.try(request)
-			return err
-		})
+		found, err := t.try(ctx, request)
 		if err != nil || found == nil {
 			return err
 		}
@@ -54,10 +50,37 @@ func (t *Ticket) wait(ctx context.Context, request Request) error {
 }
 
 // try starts the job, or else returns what is in its way, holding no lock.
-func (t *Ticket) try(request Request) (*obstacle, error) {
+// Only a job whose way looks clear judges the queue alone, since one that is
+// stopped meanwhile would hold up all others.
+func (t *Ticket) try(ctx context.Context, request Request) (*obstacle, error) {
+	found, others, err := t.look(request)
+	if err == nil && found == nil {
+		err = t.table.alone(ctx, func() (err error) {
+			if found, others, err = t.look(request); err != nil || found != nil {
+				return err
+			}
+			t.run(others)
+			return t.save()
+		})
+	}
+	if err != nil || found == nil {
+		return nil, err
+	}
+	if err := releaseLocks(t.locks); err != nil {
+		return nil, err
+	}
+	if t.header.State == found.state && t.details.waitingFor == found.why {
+		return found, nil
+	}
+	t.header.State, t.details.waitingFor = found.state, found.why
+	return found, t.save()
+}
+
+// look returns what is in the job's way, and the other jobs. It keeps the locks that it took.
+func (t *Ticket) look(request Request) (*obstacle, []entry, error) {
 	others, err := t.table.live()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	me := entry{t.slot, t.header}
 	// A waiter that is stopped, as by Ctrl-Z, cannot take its turn, and so lets others pass.
@@ -69,22 +92,7 @@ func (t *Ticket) try(request Request) (*obstacle, error) {
 		memory = memoryObstacle(me, others)
 	}
 	lock, err := t.takeLocks(others, memory == nil)
-	if err != nil {
-		return nil, err
-	}
-	found := cmp.Or(lock, memory)
-	if found == nil {
-		t.run(others)
-		return nil, t.save()
-	}
-	if err := releaseLocks(t.locks); err != nil {
-		return nil, err
-	}
-	if t.header.State == found.state && t.details.waitingFor == found.why {
-		return found, nil
-	}
-	t.header.State, t.details.waitingFor = found.state, found.why
-	return found, t.save()
+	return cmp.Or(lock, memory), others, err
 }
 
 func (e entry) before(other entry) bool {
