@@ -15,8 +15,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() { register("server", serverCommand) }
-
 type serverFlags struct {
 	request                  config.Request
 	listen, token, tokenFile string
@@ -40,8 +38,6 @@ from SYLPH_SERVER_TOKEN.`,
 	cmd.Flags().StringVar(&flags.token, "token", "", "the bearer `TOKEN`; other users can read it in ps")
 	cmd.Flags().StringVar(&flags.tokenFile, "token-file", "", "read the bearer token from `FILE`")
 	eitherFlag(cmd, "token", "token-file")
-	cmd.Flags().Bool("stdio", true, "the default, as berth spells it")
-	cmd.Flags().Lookup("stdio").Hidden = true
 	return cmd
 }
 

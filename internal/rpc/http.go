@@ -91,7 +91,10 @@ func bears(r *http.Request, token config.Secret) bool {
 }
 
 func (s *Server) write(w http.ResponseWriter, r *http.Request, status int, m message) {
+	defer s.takeTurn(m)()
 	answer := s.answer(r.Context(), m)
+	// A client that does not read must not keep its turn.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(idleTimeout))
 	if answer == nil {
 		w.WriteHeader(http.StatusNoContent)
 		return

@@ -23,12 +23,15 @@ type Server struct {
 	sessions session.Manager
 	settings func() (*config.Settings, error)
 	methods  map[string]method
+
+	jobs, queries chan struct{} // a value for each that is under way
 }
 
 // NewServer calls settings for each request that needs the config, so that an
 // edit acts at once.
 func NewServer(version string, sessions session.Manager, settings func() (*config.Settings, error)) *Server {
 	s := &Server{version: version, sessions: sessions, settings: settings}
+	s.jobs, s.queries = make(chan struct{}, maxJobs), make(chan struct{}, maxQueries)
 	s.methods = map[string]method{
 		"schema":       define("Describe the methods", s.schema),
 		"ping":         define("Check that the server is up", s.ping),

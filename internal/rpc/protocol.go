@@ -18,6 +18,8 @@ const (
 	protocolVersion = "2.0"
 	maxMessage      = 1 << 20
 	maxBatch        = 1000
+	// maxBatchAnswers is how much a batch may have been answered with when its next request starts.
+	maxBatchAnswers = 16 << 20
 )
 
 // The specification's error codes, and ours from the range that it leaves to servers.
@@ -31,10 +33,9 @@ const (
 )
 
 type request struct {
-	Version string          `json:"jsonrpc"`
-	ID      json.RawMessage `json:"id"` // absent in a notification
-	Method  *string         `json:"method"`
-	Params  json.RawMessage `json:"params"`
+	ID     json.RawMessage // absent in a notification
+	Method string
+	Params json.RawMessage
 
 	invalid *fault
 }
@@ -90,12 +91,17 @@ func parse(data []byte) message {
 	return m
 }
 
-func parseRequest(data json.RawMessage) (r request) {
-	err := json.Unmarshal(data, &r)
-	switch {
+// parseRequest goes through a map, since a struct would match names in any case.
+func parseRequest(data json.RawMessage) request {
+	var members map[string]json.RawMessage
+	var version string
+	_ = json.Unmarshal(data, &members) // what is no object has no members
+	_ = json.Unmarshal(members["jsonrpc"], &version)
+	r := request{ID: members["id"], Params: members["params"]}
+	switch method := members["method"]; {
 	case !absentOr(r.ID, `"-0123456789n`):
 		r.ID, r.invalid = nil, faultf(invalidRequest, `"id" must be a string, a number or null`)
-	case err != nil || r.Version != protocolVersion || r.Method == nil:
+	case version != protocolVersion || !absentOr(method, `"`) || json.Unmarshal(method, &r.Method) != nil:
 		r.invalid = faultf(invalidRequest, `a request is an object with "jsonrpc":"2.0" and a "method" that is a string`)
 	case !absentOr(r.Params, "{[n"):
 		r.invalid = faultf(invalidRequest, `"params" must be an object or an array`)
@@ -111,14 +117,19 @@ func absentOr(value json.RawMessage, firsts string) bool {
 // answer returns one line of JSON, or nothing if m holds only notifications.
 func (s *Server) answer(ctx context.Context, m message) []byte {
 	var responses [][]byte
+	size := 0
 	for _, r := range m.requests {
 		reply := response{Version: protocolVersion, ID: r.ID, Error: r.invalid}
-		if r.invalid == nil {
-			reply.Result, reply.Error = s.call(ctx, *r.Method, r.Params)
+		switch {
+		case r.invalid != nil:
+		case size > maxBatchAnswers:
+			reply.Error = faultf(invalidRequest, "not run: the batch's answers are over %s; send it on its own", text.Bytes(maxBatchAnswers))
+		default:
+			reply.Result, reply.Error = s.call(ctx, r.Method, r.Params)
 		}
 		if r.ID != nil || r.invalid != nil {
 			encoded, _ := json.Marshal(reply) // its raw parts are valid JSON
-			responses = append(responses, encoded)
+			responses, size = append(responses, encoded), size+len(encoded)
 		}
 	}
 	switch {

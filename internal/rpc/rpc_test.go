@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -73,6 +74,7 @@ func TestProtocol(t *testing.T) {
 
 		{`{"jsonrpc":"2.0","method":"foobar,"params":"bar","baz]` + "\n" + inbox, "null!-32700 1=[]"},
 		{inbox + inbox, "null!-32700"},
+		{`{"JSONRPC":"2.0","ID":1,"Method":"ping"}`, "null!-32600"},
 		{strings.Repeat("[", 100_000), "null!-32700"},
 		{strings.Repeat(" ", 3*maxMessage) + inbox + "\n" + inbox, "null!-32600 1=[]"},
 		{strings.Repeat(" ", maxMessage-len(inbox)) + inbox + "\r\n", "1=[]"},
@@ -99,6 +101,19 @@ func TestProtocol(t *testing.T) {
 		if got := outline(t, s, c.input); got != c.want {
 			t.Errorf("%.100q: got %s, want %s", c.input, got, c.want)
 		}
+	}
+}
+
+func TestABatchStopsOnceItsAnswersAreLarge(t *testing.T) {
+	s, runs := emptyServer(t), 0
+	s.methods["large"] = define("", func(context.Context, noParams) (string, error) {
+		runs++
+		return strings.Repeat("x", maxBatchAnswers/2), nil
+	})
+	large := call("1", "large", "")
+	got := strings.ReplaceAll(outline(t, s, "["+strings.Repeat(large+",", 3)+large+"]\n"+large), "x", "")
+	if want := `[1="" 1="" 1!-32600 1!-32600] 1=""`; got != want || runs != 3 {
+		t.Errorf("got %s from %d runs, want %s from 3", got, runs, want)
 	}
 }
 

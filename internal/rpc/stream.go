@@ -6,15 +6,10 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
-
-// maxJobs bounds the slow requests that one stream has under way. Past that,
-// it is not read until one has ended.
-const maxJobs = 16
 
 // ServeStream answers a message on each line, until the input has ended and
 // all of it is answered. Answers keep their order, but none waits for a job
@@ -22,6 +17,7 @@ const maxJobs = 16
 func (s *Server) ServeStream(ctx context.Context, in io.Reader, out io.Writer) error {
 	var writing sync.Mutex
 	respond := func(m message) error {
+		defer s.takeTurn(m)()
 		answer := s.answer(ctx, m)
 		if answer == nil {
 			return nil
@@ -48,10 +44,6 @@ func (s *Server) ServeStream(ctx context.Context, in io.Reader, out io.Writer) e
 			return errors.Join(err, jobs.Wait())
 		}
 	}
-}
-
-func (s *Server) runsJob(m message) bool {
-	return slices.ContainsFunc(m.requests, func(r request) bool { return r.invalid == nil && s.methods[*r.Method].slow })
 }
 
 // readMessage passes over blank lines, and over the rest of one that is too long.
