@@ -9,8 +9,6 @@ import (
 	"sylph-sbx/internal/session"
 )
 
-func init() { register("action", actionCommand) }
-
 func actionCommand() *cobra.Command {
 	return family("action", "Run a named command from the config in a session's sandbox",
 		actionListCommand(), actionRunCommand())

@@ -10,8 +10,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() { register("allow", allowCommand) }
-
 func allowCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "allow NAME HOST[:PORT]",

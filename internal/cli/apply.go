@@ -12,8 +12,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() { register("apply", applyCommand) }
-
 func applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply [NAME] [--] [PATH...]",

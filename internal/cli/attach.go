@@ -18,11 +18,6 @@ import (
 // joinWord is what a spawn that is not in the background turns into.
 const joinWord = "--join"
 
-func init() {
-	register("attach", attachCommand)
-	register(joinWord, joinCommand)
-}
-
 func attachCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "attach NAME",

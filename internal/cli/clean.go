@@ -20,8 +20,6 @@ import (
 
 const defaultCacheAge = 30 * 24 * time.Hour
 
-func init() { register("clean", cleanCommand) }
-
 func cleanCommand() *cobra.Command {
 	c := cleaner{cacheAge: defaultCacheAge, items: []cleanItem{}}
 	var asJSON bool

@@ -13,8 +13,6 @@ import (
 	"sylph-sbx/internal/store"
 )
 
-func init() { register("completion", completionCommand) }
-
 func completionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "completion bash|zsh|fish",

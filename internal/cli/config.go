@@ -14,8 +14,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() { register("config", configCommand) }
-
 func configCommand() *cobra.Command {
 	return family("config", "Show and check the config", configShowCommand(), configPathCommand(), configCheckCommand())
 }

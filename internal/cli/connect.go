@@ -10,8 +10,6 @@ import (
 	"sylph-sbx/internal/gateway"
 )
 
-func init() { register("--connect", connectCommand) }
-
 // connectCommand is ssh's ProxyCommand inside a sandbox.
 func connectCommand() *cobra.Command {
 	return &cobra.Command{

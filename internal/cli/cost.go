@@ -12,8 +12,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() { register("cost", costCommand) }
-
 func costCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cost [NAME]",

@@ -16,20 +16,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() {
-	register("cron", cronCommand)
-	register(schedule.FireWord, func() *cobra.Command {
-		return cronAction("", "", func(ctx context.Context, book schedule.Book, name string) error {
-			ctx, stop := untilSignal(ctx)
-			defer stop()
-			return book.Fire(ctx, name)
-		})
-	})
-	register(schedule.CommandWord, func() *cobra.Command {
-		return cronEntryAction("", "", func(_ context.Context, _ schedule.Book, e schedule.Entry) error { return execute(e.Args) })
-	})
-}
-
 const cronAddHelp = `Runs a sylph-sbx command on a schedule, with its words exactly as typed, from
 this folder and with this PATH. SCHEDULE is one of:
 
@@ -144,7 +130,7 @@ func scheduledWords(args []string) []string {
 		return args
 	}
 	_, noProgram := exec.LookPath(args[1])
-	if args[0] == "sylph-sbx" || args[0] == "--" && (args[1] == "sylph-sbx" || commands[args[1]] != nil && noProgram != nil) {
+	if args[0] == "sylph-sbx" || args[0] == "--" && (args[1] == "sylph-sbx" || commands()[args[1]] != nil && noProgram != nil) {
 		return scheduledWords(args[1:])
 	}
 	return args
@@ -232,4 +218,20 @@ func lastResult(s schedule.Status) string {
 	default:
 		return fmt.Sprintf("failed (%d)", *last.ExitCode)
 	}
+}
+
+// fireCommand is what a schedule's timer runs.
+func fireCommand() *cobra.Command {
+	return cronAction("", "", func(ctx context.Context, book schedule.Book, name string) error {
+		ctx, stop := untilSignal(ctx)
+		defer stop()
+		return book.Fire(ctx, name)
+	})
+}
+
+// scheduledCommand runs a schedule's own command line, which so is in no process's arguments.
+func scheduledCommand() *cobra.Command {
+	return cronEntryAction("", "", func(_ context.Context, _ schedule.Book, e schedule.Entry) error {
+		return commands().execute(e.Args)
+	})
 }

@@ -27,7 +27,7 @@ import (
 // an error. What the host lacks may come in time, and is a warning.
 func checkScheduled(args []string) (needs []string, err error) {
 	cmd, rest, word := rootCommand(), args, ""
-	if build := commands[args[0]]; build != nil {
+	if build := commands()[args[0]]; build != nil {
 		if cmd, rest, err = build().Find(args[1:]); err != nil {
 			return nil, err
 		}
@@ -86,7 +86,7 @@ func checkCommand(flags, argv []string) ([]string, error) {
 	warnOfFailure(err)
 	if _, err := exec.LookPath(argv[0]); err != nil && settings.Image+settings.Rootfs == "" {
 		notice(fmt.Sprintf("warning: %q is no subcommand, and no program on this host%s",
-			argv[0], text.Suggest(argv[0], slices.Sorted(maps.Keys(commands)))))
+			argv[0], text.Suggest(argv[0], slices.Sorted(maps.Keys(commands())))))
 	}
 	settings.Session.Repos = nil // a command clones none
 	if agent.IsProgram(argv[0]) {

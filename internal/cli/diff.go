@@ -16,8 +16,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() { register("diff", diffCommand) }
-
 type diffFlags struct {
 	changes.DiffOptions
 	list, latest, asJSON bool

@@ -8,8 +8,6 @@ import (
 	"sylph-sbx/internal/changes"
 )
 
-func init() { register("discard", discardCommand) }
-
 func discardCommand() *cobra.Command {
 	return onCowRuns(&cobra.Command{
 		Use:   "discard [NAME...]",

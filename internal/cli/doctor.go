@@ -12,8 +12,6 @@ import (
 	"sylph-sbx/packaging/apparmor"
 )
 
-func init() { register("doctor", doctorCommand) }
-
 func doctorCommand() *cobra.Command {
 	var asJSON, profile bool
 	var request config.Request

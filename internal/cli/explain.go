@@ -12,8 +12,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() { register("explain", explainCommand) }
-
 func explainCommand() *cobra.Command {
 	var request config.Request
 	var asJSON bool

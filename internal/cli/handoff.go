@@ -11,8 +11,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() { register("handoff", handoffCommand) }
-
 func handoffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "handoff NAME [DIR]",

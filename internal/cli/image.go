@@ -18,8 +18,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() { register("image", func() *cobra.Command { return imageCommand(nil) }) }
-
 // ImageMaker is the part of the image commands that only sylph-sbx-image links.
 type ImageMaker struct {
 	Pull   func(ctx context.Context, dirs store.Dirs, reference, name string) (store.Image, error)
@@ -40,8 +38,9 @@ type ImageBuild struct {
 
 // Main is the package's Main, with images made here and not by another program.
 func (m *ImageMaker) Main(args []string) int {
-	register("image", func() *cobra.Command { return imageCommand(m) })
-	return Main(args)
+	all := commands()
+	all["image"] = func() *cobra.Command { return imageCommand(m) }
+	return all.main(args)
 }
 
 func imageCommand(maker *ImageMaker) *cobra.Command {

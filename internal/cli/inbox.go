@@ -11,8 +11,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() { register("inbox", inboxCommand) }
-
 func inboxCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "inbox", Short: "Show what needs a person, and what to type next", Args: takes(0, 0)}
 	all, asJSON := cmd.Flags().Bool("all", false, "show what was acknowledged too"), addJSON(cmd)

@@ -13,12 +13,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() {
-	register("list", listCommand)
-	register("status", statusCommand)
-	register("summary", summaryCommand)
-}
-
 func listCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the sessions, the latest first", Args: takes(0, 0)}
 	asJSON := addJSON(cmd)

@@ -13,8 +13,6 @@ import (
 	"sylph-sbx/internal/session"
 )
 
-func init() { register("logs", logsCommand) }
-
 func logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs NAME",

@@ -8,8 +8,6 @@ import (
 	"sylph-sbx/internal/session"
 )
 
-func init() { register("output", outputCommand) }
-
 func outputCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "output NAME", Short: "Print the agent's final message"}
 	asJSON := addJSON(cmd)

@@ -18,17 +18,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() {
-	register("pipeline", pipelineCommand)
-	register(pipeline.RunWord, func() *cobra.Command {
-		return &cobra.Command{RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, stop := untilSignal(cmd.Context())
-			defer stop()
-			return pipeline.Serve(ctx, os.Stdin)
-		}}
-	})
-}
-
 const pipelineHelp = `Runs the steps of a YAML file as sessions, each as soon as those that it depends
 on have succeeded. NAME is a pipeline in the config folder; a FILE has a / in
 its path, or ends in .yaml. The flags of a sandbox go to every step.`
@@ -260,4 +249,13 @@ func listPipelines(asJSON bool) error {
 		rows = append(rows, []string{saved.Name, strconv.Itoa(saved.Steps), saved.Description + saved.Problem})
 	}
 	return printTable([]string{"NAME", "STEPS", "DESCRIPTION"}, rows, "no pipelines; save an example with sylph-sbx pipeline create NAME")
+}
+
+// detachedPipelineCommand is the runner of pipeline --background.
+func detachedPipelineCommand() *cobra.Command {
+	return &cobra.Command{RunE: func(cmd *cobra.Command, _ []string) error {
+		ctx, stop := untilSignal(cmd.Context())
+		defer stop()
+		return pipeline.Serve(ctx, os.Stdin)
+	}}
 }

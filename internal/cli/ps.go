@@ -15,8 +15,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() { register("ps", psCommand) }
-
 func psCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{

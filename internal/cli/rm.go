@@ -11,8 +11,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() { register("rm", rmCommand) }
-
 func rmCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rm NAME...",

@@ -1,11 +1,12 @@
 // Package cli is the command line: a file for each command or family, which
-// parses, calls one function and prints.
+// parses, calls the package that does the work, and prints.
 package cli
 
 import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -16,17 +17,8 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-// unusedWords are reserved, so that giving them a meaning breaks no script.
-var unusedWords = []string{"agent", "cancel", "pause", "peek", "resize", "steer", "unpause"}
-
 // cobraWords are the subcommands that cobra adds. They need the whole tree.
 var cobraWords = []string{"help", "completion", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd}
-
-var commands = map[string]func() *cobra.Command{}
-
-// register makes word a subcommand, which is built only when it is called. A
-// word that starts with "--" is for sylph-sbx's own use, and stays out of the help.
-func register(word string, build func() *cobra.Command) { commands[word] = build }
 
 // exitStatus ends sylph-sbx with that status and no message.
 type exitStatus int
@@ -34,8 +26,10 @@ type exitStatus int
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
 // Main runs a command line and returns its exit status.
-func Main(args []string) int {
-	err := execute(args)
+func Main(args []string) int { return commands().main(args) }
+
+func (all commandTable) main(args []string) int {
+	err := all.execute(args)
 	if err == nil {
 		return 0
 	}
@@ -48,21 +42,21 @@ func Main(args []string) int {
 
 // Tree returns every command, for help, completion and the manual.
 func Tree() *cobra.Command {
-	root := rootCommand()
-	for _, word := range slices.Sorted(maps.Keys(commands)) {
+	root, all := rootCommand(), commands()
+	for _, word := range slices.Sorted(maps.Keys(all)) {
 		if !strings.HasPrefix(word, "--") {
-			root.AddCommand(commands[word]())
+			root.AddCommand(all[word]())
 		}
 	}
 	addCompletions(root)
 	return root
 }
 
-func execute(args []string) error {
+func (all commandTable) execute(args []string) error {
 	if len(args) == 0 {
 		args = []string{"help"}
 	}
-	word, build := args[0], commands[args[0]]
+	word, build := args[0], all[args[0]]
 	switch {
 	case slices.Contains(unusedWords, word):
 		return asProgram(fmt.Errorf("%q is a reserved word with no meaning yet", word), word)
@@ -73,13 +67,25 @@ func execute(args []string) error {
 		root := rootCommand()
 		root.CompletionOptions.DisableDefaultCmd = true
 		root.SetHelpFunc(func(*cobra.Command, []string) { _ = dispatch(Tree(), []string{"help"}) })
-		return dispatch(root, args)
+		err := dispatch(root, args)
+		all.hintAtSubcommand(root, err)
+		return err
 	case strings.HasPrefix(word, "--"):
+		_ = os.WriteFile("/proc/self/comm", []byte("sylph-sbx"), 0) // ps would call us after host.Self
 		return dispatch(build(), args[1:])
 	}
 	root := &cobra.Command{Use: "sylph-sbx"}
 	root.AddCommand(build())
 	return dispatch(root, args)
+}
+
+// hintAtSubcommand explains a command that was not found because it is one of
+// ours, with flags before it.
+func (all commandTable) hintAtSubcommand(root *cobra.Command, ended error) {
+	word := root.Flags().Arg(0)
+	if errors.Is(ended, exitStatus(job.ExitNotFound)) && root.ArgsLenAtDash() != 0 && all[word] != nil {
+		notice("hint: flags go after a subcommand: sylph-sbx " + word + " FLAGS ...")
+	}
 }
 
 // dispatch runs the command that args name, and adds hints to a usage error.

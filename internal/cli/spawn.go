@@ -13,18 +13,11 @@ import (
 	"golang.org/x/term"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
-
-func init() {
-	register("spawn", spawnCommand)
-	register("run", runCommand)
-	register("resume", resumeCommand)
-	register("retry", retryCommand)
-	register(session.SuperviseWord, superviseCommand)
-}
 
 func spawnCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -153,10 +146,7 @@ func afterStart(info session.Info, quiet bool) error {
 		fmt.Println(info.Name)
 		return nil
 	}
-	self, err := os.Executable()
-	if err == nil {
-		err = syscall.Exec(self, []string{os.Args[0], joinWord, fmt.Sprint("--quiet=", quiet), info.Name}, os.Environ())
-	}
+	err := syscall.Exec(host.Self, []string{os.Args[0], joinWord, fmt.Sprint("--quiet=", quiet), info.Name}, os.Environ())
 	return fmt.Errorf("%s has started, but cannot be followed: %w", info.Name, err)
 }
 

@@ -8,8 +8,6 @@ import (
 	"sylph-sbx/internal/session"
 )
 
-func init() { register("stop", stopCommand) }
-
 func stopCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stop NAME",

@@ -13,8 +13,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() { register("timeline", timelineCommand) }
-
 func timelineCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "timeline [NAME]", Short: "Show the latest events, of all sessions or of one"}
 	arg, asJSON := addSessionArg(cmd, 0, 0, false), addJSON(cmd)

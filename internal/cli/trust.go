@@ -13,8 +13,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() { register("trust", trustCommand) }
-
 func trustCommand() *cobra.Command {
 	var revoke, asJSON bool
 	cmd := &cobra.Command{

@@ -8,8 +8,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() { register("tui", tuiCommand) }
-
 func tuiCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "tui",

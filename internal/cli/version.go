@@ -10,8 +10,6 @@ import (
 // version is set by the linker in a release.
 var version = "0.1.0"
 
-func init() { register("version", versionCommand) }
-
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",

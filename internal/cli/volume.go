@@ -7,8 +7,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func init() { register("volume", volumeCommand) }
-
 func volumeCommand() *cobra.Command {
 	var asJSON bool
 	list := onDirs(&cobra.Command{

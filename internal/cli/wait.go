@@ -6,8 +6,6 @@ import (
 	"sylph-sbx/internal/session"
 )
 
-func init() { register("wait", waitCommand) }
-
 func waitCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "wait NAME", Short: "Wait for a session and its hooks, and exit with its status"}
 	asJSON := addJSON(cmd)

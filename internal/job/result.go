@@ -30,7 +30,7 @@ const (
 	ExitTimeout  = 124
 	ExitRefused  = 125 // sylph-sbx itself failed or refused
 	exitCannot   = 126
-	exitNotFound = 127
+	ExitNotFound = 127
 	exitSignal   = 128
 )
 
@@ -86,7 +86,7 @@ func notRun(err error) End {
 // ShellStatus is what a shell exits with when it cannot run a program for that reason.
 func ShellStatus(err error) int {
 	if errors.Is(err, fs.ErrNotExist) {
-		return exitNotFound
+		return ExitNotFound
 	}
 	return exitCannot
 }

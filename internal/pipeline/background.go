@@ -27,7 +27,7 @@ func (r *Run) Detach(ctx context.Context, notice func(string)) error {
 	if err != nil {
 		return err
 	}
-	runner := exec.Command("/proc/self/exe", RunWord, r.Name)
+	runner := exec.Command(host.Self, RunWord, r.Name)
 	// Its folder tells host.Program which entries of PATH a job could write.
 	runner.Dir, _ = host.Project(dir)
 	runner.Args[0], runner.ExtraFiles = os.Args[0], []*os.File{r.lock}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
@@ -130,7 +131,7 @@ func (b Book) command(ctx context.Context, e Entry, stdout, stderr io.Writer) (s
 	lines := store.Lines{Path: b.file(e.Name, "log"), Limit: outputLimit}
 	complaints := &log{lines: lines}
 	// This path still leads to the daemon's program after an upgrade has replaced it.
-	cmd := exec.CommandContext(ctx, "/proc/self/exe", CommandWord, e.Name)
+	cmd := exec.CommandContext(ctx, host.Self, CommandWord, e.Name)
 	cmd.Args[0], cmd.Dir = os.Args[0], e.Dir
 	cmd.Env = slices.Concat(os.Environ(), e.Env, []string{session.ScheduleEnv + "=" + e.Name})
 	cmd.Stdout, cmd.Stderr = io.MultiWriter(&log{lines: lines}, stdout), io.MultiWriter(complaints, stderr)

@@ -182,10 +182,6 @@ func trustedPath(spawnDir string) []string {
 // startSupervisor calls detach before the supervisor goes ahead. That cannot be
 // left to the supervisor, because a logout may follow at once.
 func startSupervisor(dir store.SessionDir, name, path string, lock store.SessionLock, detach func(pid int)) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
 	socket, err := control.Listen(string(dir))
 	if err != nil {
 		return err
@@ -197,8 +193,8 @@ func startSupervisor(dir store.SessionDir, name, path string, lock store.Session
 	}
 	defer crashes.Close()
 
-	supervisor := exec.Command(self, SuperviseWord, name)
-	supervisor.Dir, supervisor.Stderr = "/", crashes
+	supervisor := exec.Command(host.Self, SuperviseWord, name)
+	supervisor.Args[0], supervisor.Dir, supervisor.Stderr = os.Args[0], "/", crashes
 	supervisor.Env = append(os.Environ(), "PATH="+path)
 	supervisor.ExtraFiles = []*os.File{lock.File, socket}
 	goAhead, err := host.StartDetached(supervisor)

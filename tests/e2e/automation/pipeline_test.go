@@ -102,3 +102,15 @@ func TestGuestBackgroundRunOutlivesItsCaller(t *testing.T) {
 		return string(message) == "survived\n"
 	})
 }
+
+func TestAPipelineOutlivesTheRemovalOfItsProgram(t *testing.T) {
+	e := harness.New(t)
+	e.Sh(`mkdir ~/old; cp "$(command -v sylph-sbx)" ~/old`)
+	e.Write("p.yaml", `steps:
+- {name: first, type: shell, prompt: "touch /fleet/started; until [ -e /fleet/go ]; do sleep 0.05; done"}
+- {name: second, type: shell, prompt: "true", depends_on: first}
+`)
+	run := e.Start(e.Command(e.Path("~/old/sylph-sbx"), "pipeline", "p.yaml")).Await("first: started")
+	e.Sh(`rm -r ~/old; cd ~/.local/state/sylph-sbx/pipelines/*/fleet; touch go`)
+	run.Wait().OK().Says("second: done")
+}
