@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"os"
-	"slices"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -90,7 +89,7 @@ paths and hosts that one profile names, use: sylph-sbx --profile NAME --dry-run`
 		RunE: func(*cobra.Command, []string) error {
 			settings, _, err := loadSettings(&request)
 			if err == nil {
-				err = checkProfiles(request, settings)
+				err = config.CheckProfiles(request, checkTargets)
 			}
 			if err != nil {
 				return err
@@ -111,24 +110,6 @@ paths and hosts that one profile names, use: sylph-sbx --profile NAME --dry-run`
 	config.AddFileFlags(cmd.Flags(), &request)
 	addJSONVar(cmd, &asJSON)
 	return cmd
-}
-
-func checkProfiles(request config.Request, settings *config.Settings) error {
-	if err := checkTargets(settings); err != nil {
-		return err
-	}
-	flags := request.Flags
-	for _, name := range settings.Profiles {
-		request.Flags = append(slices.Clip(flags), config.Flag{Name: "profile", Value: config.Secret(name)})
-		settings, err := config.Load(request)
-		if err == nil {
-			err = checkTargets(settings)
-		}
-		if err != nil {
-			return text.Hint(err, "that was with --profile %s", name)
-		}
-	}
-	return nil
 }
 
 // checkTargets judges the values whose form only their own package knows.

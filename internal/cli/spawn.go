@@ -9,7 +9,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"sylph-sbx/internal/config"
@@ -150,11 +149,6 @@ func afterStart(info session.Info, quiet bool) error {
 	return fmt.Errorf("%s has started, but cannot be followed: %w", info.Name, err)
 }
 
-// resumeFlags are those that can differ from one start of a session to the next.
-var resumeFlags = []string{
-	"prompt", "fresh", "background", "max-cost", "model", "verify", "attempts", "memory", "cpus", "timeout", "allow-host",
-}
-
 func resumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume NAME",
@@ -166,12 +160,7 @@ is unchanged. --prompt and --fresh hold once; other flags stay with the session.
   sylph-sbx resume --max-cost 10 fix-login`,
 	}
 	var request config.Request
-	all := pflag.NewFlagSet("", pflag.ContinueOnError)
-	config.AddSessionFlags(all, &request)
-	config.AddRunFlags(all, &request)
-	for _, name := range resumeFlags {
-		cmd.Flags().AddFlag(all.Lookup(name))
-	}
+	config.AddResumeFlags(cmd.Flags(), &request)
 	return onSession(cmd, 0, func(m session.Manager, info session.Info, _ []string) error {
 		info, err := m.Resume(info.Name, session.Again{Flags: request.Flags, Terminal: hasTerminal(), Notice: notice})
 		if err != nil {

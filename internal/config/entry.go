@@ -65,8 +65,8 @@ func (e entry) failed(err error) error {
 
 // A schema is every key, tied to the fields of one Settings.
 type schema struct {
-	run, session []key
-	sections     map[string]section
+	top      []key
+	sections map[string]section
 }
 
 // A section is a TOML table. keys also returns what stores a changed member.
@@ -77,8 +77,7 @@ type section struct {
 
 func newSchema(s *Settings) schema {
 	return schema{
-		run:     runKeys(s),
-		session: sessionKeys(&s.Session),
+		top: append(runKeys(s), sessionKeys(&s.Session)...),
 		sections: map[string]section{
 			"budget":      {keys: func(string) ([]key, func()) { return budgetKeys(&s.Budget), func() {} }},
 			"agents":      members(&s.Agents, agentKeys),
@@ -102,13 +101,10 @@ func members[T any](all *map[string]T, keys func(*T) []key) section {
 }
 
 func (s schema) keysAt(a address) (keys []key, store func()) {
-	switch {
-	case a.section != "":
+	if a.section != "" {
 		return s.sections[a.section].keys(a.member)
-	case findKey(s.session, a.key) != nil:
-		return s.session, func() {}
 	}
-	return s.run, func() {}
+	return s.top, func() {}
 }
 
 func findKey(keys []key, name string) *key {
@@ -140,9 +136,6 @@ func (s schema) set(entries ...*entry) error {
 // unknown explains an address that a file may not use.
 func (s schema) unknown(a address) error {
 	keys, _ := s.keysAt(a)
-	if a.section == "" {
-		keys = slices.Concat(s.run, s.session)
-	}
 	var known []string
 	for _, k := range keys {
 		switch {

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"sylph-sbx/internal/text"
@@ -11,7 +12,7 @@ import (
 
 // No error in this file repeats its input: a malformed name is often a value.
 
-var errEnvName = errors.New("a variable's name has only letters, digits and _, and starts with no digit")
+var errEnvName = errors.New("a variable's name has only letters, digits and _, or before a = also . and -, and starts with a letter or _")
 
 func isEnvName(name string) bool {
 	for i, r := range name {
@@ -20,6 +21,12 @@ func isEnvName(name string) bool {
 		}
 	}
 	return name != ""
+}
+
+// isAssignedName also takes the dots and dashes of Java's settings. A name alone
+// may not have them, for it could be a token that strayed.
+func isAssignedName(name string) bool {
+	return isEnvName(name[:min(len(name), 1)]) && isEnvName(strings.NewReplacer(".", "_", "-", "_").Replace(name))
 }
 
 func parseEnvName(e entry) (string, error) {
@@ -31,7 +38,7 @@ func parseEnvName(e entry) (string, error) {
 
 func parseEnv(e entry) (EnvVar, error) {
 	name, value, literal := strings.Cut(e.text, "=")
-	if !isEnvName(name) && (literal || !isEnvName(strings.TrimSuffix(name, "*"))) {
+	if literal && !isAssignedName(name) || !literal && !isEnvName(strings.TrimSuffix(name, "*")) {
 		return EnvVar{}, fmt.Errorf("write NAME, PREFIX_* or NAME=VALUE; %w", errEnvName)
 	}
 	secret, err := parseEnvValue(name, value)
@@ -99,10 +106,11 @@ func cutAssignment(input string) (v EnvVar, rest string, err error) {
 	line, rest, _ := strings.Cut(input, "\n")
 	left, _, literal := strings.Cut(withoutComment(line), "=")
 	names := strings.Fields(left)
-	if len(names) == 2 && names[0] == "export" {
+	exported := len(names) == 2 && names[0] == "export"
+	if exported {
 		names = names[1:]
 	}
-	if len(names) != 1 || !isEnvName(names[0]) {
+	if len(names) != 1 || !isAssignedName(names[0]) || !literal && !isEnvName(names[0]) {
 		return v, "", fmt.Errorf("the line is not NAME=VALUE; %w", errEnvName)
 	}
 	v = EnvVar{Name: names[0], Literal: literal}
@@ -111,8 +119,20 @@ func cutAssignment(input string) (v EnvVar, rest string, err error) {
 		if value, rest, err = cutValue(input[len(left)+1:]); err == nil {
 			v.Value, err = parseEnvValue(v.Name, value)
 		}
+		// A shell would end the value at the blank, and Docker would not.
+		if bare := withoutComment(line[len(left)+1:]); exported && bare == value && assignsAgain(bare) {
+			err = errors.New("the line exports several variables; give each its own line, or put the value in quotes")
+		}
 	}
 	return v, rest, err
+}
+
+func assignsAgain(value string) bool {
+	_, later, _ := strings.Cut(strings.ReplaceAll(value, "\t", " "), " ")
+	return slices.ContainsFunc(strings.Fields(later), func(word string) bool {
+		name, _, assigns := strings.Cut(word, "=")
+		return assigns && isEnvName(name)
+	})
 }
 
 // withoutComment cuts at a # that follows a blank, as a shell does.

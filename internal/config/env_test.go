@@ -23,9 +23,9 @@ func TestEnvFile(t *testing.T) {
 		u.must(err)
 		equal(t, vars, []EnvVar{{"A", want, true}})
 	}
-	vars, err := ReadEnvFile(u.write("env", "FROM_HOST # a=b\nexport TOO\n"))
+	vars, err := ReadEnvFile(u.write("env", "FROM_HOST # a=b\nexport TOO\nqueue.url-1=x"))
 	u.must(err)
-	equal(t, vars, []EnvVar{{Name: "FROM_HOST"}, {Name: "TOO"}})
+	equal(t, vars, []EnvVar{{Name: "FROM_HOST"}, {Name: "TOO"}, {"queue.url-1", "x", true}})
 }
 
 func TestFaultsInEnvFiles(t *testing.T) {
@@ -35,6 +35,7 @@ func TestFaultsInEnvFiles(t *testing.T) {
 		"A: hunter2":           "~/env:1: the line is not NAME=VALUE",
 		"\nA=\"hunter2\nB=1":   "~/env:2: the value's quote is never closed",
 		"A='a'hunter2":         "text follows the closing quote",
+		"export A=1 B=hunter2": "~/env:1: the line exports several",
 		"A=hunter2\x00":        "NUL",
 
 		"A=" + strings.Repeat("hunter2", 20_000): "~/env:1: A is over the kernel's limit of 128 KiB",

@@ -37,21 +37,28 @@ func MainFile() (string, error) {
 	return filepath.Join(dir, "config.toml"), err
 }
 
-func (l *loader) readFiles(request Request, flags []*entry) error {
+func (l *loader) readLayers(request Request) error {
+	for _, flag := range request.Flags {
+		e, err := l.schema.flagEntry(flag, request.Dir)
+		if err != nil {
+			return err
+		}
+		l.flags = append(l.flags, e)
+	}
 	path, err := MainFile()
 	if err != nil {
 		return err
 	}
 	// Each flag has been parsed once, so none fails here.
 	project := request.Project
-	if e, ok := last(flags, keyProject); ok {
+	if e, ok := last(l.flags, keyProject); ok {
 		bind, _ := parseBind(e)
 		project = bind.Source
 	}
 	l.dir = cmp.Or(project, request.Dir)
-	off, _ := last(flags, keyNoConfig)
+	off, _ := last(l.flags, keyNoConfig)
 	noConfig, _ := parseBool(off)
-	named, isNamed := last(flags, keyConfig)
+	named, isNamed := last(l.flags, keyConfig)
 
 	if noConfig || isNamed {
 		l.noteSkipped(path)
@@ -124,32 +131,38 @@ func (l *loader) use(file File, data []byte) error {
 	return err
 }
 
-// readProject parses the file only if the user trusts these very bytes.
+// readProject parses the file only if the user trusts these very bytes. One that
+// was trusted may have set limits, so without it no job starts.
 func (l *loader) readProject(path string, skip bool) error {
-	file := File{path, LayerProject, FileAbsent}
-	if _, err := os.Lstat(path); err == nil {
-		dirs, err := store.Open("")
-		if err != nil {
-			return err
-		}
-		data, err := readProjectFile(path)
-		if err == nil {
-			err = dirs.CheckTrust(path, data)
-		}
-		switch {
-		case err == nil && !skip:
-			return l.use(File{path, LayerProject, FileLoaded}, data)
-		case err == nil:
-			file.State = FileSkipped
-			doc, _ := decode(file, data, l.dir, l.schema)
-			l.skipped.add(doc)
-		default:
-			file.State = FileUntrusted
-			if !skip {
-				l.notices = append(l.notices,
-					fmt.Sprintf("ignoring %s: %v; read it, then run: sylph-sbx trust", text.Path(path), err))
-			}
-		}
+	dirs, err := store.Locate()
+	if err != nil {
+		return err
+	}
+	data, err := readProjectFile(path)
+	absent := errors.Is(err, fs.ErrNotExist)
+	if err == nil {
+		err = dirs.CheckTrust(path, data)
+	}
+	file := File{path, LayerProject, FileUntrusted}
+	switch {
+	case err == nil && !skip:
+		return l.use(File{path, LayerProject, FileLoaded}, data)
+	case err == nil:
+		file.State = FileSkipped
+		doc, _ := decode(file, data, l.dir, l.schema)
+		l.skipped.add(doc)
+	case skip:
+	case absent && dirs.WasTrusted(path):
+		l.refusal = text.Hint(fmt.Errorf("%s is gone, and its limits with it", text.Path(path)),
+			"bring it back, or run: sylph-sbx trust --revoke")
+	case dirs.WasTrusted(path):
+		l.refusal = text.Hint(fmt.Errorf("%s cannot count: %w", text.Path(path), err),
+			"read it, then run: sylph-sbx trust; to go on without it: sylph-sbx trust --revoke")
+	case !absent:
+		l.notices = append(l.notices, fmt.Sprintf("ignoring %s: %v; read it, then run: sylph-sbx trust", text.Path(path), err))
+	}
+	if absent {
+		file.State = FileAbsent
 	}
 	l.files = append(l.files, file)
 	return nil

@@ -41,6 +41,32 @@ func AddFileFlags(flags *pflag.FlagSet, request *Request) {
 	addFlags(flags, request, []key{*findKey(keys, keyProfile), *findKey(keys, keyConfig), *findKey(keys, keyNoConfig)})
 }
 
+// AddResumeFlags adds the flags that may differ from one start of a session to the next.
+func AddResumeFlags(flags *pflag.FlagSet, request *Request) {
+	addFlags(flags, request, slices.DeleteFunc(newSchema(new(Settings)).top, func(k key) bool { return !k.resume }))
+}
+
+// Nesting says what becomes of the flag inside a sandbox.
+func (f Flag) Nesting() Nesting {
+	switch {
+	case f.Name == string(Blacklist), f.Name == "git" && GitMode(f.Value) == GitWritable:
+		return NestIdle
+	case f.Name == "ssh" && f.Value != "true": // it cannot take the agent away
+		return NestRefused
+	}
+	if k := findFlag(runKeys(new(Settings)), f.Name); k != nil {
+		return k.nest
+	}
+	return NestRefused
+}
+
+func findFlag(keys []key, flag string) *key {
+	if i := slices.IndexFunc(keys, func(k key) bool { return k.flag == flag }); i >= 0 {
+		return &keys[i]
+	}
+	return nil
+}
+
 func addFlags(flags *pflag.FlagSet, request *Request, keys []key) {
 	for _, k := range keys {
 		if k.flag == "" {
@@ -86,11 +112,9 @@ func (s schema) flagEntry(flag Flag, dir string) (*entry, error) {
 		e.key, e.text = "mode", flag.Name
 		return e, nil
 	}
-	for _, keys := range [][]key{s.run, s.session} {
-		if i := slices.IndexFunc(keys, func(k key) bool { return k.flag == flag.Name }); i >= 0 {
-			e.key = keys[i].name
-			return e, s.set(e)
-		}
+	if k := findFlag(s.top, flag.Name); k != nil {
+		e.key = k.name
+		return e, s.set(e)
 	}
 	return e, fmt.Errorf("unknown flag %s", e.origin)
 }

@@ -1,7 +1,8 @@
 package config
 
 // A key is stated once, in this file. Its flag, its place in a file, its help,
-// how it merges and how it is shown all follow from that row.
+// how it merges, how it is shown and how far it reaches all follow from that row.
+// The zero value of each column is the strictest.
 type key struct {
 	name     string
 	flag     string // empty: the key has no flag
@@ -12,11 +13,35 @@ type key struct {
 	rival    string // a key that this one replaces
 	secret   bool   // the value is never shown
 	flagOnly bool
+	nest     Nesting
+	resume   bool // resume takes the flag: it may differ between a session's starts
+	clone    CloneStep
 }
+
+// Nesting says what becomes of a flag that is given inside a sandbox.
+type Nesting int
+
+// The values of Nesting.
+const (
+	NestRefused Nesting = iota // it asks for confinement that a running sandbox cannot add
+	NestHonoured
+	NestIdle // it only lets more in, or sizes what exists already
+)
+
+// CloneStep is a kind of job that makes a session's clone. A key names the first
+// kind that it reaches.
+type CloneStep int
+
+// The values of CloneStep.
+const (
+	CloneOffline CloneStep = iota + 1
+	CloneOnline            // it talks to a forge
+)
 
 // A field parses one value into its place in a Settings.
 type field struct {
 	set   func(entry) error
+	reset func()
 	shape shape
 }
 
@@ -29,14 +54,14 @@ const (
 )
 
 func one[T any](place *T, parse func(entry) (T, error)) field {
-	return field{shape: scalar, set: func(e entry) (err error) {
+	return field{shape: scalar, reset: func() { *place = *new(T) }, set: func(e entry) (err error) {
 		*place, err = parse(e)
 		return err
 	}}
 }
 
 func many[T any](place *[]T, parse func(entry) (T, error)) field {
-	return field{shape: list, set: func(e entry) error {
+	return field{shape: list, reset: func() { *place = nil }, set: func(e entry) error {
 		value, err := parse(e)
 		*place = append(*place, value)
 		return err
@@ -61,26 +86,35 @@ func runKeys(s *Settings) []key {
 		{name: keyConfig, flag: "config", arg: "FILE", flagOnly: true, field: one(new(string), parseFixedPath),
 			help: "read FILE in place of the usual config"},
 		{name: keyNoConfig, flag: "no-config", flagOnly: true, field: one(new(bool), parseBool),
+			nest: NestHonoured,
 			help: "read no config file"},
 		{name: keyExtra, field: one(new(string), parseFixedPath)},
 		{name: "data-dir", fallback: "the state folder", field: one(&s.DataDir, parseFixedPath)},
 		{name: "quiet", flag: "quiet", flagOnly: true, field: one(&s.Quiet, parseBool),
+			nest: NestHonoured,
 			help: "print no notices"},
 
 		{name: "memory", flag: "memory", arg: "SIZE", fallback: "half of RAM", field: one(&s.Memory, parseSize),
+			nest: NestHonoured, resume: true, clone: CloneOffline,
 			help: "cap memory, such as 7G or 25%; swap is always 0"},
 		{name: "cpus", flag: "cpus", arg: "N", fallback: "all but one", field: one(&s.CPUs, parseCPUs),
+			nest: NestHonoured, resume: true, clone: CloneOffline,
 			help: "cap CPUs, such as 6 or 0.5"},
 		{name: "tasks", flag: "tasks", arg: "N", fallback: "4096", field: one(&s.Tasks, parseCount),
+			nest: NestHonoured,
 			help: "cap processes and threads"},
 		{name: "shm", flag: "shm", arg: "SIZE", fallback: "a third of memory", field: one(&s.Shm, parseSize),
+			nest: NestIdle,
 			help: "size of /dev/shm"},
 		{name: "timeout", flag: "timeout", arg: "TIME", field: one(&s.Timeout, parseDuration),
-			help: "stop the job after TIME, such as 30m"},
+			resume: true,
+			help:   "stop the job after TIME, such as 30m"},
 		{name: "enforce", flag: "enforce", arg: "MODE", fallback: "auto",
 			field: one(&s.Enforce, oneOf(EnforceAuto, EnforceSystemd, EnforceWatchdog, EnforceOff)),
-			help:  "what holds the caps: auto, systemd, watchdog or off"},
+			nest:  NestHonoured, clone: CloneOffline,
+			help: "what holds the caps: auto, systemd, watchdog or off"},
 		{name: "queue", flag: "queue", field: one(&s.Queue, parseOptionalBool),
+			nest: NestHonoured,
 			help: "wait until the memory cap fits in the shared budget"},
 		{name: "locks", flag: "lock", arg: "NAME", field: many(&s.Locks, parseName),
 			help: "wait for a lock and hold it while the job runs"},
@@ -91,27 +125,32 @@ func runKeys(s *Settings) []key {
 		{name: "ro", flag: "ro", arg: "SRC[:DEST]", field: many(&s.Binds, parseBind),
 			help: "show a host path, read-only"},
 		{name: "rw", flag: "rw", arg: "SRC[:DEST]", field: many(&s.Binds, parseWritableBind),
+			nest: NestIdle,
 			help: "show a host path, writable"},
-		{name: "mask", flag: "mask", arg: "PATH", field: many(&s.Masks, parsePath),
+		{name: "mask", flag: "mask", arg: "PATH", field: many(&s.Masks, parseHidden),
 			help: "hide a path or a pattern; absent is fine"},
-		{name: "never-mount", field: many(&s.NeverMount, parsePath)},
+		{name: "never-mount", clone: CloneOffline, field: many(&s.NeverMount, parseHidden)},
 		{name: "volumes", flag: "volume", arg: "NAME:DEST[:ro]", field: many(&s.Volumes, parseVolume),
-			help: "mount a named folder that lasts, made on first use"},
+			help: "mount a named folder that lasts, made on first use; {project} in NAME gives each project its own"},
 		{name: "secrets", flag: "secret", arg: "FILE[:DEST]", field: many(&s.Secrets, parseBind),
 			help: "show a private file, read-only, in /run/secrets"},
 		{name: "env", flag: "env", arg: "NAME[=VALUE]", secret: true, field: many(&s.Env, parseEnv),
+			nest: NestHonoured, clone: CloneOnline,
 			help: "pass the host's NAME or PREFIX_*, or set a value. NAME=VALUE is in sylph-sbx's own " +
 				"argv, which other users can read: for a secret use --env NAME"},
 		{name: "env-files", flag: "env-file", arg: "FILE", field: many(&s.EnvFiles, parsePath),
+			nest: NestHonoured,
 			help: "set variables from lines of NAME=VALUE"},
 		{name: keyProject, flag: "project", arg: "DIR[:DEST]", fallback: "the checkout, else the current folder",
 			field: one(&s.Project, parseWritableBind), help: "the writable folder"},
 		{name: "chdir", flag: "chdir", arg: "DIR", field: one(&s.Chdir, parseHomeText),
+			nest: NestHonoured,
 			help: "start in this folder of the sandbox"},
 		{name: "git", flag: "git", arg: "MODE", fallback: "protected",
 			field: one(&s.Git, oneOf(GitProtected, GitReadOnly, GitWritable)),
 			help:  "the git folder: protected, read-only or writable"},
 		{name: "allow", flag: "allow", arg: "FEATURE", field: features(&s.Allow),
+			nest: NestIdle,
 			help: "allow userns, ptrace, 32bit, gpu, kvm, display or audio"},
 		{name: "cow", flag: "cow", field: one(&s.Cow, parseCow),
 			help: "keep writes to the project apart, for diff and apply; --cow=NAME carries on an earlier run"},
@@ -122,16 +161,22 @@ func runKeys(s *Settings) []key {
 
 		{name: "net", flag: "net", arg: "MODE", fallback: "host; public for a session",
 			field: one(&s.Net, oneOf(NetHost, NetPublic, NetAllowlist, NetNone)),
+			nest:  NestHonoured,
 			help:  "the network: host, public, allowlist or none"},
 		{name: "allow-hosts", flag: "allow-host", arg: "HOST[:PORT]", field: many(&s.AllowHosts, parseText),
-			help: "let the job reach a host, *.DOMAIN or @GROUP"},
+			resume: true,
+			help:   "let the job reach a host, *.DOMAIN or @GROUP"},
 		{name: "use-credentials", flag: "credential", arg: "NAME", field: many(&s.UseCredentials, parseName),
+			nest: NestIdle, clone: CloneOnline,
 			help: "grant one of the config's credentials"},
 		{name: "publish", flag: "publish", arg: "PORT[:PORT]", field: many(&s.Publish, parsePortPair),
+			nest: NestIdle,
 			help: "show a port on the host's loopback; the host's comes first"},
 		{name: "host-ports", flag: "host-port", arg: "PORT", field: many(&s.HostPorts, parsePort),
+			nest: NestIdle,
 			help: "let the job reach a port of the host's loopback"},
 		{name: "ssh", flag: "ssh", field: one(&s.SSH, parseBool),
+			nest: NestIdle,
 			help: "let the job sign with the host's ssh agent"},
 	}
 }
@@ -140,7 +185,8 @@ func sessionKeys(s *Session) []key {
 	return []key{
 		{name: "agent", field: one(&s.Agent, parseName)},
 		{name: "background", flag: "background", field: one(&s.Background, parseBool),
-			help: "print the session's name and return"},
+			resume: true,
+			help:   "print the session's name and return"},
 		{name: "name", flag: "name", arg: "NAME", field: one(&s.Name, parseText),
 			help: "name the session"},
 		{name: "repos", flag: "repo", arg: "URL|PATH", field: many(&s.Repos, parseHomeText),
@@ -148,17 +194,22 @@ func sessionKeys(s *Session) []key {
 		{name: "branch", flag: "branch", arg: "NAME", field: one(&s.Branch, parseText),
 			help: "the branch to work on"},
 		{name: "prompt", flag: "prompt", arg: "TEXT", secret: true, rival: "prompt-file", field: one(&s.Prompt, parseSecret),
-			help: "what the agent is to do"},
+			resume: true,
+			help:   "what the agent is to do"},
 		{name: "prompt-file", flag: "prompt-file", arg: "FILE", rival: "prompt", field: one(&s.PromptFile, parseProjectPath),
 			help: "read the prompt from FILE at each start"},
 		{name: "model", flag: "model", arg: "NAME", field: one(&s.Model, parseText),
-			help: "the agent's model"},
+			resume: true,
+			help:   "the agent's model"},
 		{name: "max-cost", flag: "max-cost", arg: "USD", field: one(&s.MaxCost, parseBudgetUSD),
-			help: "refuse the agent's requests once this is spent"},
+			resume: true,
+			help:   "refuse the agent's requests once this is spent"},
 		{name: "verify", flag: "verify", arg: "CMD", secret: true, field: one(&s.Verify, parseSecret),
-			help: "check the work, and send the agent back if CMD fails"},
+			resume: true,
+			help:   "check the work, and send the agent back if CMD fails"},
 		{name: "attempts", flag: "attempts", arg: "N", field: one(&s.Attempts, parseCount),
-			help: "how often the agent may try to pass --verify"},
+			resume: true,
+			help:   "how often the agent may try to pass --verify"},
 		{name: "workspace", flag: "workspace", arg: "VOLUME[:DEST]", field: one(&s.Workspace, parseWorkspace),
 			help: "keep the clone in a volume"},
 		{name: "agent-state", flag: "agent-state", arg: "VOLUME", field: one(&s.AgentState, parseName),
@@ -166,7 +217,8 @@ func sessionKeys(s *Session) []key {
 		{name: "loop", flag: "loop", arg: "PAUSE", field: one(&s.Loop, parseDuration),
 			help: "run the agent again after each pause, such as 10m"},
 		{name: "fresh", flag: "fresh", field: one(&s.Fresh, parseBool),
-			help: "start a new conversation"},
+			resume: true,
+			help:   "start a new conversation"},
 		{name: "on-complete", flag: "on-complete", arg: "CMD", secret: true, field: one(&s.OnComplete, parseSecret),
 			help: "run in the sandbox after success"},
 		{name: "on-fail", flag: "on-fail", arg: "CMD", secret: true, field: one(&s.OnFail, parseSecret),

@@ -15,37 +15,75 @@ import (
 // project file, the profile, variables, flags.
 func Load(request Request) (*Settings, error) {
 	l := newLoader()
-	flags := make([]*entry, len(request.Flags))
-	for i, flag := range request.Flags {
-		var err error
-		if flags[i], err = l.schema.flagEntry(flag, request.Dir); err != nil {
-			return nil, err
+	if err := l.readLayers(request); err != nil {
+		return nil, err
+	}
+	return l.inForce()
+}
+
+// CheckProfiles loads the config, and calls check with its settings and with
+// those that each profile adds.
+func CheckProfiles(request Request, check func(*Settings) error) error {
+	l := newLoader()
+	if err := l.readLayers(request); err != nil {
+		return err
+	}
+	settings, err := l.inForce()
+	if err == nil {
+		err = cmp.Or(settings.Refusal, check(settings))
+	}
+	if err != nil {
+		return err
+	}
+	// Of the top level, a profile is merged only with the tables that it refers to,
+	// so that the cost grows in step with the file.
+	tables := map[address][]*entry{}
+	for _, e := range l.entries {
+		table := address{section: e.section, member: e.member}
+		tables[table] = append(tables[table], e)
+	}
+	for _, name := range settings.Profiles {
+		own, err := l.profile(entry{text: name})
+		var referred []*entry
+		for _, e := range own {
+			if e.key == "use-credentials" {
+				referred = append(referred, tables[address{section: "credentials", member: strings.TrimSpace(e.text)}]...)
+			} else if e.section != "" {
+				referred = append(referred, tables[address{section: e.section, member: e.member}]...)
+			}
+		}
+		if err == nil {
+			err = l.settle(slices.Concat(referred, own, variableEntries(name)))
+		}
+		if err = cmp.Or(err, check(l.settings)); err != nil {
+			return text.Hint(err, "that was with --profile %s", name)
 		}
 	}
-	if err := l.readFiles(request, flags); err != nil {
-		return nil, err
+	return nil
+}
+
+// ForClone returns the part of the settings that reaches a job that makes a
+// session's clone.
+func (s Settings) ForClone(step CloneStep) *Settings {
+	for _, k := range newSchema(&s).top {
+		if k.clone == 0 || k.clone > step {
+			k.reset()
+		}
 	}
-	chosen, _ := last(slices.Concat(l.entries, flags), keyProfile)
-	profile, err := l.profile(chosen)
-	if err != nil {
-		return nil, err
-	}
-	variables := variableEntries(chosen.text)
-	if err := l.schema.set(variables...); err != nil {
-		return nil, err
-	}
-	return l.finish(slices.Concat(l.entries, profile, variables, flags))
+	return &s
 }
 
 type loader struct {
 	document
-	// Until finish, settings only takes the values that are being checked.
+	// Until settle, settings only takes the values that are being checked.
 	settings *Settings
 	schema   schema
 	dir      string   // where a file's relative path starts
 	skipped  document // what --config or --no-config puts out of force
 	files    []File
+	flags    []*entry
 	notices  []string
+	refusal  error
 }
 
 func newLoader() *loader {
@@ -53,18 +91,34 @@ func newLoader() *loader {
 	return &loader{settings: settings, schema: newSchema(settings)}
 }
 
-func (l *loader) finish(entries []*entry) (_ *Settings, err error) {
-	s := l.settings
-	*s = Settings{Files: l.files, Notices: l.notices, Profiles: slices.Sorted(maps.Keys(l.profiles))}
+func (l *loader) inForce() (*Settings, error) {
+	chosen, _ := last(slices.Concat(l.entries, l.flags), keyProfile)
+	profile, err := l.profile(chosen)
+	if err != nil {
+		return nil, err
+	}
+	variables := variableEntries(chosen.text)
+	if err := l.schema.set(variables...); err != nil { // even one that a flag overrides
+		return nil, err
+	}
+	if err := l.settle(slices.Concat(l.entries, profile, variables, l.flags)); err != nil {
+		return nil, err
+	}
+	s := *l.settings
+	s.Files, s.Notices, s.Refusal, s.Profiles = l.files, l.notices, l.refusal, slices.Sorted(maps.Keys(l.profiles))
 	s.Named.addDocument(l.document)
 	s.Named.addDocument(l.skipped)
-	if s.inForce, err = l.schema.merge(entries); err != nil {
-		return nil, err
+	return &s, nil
+}
+
+// settle fills settings anew from entries, which come weakest first.
+func (l *loader) settle(entries []*entry) error {
+	kept, err := l.schema.merge(entries)
+	if err != nil {
+		return err
 	}
-	if err := l.schema.set(s.inForce...); err != nil {
-		return nil, err
-	}
-	return s, s.checkReferences()
+	*l.settings = Settings{inForce: kept}
+	return cmp.Or(l.schema.set(kept...), l.settings.checkReferences())
 }
 
 // last finds the strongest entry of a top-level key.

@@ -206,6 +206,12 @@ func TestFaultsInFiles(t *testing.T) {
 		"ro = [['/a']]":                           `not lists or tables`,
 		"mask = ['~root/.ssh']":                   `~ is expanded only before a slash`,
 		"never-mount = ['$XDG_DATA_HOME/token']":  `variables are not expanded`,
+		"never-mount = '~/a, ~/b'":                `reads like a list`,
+		"never-mount = '~/a ~/b'":                 `reads like a list`,
+		"never-mount = '~/a:~/b'":                 `reads like a list`,
+		"never-mount = '[~/a]'":                   `reads like a list`,
+		"mask = ['*.{pem,key}']":                  `reads like a list`,
+		"mask = ['*.pem *.key']":                  `reads like a list`,
 		"never-mount = ['~/.token ']":             `starts or ends with a blank`,
 		"volumes = ['../x:/x']":                   `for a host folder use rw`,
 		"volumes = ['x']":                         `is not NAME:DEST`,
@@ -305,13 +311,48 @@ credentials.forge = {url = "https://example.org", file = "/token"}`)
 	equal(t, u.load("--config", u.write("other.toml", "")).Named.Credentials, want.Credentials)
 }
 
+func TestOddNamesCanBeHidden(t *testing.T) {
+	u := newUser(t)
+	u.write("a, b", "")
+	u.write(configPath, `never-mount = ["~/a, b", "~/c[,]d", "~/My Documents/Ann's key", "[id].env"]`)
+	equal(t, len(u.load().NeverMount), 4)
+}
+
+func TestColumnsSayHowFarAKeyReaches(t *testing.T) {
+	s := newUser(t).load("--memory", "1G", "--env", "A=b", "--rw", "/", "--prompt", "p")
+	offline, online := s.ForClone(CloneOffline), s.ForClone(CloneOnline)
+	equal(t, []int{len(offline.Env), len(online.Env), len(online.Binds), len(s.Binds)}, []int{0, 1, 0, 1})
+	equal(t, []Size{offline.Memory, online.Memory}, []Size{s.Memory, s.Memory})
+	equal(t, online.Session, Session{})
+	for flag, want := range map[Flag]Nesting{
+		{"memory", "1G"}: NestHonoured, {"ssh", "true"}: NestIdle, {"ssh", "false"}: NestRefused, {"mask", "a"}: NestRefused,
+	} {
+		equal(t, flag.Nesting(), want)
+	}
+}
+
+func TestCheckingProfilesGrowsWithTheFile(t *testing.T) {
+	u := newUser(t)
+	work := func(profiles int) float64 {
+		var file strings.Builder
+		for i := range profiles {
+			fmt.Fprintf(&file, "credentials.c%[1]d = {url = 'https://h', file = '/f'}\nprofiles.p%[1]d.use-credentials = 'c%[1]d'\n", i)
+		}
+		u.write(configPath, file.String())
+		return testing.AllocsPerRun(1, func() { u.must(CheckProfiles(Request{}, func(*Settings) error { return nil })) })
+	}
+	if small, large := work(50), work(500); large > 12*small {
+		t.Errorf("ten times the profiles take %.0f times the allocations", large/small)
+	}
+}
+
 func TestEveryKeyIsDocumented(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/configuration.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	schema := newSchema(new(Settings))
-	keys := slices.Concat(schema.run, schema.session)
+	keys := schema.top
 	for _, section := range schema.sections {
 		more, _ := section.keys("any")
 		keys = append(keys, more...)
@@ -341,7 +382,7 @@ func FuzzConfig(f *testing.F) {
 		}
 		for name := range l.profiles {
 			profile, _ := l.profile(entry{text: name})
-			if s, err := l.finish(slices.Concat(l.entries, profile)); err == nil {
+			if s := l.settings; l.settle(slices.Concat(l.entries, profile)) == nil {
 				if s.Memory.Bytes < 0 || s.CPUs < 0 || s.Timeout < 0 || len(s.Values()) == 0 {
 					t.Fatalf("impossible settings: %+v", s)
 				}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"sylph-sbx/internal/text"
@@ -45,6 +46,35 @@ func parsePath(e entry) (Path, error) {
 		path = filepath.Join(e.origin.dir, path)
 	}
 	return Path{Path: filepath.Clean(path), Optional: optional, Origin: e.rule()}, nil
+}
+
+// parseHidden refuses several paths that are written as one. An absent path is no
+// fault in a mask, so it would hide nothing and say nothing.
+func parseHidden(e entry) (Path, error) {
+	path, err := parsePath(e)
+	exists := func(name string) bool {
+		name, _ = expandHome(name)
+		if !filepath.IsAbs(name) {
+			name = filepath.Join(e.origin.dir, name)
+		}
+		_, err := os.Lstat(name)
+		return err == nil
+	}
+	if err != nil || !strings.ContainsAny(e.text, `,;: "'[`) || exists(path.Path) {
+		return path, err
+	}
+	plain := strings.NewReplacer("[,]", "", "[;]", "", "[:]", "", "[ ]", "").Replace(e.text)
+	words := strings.Fields(plain)
+	listed := len(words) > 1 && (slices.ContainsFunc(words, exists) ||
+		slices.ContainsFunc(words[1:], func(word string) bool { return strings.ContainsAny(word[:1], "~/*.$") }))
+	joined := slices.ContainsFunc([]string{",", ";", ":/", ":~", "[~", "[/", `"`, "'~", "'/"}, func(sign string) bool {
+		return strings.Contains(plain, sign)
+	})
+	if listed || joined {
+		return path, text.Hint(fmt.Errorf("%q reads like a list, and no file has that name", text.Line(e.text, 60)),
+			`give each path its own item, as in ["~/a", "~/b"]; a comma or blank of a name may stand in brackets: [,]`)
+	}
+	return path, nil
 }
 
 func parseRequiredPath(e entry) (string, error) {
@@ -133,10 +163,12 @@ func parseVolume(e entry) (Volume, error) {
 	written := e.text
 	var readOnly bool
 	e.text, readOnly = strings.CutSuffix(strings.TrimSuffix(e.text, ":rw"), ":ro")
+	name, _, _ := strings.Cut(e.text, ":")
+	e.text = strings.ReplaceAll(name, perProject, strings.Repeat("p", maxProjectKey)) + e.text[len(name):]
 	volume, err := parseWorkspace(e)
 	if err == nil && volume.Dest == "" {
 		err = notA(written, "NAME:DEST; write one such as cache:/cache")
 	}
-	volume.ReadOnly = readOnly
+	volume.Name, volume.ReadOnly = strings.TrimSpace(name), readOnly
 	return volume, err
 }

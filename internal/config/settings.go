@@ -1,6 +1,12 @@
 package config
 
-import "time"
+import (
+	"strings"
+	"time"
+
+	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
+)
 
 // Settings is the result of all layers. A zero field was set by none of them,
 // and takes the default that its user knows.
@@ -54,6 +60,8 @@ type Settings struct {
 	Files []File
 	// Notices are for the user, such as that a project file was ignored.
 	Notices []string
+	// Refusal says why no job may start with these settings. A query may go on.
+	Refusal error
 	// Profiles are the names of all profiles, sorted.
 	Profiles []string
 	Named    Named
@@ -144,6 +152,19 @@ type Volume struct {
 	Dest     string
 	ReadOnly bool
 }
+
+// perProject in a volume's name stands for the job's project.
+const perProject = "{project}"
+
+// In returns the volume that a job of that project gets.
+func (v Volume) In(project string) Volume {
+	key := strings.Join(strings.FieldsFunc(store.ProjectKey(project), text.NotInName), "-")
+	v.Name = strings.ReplaceAll(v.Name, perProject, strings.TrimLeft(key[max(0, len(key)-maxProjectKey):], ".-"))
+	return v
+}
+
+// maxProjectKey keeps the hash at the key's end, and leaves room in a name.
+const maxProjectKey = 32
 
 // EnvVar sets Name to Value if Literal, else passes on the host's value. A
 // Name that ends in * stands for every host variable with that prefix.

@@ -10,14 +10,6 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-// Inside a sandbox, a flag that is in neither list is refused: so is one that a
-// later release adds.
-var (
-	nestedFlags = []string{"memory", "cpus", "tasks", "net", "enforce", "env", "env-file", "chdir", "quiet", "queue", "no-config"}
-	// These only let more in, or size what exists already.
-	idleFlags = []string{"rw", "allow", "blacklist", "ssh", "credential", "host-port", "publish", "shm"}
-)
-
 // netOrder lists the network modes from the loosest to the strictest.
 var netOrder = []config.NetMode{config.NetHost, config.NetPublic, config.NetAllowlist, config.NetNone}
 
@@ -30,13 +22,12 @@ func cannotNest(asked string) error {
 // those that have no effect in it.
 func CheckNested(flags []config.Flag) (idle []string, err error) {
 	for _, flag := range flags {
-		switch {
-		case flag.Name == "ssh" && flag.Value != "true": // it cannot take the agent away
-			return nil, cannotNest("--ssh with a value")
-		case slices.Contains(idleFlags, flag.Name), flag.Name == "git" && config.GitMode(flag.Value) == config.GitWritable:
-			idle = append(idle, "--"+flag.Name)
-		case !slices.Contains(nestedFlags, flag.Name):
+		switch flag.Nesting() {
+		case config.NestRefused:
 			return nil, cannotNest("--" + flag.Name)
+		case config.NestIdle:
+			idle = append(idle, "--"+flag.Name)
+		case config.NestHonoured:
 		}
 	}
 	return slices.Compact(idle), nil

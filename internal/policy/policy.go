@@ -61,6 +61,9 @@ type planner struct {
 
 // Resolve plans a job. It starts nothing.
 func Resolve(request Request) (*Plan, error) {
+	if err := request.Settings.Refusal; err != nil {
+		return nil, err
+	}
 	home, err := host.Home()
 	if err != nil {
 		return nil, err

@@ -150,7 +150,7 @@ func (p *planner) volumes() error {
 		if taken[volume.Dest] {
 			continue
 		}
-		taken[volume.Dest] = true
+		taken[volume.Dest], volume = true, volume.In(p.project)
 		m := overlay.Mount{
 			Phase: overlay.User, Kind: overlay.Writable, Source: p.Dirs.VolumePath(volume.Name), Dest: volume.Dest,
 			Exempt: true, Rule: "the volume " + volume.Name,

@@ -22,8 +22,8 @@ type Dirs struct {
 	Data  string // volumes, caches, layers and images: State, unless data-dir is set
 }
 
-// Open makes the folders on first use and checks their format.
-func Open(dataDir string) (Dirs, error) {
+// Locate returns the folders of a user with no data-dir, and makes nothing.
+func Locate() (Dirs, error) {
 	base := os.Getenv("XDG_STATE_HOME")
 	if !filepath.IsAbs(base) {
 		home, err := os.UserHomeDir()
@@ -32,7 +32,17 @@ func Open(dataDir string) (Dirs, error) {
 		}
 		base = filepath.Join(home, ".local", "state")
 	}
-	state, err := privateDir(filepath.Join(base, "sylph-sbx"))
+	state := filepath.Join(base, "sylph-sbx")
+	return Dirs{State: state, Data: state}, nil
+}
+
+// Open makes the folders on first use and checks their format.
+func Open(dataDir string) (Dirs, error) {
+	located, err := Locate()
+	if err != nil {
+		return Dirs{}, err
+	}
+	state, err := privateDir(located.State)
 	if err != nil {
 		return Dirs{}, fmt.Errorf("cannot make the state folder: %w; point XDG_STATE_HOME at a writable folder", err)
 	}

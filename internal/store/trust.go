@@ -51,6 +51,12 @@ func (d Dirs) CheckTrust(path string, content []byte) error {
 	return nil
 }
 
+// WasTrusted reports whether the file at path is trusted with any content.
+func (d Dirs) WasTrusted(path string) bool {
+	_, err := os.Lstat(d.trustFile(newTrustRecord(path, nil)))
+	return err == nil
+}
+
 // Distrust undoes Trust.
 func (d Dirs) Distrust(path string) error {
 	err := os.Remove(d.trustFile(newTrustRecord(path, nil)))

@@ -2,11 +2,12 @@ package text
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"os"
-	"unicode/utf16"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // ReadFile reads a text file that a person saved, and returns it as UTF-8 with
@@ -35,24 +36,10 @@ func Read(file *os.File, limit int64) ([]byte, error) {
 
 // Normalize does to data what ReadFile does to a file's contents.
 func Normalize(data []byte) []byte {
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		data = fromUTF16(data, binary.LittleEndian)
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		data = fromUTF16(data, binary.BigEndian)
-	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // it replaces what it cannot decode
 	lineEnd := "\r\n"
 	if !bytes.Contains(data, []byte("\n")) {
 		lineEnd = "\r"
 	}
 	return bytes.ReplaceAll(data, []byte(lineEnd), []byte("\n"))
-}
-
-func fromUTF16(data []byte, order binary.ByteOrder) []byte {
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return []byte(string(utf16.Decode(units)))
 }

@@ -131,25 +131,18 @@ func (c *cloner) submodules() error {
 }
 
 // settings are those of a job that has the session's caps, and no network.
-func (c *cloner) settings() *config.Settings {
-	s := c.session
-	return &config.Settings{
-		Enforce: s.Enforce, Memory: s.Memory, CPUs: s.CPUs, Budget: s.Budget, NeverMount: s.NeverMount, Files: s.Files,
-		Net: config.NetNone, Binds: c.binds,
-		Env: []config.EnvVar{
-			variable("REPO", c.repo), variable("BRANCH", s.Session.Branch), variable("ORIGIN", c.origin),
-			variable("HOST_GIT_DIR", c.gitDir), variable("GIT_TERMINAL_PROMPT", "0"),
-		},
-	}
-}
+func (c *cloner) settings() *config.Settings { return c.settingsFor(config.CloneOffline) }
 
 // onlineSettings add what the session has for reaching a forge.
-func (c *cloner) onlineSettings() *config.Settings {
-	settings := c.settings()
-	settings.Credentials, settings.UseCredentials = c.session.Credentials, c.session.UseCredentials
-	settings.Named.Credentials = c.session.Named.Credentials
-	settings.Env = slices.Concat(c.session.Env, settings.Env)
-	return settings
+func (c *cloner) onlineSettings() *config.Settings { return c.settingsFor(config.CloneOnline) }
+
+func (c *cloner) settingsFor(step config.CloneStep) *config.Settings {
+	s := c.session.ForClone(step)
+	s.Net, s.Binds = config.NetNone, c.binds
+	s.Env = append(slices.Clip(s.Env),
+		variable("REPO", c.repo), variable("BRANCH", c.session.Session.Branch), variable("ORIGIN", c.origin),
+		variable("HOST_GIT_DIR", c.gitDir), variable("GIT_TERMINAL_PROMPT", "0"))
+	return s
 }
 
 func (c *cloner) run(settings *config.Settings, script string) (string, error) {

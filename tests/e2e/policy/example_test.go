@@ -30,6 +30,8 @@ func TestExampleProfileCI(t *testing.T) {
 	if e.Exists("target") {
 		t.Error("the build used the checkout's target folder")
 	}
+	e.Sh(`git clone -q . ~/second && cd ~/second && echo 'fn main() { print!("second") }' > src/main.rs && touch -d 2020-01-01 src/main.rs`)
+	e.Run("sh", "-c", "cd ~/second && sylph-sbx --profile ci cargo run --offline").OK().Prints("second")
 }
 
 // withAgents also makes the files that the example asks for.
