@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -44,6 +45,7 @@ type Process struct {
 	pty     *os.File
 	stopped chan struct{}
 	exited  chan syscall.WaitStatus
+	lost    atomic.Pointer[error]
 
 	waiting   sync.Once
 	status    syscall.WaitStatus

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"os"
@@ -88,7 +89,10 @@ func (p *Process) feedFile(file, r, w *os.File) {
 	start, _ := file.Seek(0, io.SeekCurrent)
 	fed := make(chan int64)
 	go func() {
-		n, _ := io.Copy(w, io.NewSectionReader(file, start, math.MaxInt64-start))
+		n, err := io.Copy(w, io.NewSectionReader(file, start, math.MaxInt64-start))
+		if failure, ok := errors.AsType[*os.PathError](err); ok && failure.Op == "read" {
+			p.lose("input", err)
+		}
 		w.Close()
 		fed <- n
 	}()
@@ -121,8 +125,9 @@ func (p *Process) pump(to io.Writer, from *os.File) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		// The wrappers keep io.Copy to plain reads, whose deadline error we can tell.
-		_, err := io.Copy(struct{ io.Writer }{to}, struct{ io.Reader }{from})
+		to := watchedWriter{to, p}
+		// The wrapper keeps io.Copy to plain reads, whose deadline error we can tell.
+		_, err := io.Copy(to, struct{ io.Reader }{from})
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			_, _ = io.CopyN(to, available{from}, drainLimit)
 		}
@@ -132,6 +137,37 @@ func (p *Process) pump(to io.Writer, from *os.File) {
 		_ = from.SetReadDeadline(time.Now())
 		<-done
 	})
+}
+
+// watchedWriter keeps the error of a write that the program believes has worked.
+type watchedWriter struct {
+	to      io.Writer
+	process *Process
+}
+
+func (w watchedWriter) Write(data []byte) (int, error) {
+	n, err := w.to.Write(data)
+	if err != nil {
+		w.process.lose("output", err)
+	}
+	return n, err
+}
+
+func (p *Process) lose(stream string, err error) {
+	if failure, ok := errors.AsType[*os.PathError](err); ok {
+		err = failure.Err // its path is only "/dev/stdout"
+	}
+	err = fmt.Errorf("its %s was cut off: %w", stream, err)
+	p.lost.CompareAndSwap(nil, &err)
+}
+
+// Lost returns, after Wait, why a part of the program's input or output could not
+// be passed on. The program saw only a pipe, so its status does not tell of that.
+func (p *Process) Lost() error {
+	if err := p.lost.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // available reads what a file holds now, and does not wait for more.

@@ -53,6 +53,8 @@ func describeEnd(spec *job.Spec, result job.Result) (reason, hint string) {
 	case job.Exposed:
 		return fmt.Sprintf("%s was stopped: %s", name, result.Detail),
 			"run it again; a mask on the file's folder would survive this"
+	case job.Stdio:
+		return fmt.Sprintf("%s failed: %s", name, result.Detail), ""
 	case job.Signal:
 		return describeSignal(name, result.End)
 	}

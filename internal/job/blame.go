@@ -57,10 +57,7 @@ func (c *caps) overruns() (all scope.Overruns) {
 
 // blame names the cap that ended a process, if one did since it started.
 func (c *caps) blame(end End, before scope.Overruns) End {
-	if end.ExitCode == 0 && !c.config.KillOne {
-		return end
-	}
-	if c.enforcedBy == config.EnforceWatchdog {
+	if end.ExitCode != 0 && c.enforcedBy == config.EnforceWatchdog {
 		c.watchdog.start() // what a fork storm has left tells of it
 	}
 	if failure := c.watchdog.failure.Load(); failure != nil && end.Signal == syscall.SIGKILL {

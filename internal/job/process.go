@@ -69,7 +69,7 @@ func (p *Process) await(timeout time.Duration) {
 	if timeout > 0 {
 		defer time.AfterFunc(timeout, func() { p.Stop(Timeout) }).Stop()
 	}
-	p.end = p.job.caps.blame(ended(p.process.Wait()), p.overruns)
+	p.end = p.job.caps.blame(ended(p.process.Wait()), p.overruns).withLoss(p.process.Lost())
 
 	p.mu.Lock()
 	defer p.mu.Unlock()

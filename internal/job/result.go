@@ -23,6 +23,7 @@ const (
 	Stopped      Cause = "stopped"
 	Budget       Cause = "budget"  // a session's --max-cost
 	Exposed      Cause = "exposed" // the host took away a mask
+	Stdio        Cause = "stdio"   // we could not pass on all of its input or output
 )
 
 // The exit statuses that are not the program's own.
@@ -73,6 +74,19 @@ func ended(status syscall.WaitStatus) End {
 		return End{ExitCode: exitSignal + int(status.Signal()), Cause: Signal, Signal: status.Signal()}
 	}
 	return End{ExitCode: status.ExitStatus(), Cause: Exit}
+}
+
+// withLoss keeps a process whose input or output was cut off from passing for a
+// success, or for the victim of a reader that had seen enough.
+func (e End) withLoss(lost error) End {
+	if lost == nil || e.Cause != Exit && e.Signal != syscall.SIGPIPE {
+		return e
+	}
+	if e.ExitCode == 0 || e.ExitCode == exitSignal+int(syscall.SIGPIPE) {
+		e.ExitCode = ExitRefused
+	}
+	e.Cause, e.Detail = Stdio, lost.Error()
+	return e
 }
 
 // notRun is the end of a process that could not be started.

@@ -114,3 +114,9 @@ func figure(t *testing.T, text, key string) int {
 	}
 	return n
 }
+
+// onSmallDisk runs a script in a folder that is a file system of that size.
+func onSmallDisk(e *harness.Env, size int, script string) harness.Result {
+	return e.Run("bwrap", "--dev-bind", "/", "/", "--size", strconv.Itoa(size), "--tmpfs", e.Project, "--chdir", e.Project,
+		"sh", "-c", script)
+}
