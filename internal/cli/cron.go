@@ -195,8 +195,10 @@ func nextRun(s schedule.Status) string {
 	switch {
 	case s.Problem != "":
 		return "damaged"
-	case s.NextRun == nil:
+	case !s.Enabled:
 		return "disabled"
+	case s.NextRun == nil:
+		return "at boot"
 	case s.NextRun.Before(time.Now()):
 		return "due"
 	case s.NextRun.After(time.Now().AddDate(0, 11, 0)):

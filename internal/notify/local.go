@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -66,8 +67,13 @@ func toDesktop(ctx context.Context, m Message) error {
 	}
 	defer bus.Close()
 	const service = "org.freedesktop.Notifications"
-	return bus.Object(service, "/org/freedesktop/Notifications").CallWithContext(ctx, service+".Notify", 0,
-		"sylph-sbx", uint32(0), "", "sylph-sbx: "+text.Line(m.Session, 0), escapeMarkup(m.Text),
+	server, body := bus.Object(service, "/org/freedesktop/Notifications"), m.Text
+	var can []string
+	if server.CallWithContext(ctx, service+".GetCapabilities", 0).Store(&can) != nil || slices.Contains(can, "body-markup") {
+		body = escapeMarkup(body)
+	}
+	return server.CallWithContext(ctx, service+".Notify", 0,
+		"sylph-sbx", uint32(0), "", "sylph-sbx: "+text.Line(m.Session, 0), body,
 		[]string{}, map[string]dbus.Variant{}, int32(-1)).Err
 }
 

@@ -133,6 +133,10 @@ func (t Target) send(ctx context.Context, m Message) error {
 	}
 }
 
+// defuse breaks each address in s. Other chats take Slack's format, and
+// fetch a preview whatever they are told.
+func defuse(s string) string { return strings.NewReplacer("://", "[:]//", "www.", "www[.]").Replace(s) }
+
 // escapeMarkup keeps Slack and notification servers from reading links,
 // mentions and tags in s.
 func escapeMarkup(s string) string {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -75,11 +76,22 @@ func TestSlackRetriesAndEscapes(t *testing.T) {
 	}
 }
 
+func TestSlackIsGivenNothingToFetch(t *testing.T) {
+	var posted []byte
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { posted, _ = io.ReadAll(r.Body) }))
+	defer server.Close()
+	errs := send(t, Message{Text: "see https://example.org/a.png"}, config.Secret("slack:"+server.URL))
+	if want := `{"text":"see https[:]//example.org/a.png","unfurl_links":false,"unfurl_media":false}`; len(errs) != 0 || string(posted) != want {
+		t.Errorf("got %s, %v", posted, errs)
+	}
+}
+
 func TestFailuresStopNoOtherTargetAndHideTheWebhook(t *testing.T) {
 	var posts atomic.Int32
 	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		posts.Add(1)
 		w.WriteHeader(http.StatusNotFound)
+		fmt.Fprintln(w, "no_service")
 	}))
 	defer refusing.Close()
 	dropping := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
@@ -90,7 +102,8 @@ func TestFailuresStopNoOtherTargetAndHideTheWebhook(t *testing.T) {
 		"command:echo broken >&2; exit 7",
 		`command:echo "$SYLPH_SESSION $BERTH_CONTAINER $SYLPH_EXIT_CODE $BERTH_MESSAGE" >out; cat /proc/$$/cmdline >argv # SECRET`)
 	report := fmt.Sprint(errs)
-	if len(errs) != 4 || posts.Load() != 1 || strings.Contains(report, "SECRET") || !strings.Contains(report, "7: broken") {
+	if len(errs) != 4 || posts.Load() != 1 || strings.Contains(report, "SECRET") || !strings.Contains(report, "7: broken") ||
+		!strings.Contains(report, "404 Not Found: no_service") {
 		t.Errorf("after %d posts: %s", posts.Load(), report)
 	}
 	if out, _ := os.ReadFile("out"); string(out) != "fix fix 3 <!channel> & $(touch x) more\n" {
@@ -139,6 +152,11 @@ func (d desktop) Notify(_ string, _ uint32, _, summary, body string, _ []string,
 	return 1, nil
 }
 
+// plainDesktop shows a body as it is.
+type plainDesktop struct{ desktop }
+
+func (plainDesktop) GetCapabilities() ([]string, *dbus.Error) { return []string{"body"}, nil }
+
 func TestDesktop(t *testing.T) {
 	address := "unix:path=" + filepath.Join(t.TempDir(), "bus")
 	t.Setenv("DBUS_SESSION_BUS_ADDRESS", address)
@@ -165,5 +183,10 @@ func TestDesktop(t *testing.T) {
 	}
 	if got := <-shown; got != "sylph-sbx: fix|&lt;!channel&gt; &amp; $(touch x) more" {
 		t.Errorf("shown: %q", got)
+	}
+	_ = bus.Export(plainDesktop{shown}, "/org/freedesktop/Notifications", "org.freedesktop.Notifications")
+	send(t, Message{Session: "fix", Text: "a && b"}, "system")
+	if got := <-shown; got != "sylph-sbx: fix|a && b" {
+		t.Errorf("shown without markup: %q", got)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -59,21 +60,32 @@ func Redact(value string) string {
 	return strings.Join(parts, ",")
 }
 
+// slackPost turns previews off: for one, Slack would fetch an address of the agent's choice.
+type slackPost struct {
+	Text        string `json:"text"`
+	UnfurlLinks bool   `json:"unfurl_links"`
+	UnfurlMedia bool   `json:"unfurl_media"`
+}
+
 func toSlack(ctx context.Context, detail string, m Message) error {
 	address, err := webhook(detail, m.Dir)
 	if err != nil {
 		return err
 	}
-	body, err := json.Marshal(map[string]string{"text": escapeMarkup(m.Text)})
+	body, err := json.Marshal(slackPost{Text: escapeMarkup(defuse(m.Text))})
 	if err != nil {
 		return err
 	}
 	for attempt := 1; ; attempt++ {
-		reply, err := post(ctx, address, body)
+		reply, reason, err := post(ctx, address, body)
 		if err != nil || reply.StatusCode < 300 {
 			return err
 		}
 		err = fmt.Errorf("the webhook answered %d %s", reply.StatusCode, http.StatusText(reply.StatusCode))
+		// Slack's reasons are single words. Another server's page may quote the webhook.
+		if reason != "" && !strings.ContainsFunc(reason, text.NotInName) && !strings.Contains(address, reason) {
+			err = fmt.Errorf("%w: %s", err, reason)
+		}
 		if attempt == slackAttempts || reply.StatusCode != http.StatusTooManyRequests && reply.StatusCode < 500 {
 			return err
 		}
@@ -87,17 +99,19 @@ func toSlack(ctx context.Context, detail string, m Message) error {
 	}
 }
 
-func post(ctx context.Context, address string, body []byte) (*http.Response, error) {
+// post returns the reply and the start of its body.
+func post(ctx context.Context, address string, body []byte) (*http.Response, string, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	// The transport, unlike a client, keeps the URL out of its errors and
 	// follows no redirect, which would turn the POST into a GET.
 	reply, err := http.DefaultTransport.RoundTrip(request)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	return reply, reply.Body.Close()
+	start, _ := io.ReadAll(io.LimitReader(reply.Body, 80)) // the status is what counts
+	return reply, strings.TrimSpace(string(start)), reply.Body.Close()
 }

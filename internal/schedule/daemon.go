@@ -41,6 +41,7 @@ func (b Book) Daemon(ctx context.Context, notice func(string)) error {
 	if err := os.WriteFile(b.daemonLock(), []byte(strings.Join(variableNames(os.Environ()), "\n")), 0o600); err != nil {
 		return err
 	}
+	b.started = time.Now()
 	notice("the cron daemon is running; it picks up changes by itself")
 	var runs sync.WaitGroup
 	defer runs.Wait()

@@ -54,8 +54,12 @@ func (b Book) Run(ctx context.Context, e Entry, stdout, stderr io.Writer) (int, 
 
 // Fire waits for the end of an earlier run, and then runs the schedule if it is due.
 func (b Book) Fire(ctx context.Context, name string) error {
-	if _, err := b.Get(name); errors.Is(err, errNotFound) {
+	if e, err := b.Get(name); errors.Is(err, errNotFound) {
 		return err
+	} else if e.atBoot() && b.started.IsZero() {
+		if b.started, err = managerStart(ctx); err != nil {
+			return errors.Join(err, b.report(name, err.Error()))
+		}
 	}
 	lock := flock.New(b.file(name, "run.lock"))
 	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
@@ -79,6 +83,9 @@ func (b Book) due(name string) (Entry, bool, error) {
 	if err != nil || !e.Enabled {
 		return e, false, err
 	}
+	if e.atBoot() {
+		return e, b.started.After(b.served(e)), nil
+	}
 	now := time.Now()
 	next, err := b.next(e, now)
 	return e, err == nil && !next.After(now), err
@@ -94,7 +101,7 @@ func (b Book) run(ctx context.Context, e Entry, stdout, stderr io.Writer) (int, 
 	if err := store.WriteRecord(b.file(e.Name, "last.json"), result); err != nil {
 		return 0, err
 	}
-	_ = b.manager().Note("cron:"+e.Name, "fired", e.Schedule) // the run matters more than its note
+	_ = b.manager().Note(source(e.Name), "fired", e.Schedule) // the run matters more than its note
 	status, why := b.command(ctx, e, stdout, stderr)
 	result.Sessions = b.sessions(e.Name, result.StartedAt)
 	failed := b.await(ctx, result.Sessions)
@@ -173,8 +180,14 @@ func (b Book) await(ctx context.Context, names []string) (failed *session.Info) 
 func (b Book) manager() session.Manager { return session.Manager{Dirs: b.Dirs} }
 
 func (b Book) report(name, why string) error {
-	return b.manager().Report("cron:"+name, why, "sylph-sbx cron run "+name)
+	if _, err := b.Get(name); errors.Is(err, errNotFound) { // it was removed during the run
+		return b.manager().Note(source(name), string(session.Failed), why)
+	}
+	return b.manager().Report(source(name), why, "sylph-sbx cron run "+name)
 }
+
+// source is a schedule's name in the timeline and the inbox.
+func source(name string) string { return "cron:" + name }
 
 // log keeps a command's output, and its last line that is no hint. A full disk
 // does not end the command.

@@ -27,7 +27,16 @@ import (
 )
 
 // Book holds the schedules of one state folder.
-type Book struct{ Dirs store.Dirs }
+type Book struct {
+	Dirs store.Dirs
+	// started is when the daemon or the user manager that fires them started.
+	started time.Time
+}
+
+// AtBoot is the schedule that fires whenever the user manager, or the daemon, starts.
+const AtBoot = "@reboot"
+
+func (e Entry) atBoot() bool { return strings.EqualFold(e.Schedule, AtBoot) }
 
 // Entry is the record of a schedule. Its Args may hold prompts and webhooks.
 type Entry struct {
@@ -80,7 +89,9 @@ func New(name, schedule string, args []string) (Entry, error) {
 	if zone := strings.TrimPrefix(os.Getenv("TZ"), ":"); zone != "/etc/localtime" {
 		e.Zone = zone
 	}
-	_, err = e.when()
+	if !e.atBoot() {
+		_, err = e.when()
+	}
 	return e, err
 }
 
@@ -167,6 +178,7 @@ func (b Book) Remove(ctx context.Context, name string) error {
 	if err := b.removeTimer(ctx, e); err != nil {
 		return err
 	}
+	_ = b.Dirs.RemoveAlert(source(name)) // there is none unless a run failed
 	return os.RemoveAll(b.file(name, ""))
 }
 
@@ -179,7 +191,7 @@ type Status struct {
 	Enabled  bool       `json:"enabled"`
 	Timer    bool       `json:"timer"`
 	Running  bool       `json:"running"`
-	NextRun  *time.Time `json:"next_run"` // in the past if a run was missed
+	NextRun  *time.Time `json:"next_run"` // in the past if a run was missed; null for @reboot
 	LastRun  *Result    `json:"last_run"`
 	Problem  string     `json:"problem,omitempty"`
 }
@@ -200,7 +212,7 @@ func (b Book) Status(name string) Status {
 		Name: name, Schedule: e.Schedule, Command: redact(e.Args), Dir: e.Dir, Enabled: e.Enabled,
 		Timer: e.Timer, Running: store.Held(b.file(name, "run.lock")), LastRun: b.last(name),
 	}
-	if err == nil && e.Enabled {
+	if err == nil && e.Enabled && !e.atBoot() {
 		var next time.Time
 		if next, err = b.next(e, time.Now()); err == nil {
 			s.NextRun = &next
@@ -217,16 +229,21 @@ func (b Book) last(name string) *Result {
 	return last
 }
 
+// served returns the time up to which no firing is owed.
+func (b Book) served(e Entry) time.Time {
+	if last := b.last(e.Name); last != nil && last.StartedAt.After(e.Since) {
+		return last.StartedAt
+	}
+	return e.Since
+}
+
 // next returns the first firing that no run has served.
 func (b Book) next(e Entry, now time.Time) (time.Time, error) {
 	w, err := e.when()
 	if err != nil {
 		return time.Time{}, err
 	}
-	served := e.Since
-	if last := b.last(e.Name); last != nil && last.StartedAt.After(served) {
-		served = last.StartedAt
-	}
+	served := b.served(e)
 	if served.Sub(now) > time.Hour {
 		served = now.Add(-time.Minute) // the clock was wrong, and has been set back
 	}

@@ -23,7 +23,7 @@ func unitName(name, kind string) string { return "sylph-sbx-cron-" + name + "." 
 // writeUnits writes the service and the timer beside the record. They hold the
 // schedule's name and no word of its command, since others can read units.
 func (b Book) writeUnits(e Entry) (service, timer string, err error) {
-	w, err := e.when()
+	timerOptions, err := e.triggers()
 	if err != nil {
 		return "", "", err
 	}
@@ -32,10 +32,7 @@ func (b Book) writeUnits(e Entry) (service, timer string, err error) {
 		return "", "", err
 	}
 	description := unit.NewUnitOption("Unit", "Description", "sylph-sbx schedule "+e.Name)
-	timerOptions := []*unit.UnitOption{description}
-	for _, calendar := range w.calendar(time.Now()) {
-		timerOptions = append(timerOptions, unit.NewUnitOption("Timer", "OnCalendar", calendar))
-	}
+	timerOptions = append([]*unit.UnitOption{description}, timerOptions...)
 	stateHome := "XDG_STATE_HOME=" + filepath.Dir(b.Dirs.State)
 	service, timer = b.file(e.Name, unitName(e.Name, "service")), b.file(e.Name, unitName(e.Name, "timer"))
 	return service, timer, errors.Join(
@@ -48,6 +45,35 @@ func (b Book) writeUnits(e Entry) (service, timer string, err error) {
 			unit.NewUnitOption("Timer", "Persistent", "true"),
 			unit.NewUnitOption("Timer", "AccuracySec", "1s"),
 			unit.NewUnitOption("Install", "WantedBy", "timers.target"))...))
+}
+
+func (e Entry) triggers() (options []*unit.UnitOption, err error) {
+	if e.atBoot() {
+		return []*unit.UnitOption{unit.NewUnitOption("Timer", "OnStartupSec", "1s")}, nil
+	}
+	w, err := e.when()
+	if err != nil {
+		return nil, err
+	}
+	for _, calendar := range w.calendar(time.Now()) {
+		options = append(options, unit.NewUnitOption("Timer", "OnCalendar", calendar))
+	}
+	return options, nil
+}
+
+// managerStart returns when the user manager started.
+func managerStart(ctx context.Context) (time.Time, error) {
+	manager, err := userbus.DialManager(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	defer manager.Close()
+	var microseconds int64
+	value, err := manager.GetManagerProperty("UserspaceTimestamp")
+	if err == nil {
+		_, err = fmt.Sscanf(value, "@t %d", &microseconds)
+	}
+	return time.UnixMicro(microseconds), err
 }
 
 func writeUnit(path string, options ...*unit.UnitOption) error {

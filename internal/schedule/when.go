@@ -18,6 +18,8 @@ const (
 	maxWhen     = 1024 // bytes
 	// foresight is for how long a timer knows the clock's jumps.
 	foresight = 30 * 365 * day
+	// star is the library's mark on a day or weekday that must match along with the other.
+	star = 1 << 63
 )
 
 // when is a parsed schedule. It fires on whole minutes.
@@ -128,10 +130,21 @@ func parseClock(fields []string, zone *time.Location) (when, error) {
 	}
 	c := clock{parsed.(*cron.SpecSchedule), zone} // only @every gives another type
 	c.Location = time.UTC
+	if len(fields) == 5 {
+		c.Dom, c.Dow = starred(c.Dom, fields[2]), starred(c.Dow, fields[4])
+	}
 	if c.Dom == 0 || c.Dow == 0 || c.Next(time.Now()).IsZero() {
 		return nil, errors.New("no such time ever comes")
 	}
 	return c, nil
+}
+
+// starred marks a field that starts with *, as cron does. The library leaves out */7.
+func starred(bits uint64, field string) uint64 {
+	if strings.IndexAny(field, "*?") == 0 {
+		return bits | star
+	}
+	return bits &^ star
 }
 
 // sundayAsZero rewrites day 7, which crontabs allow and the library does not.
@@ -198,7 +211,6 @@ func (c clock) calendar(after time.Time) []string {
 }
 
 func (c clock) patterns() []string {
-	const star = 1 << 63 // the library's mark on a field written as *
 	var weekdays []string
 	for weekday := time.Sunday; weekday <= time.Saturday; weekday++ {
 		if c.Dow&(1<<weekday) != 0 {
@@ -212,15 +224,14 @@ func (c clock) patterns() []string {
 		}
 		return at
 	}
-	byDate, byWeekday := line(list(c.Dom, 1, 31)), strings.Join(weekdays, ",")+" "+line("*")
+	byDate, on := line(list(c.Dom, 1, 31)), strings.Join(weekdays, ",")+" "
 	switch {
-	case c.Dow&star != 0:
+	case (c.Dom|c.Dow)&star == 0: // cron fires on either; one OnCalendar line needs both
+		return []string{byDate, on + line("*")}
+	case len(weekdays) == 7:
 		return []string{byDate}
-	case c.Dom&star != 0:
-		return []string{byWeekday}
 	}
-	// With both set, cron fires on either; one OnCalendar line would need both.
-	return []string{byDate, byWeekday}
+	return []string{on + byDate}
 }
 
 // list writes the set bits from low to high as a field of OnCalendar.

@@ -86,6 +86,14 @@ func TestTimersFireWhenCronWould(t *testing.T) {
 		}, " ")
 		library, err := cron.ParseStandard(expression)
 		after := someTime(t)
+		if fields := strings.Fields(expression); err == nil {
+			spec := library.(*cron.SpecSchedule)
+			spec.Dom, spec.Dow = starred(spec.Dom, fields[2]), starred(spec.Dow, fields[4])
+			if (spec.Dom|spec.Dow)&star != 0 && list(spec.Dow, 0, 6) != "*" && list(spec.Dom, 1, 31) != "*" {
+				spec.Month, fields[3] = 1<<13-2, "*" // or it may be rarer than the library looks ahead
+				expression = strings.Join(fields, " ")
+			}
+		}
 		if err != nil || library.Next(after).IsZero() {
 			if _, err := parseWhen(expression, after, time.UTC); err == nil {
 				t.Fatalf("%s never fires, and was accepted", expression)
@@ -134,6 +142,8 @@ func TestFirings(t *testing.T) {
 		{"0 9 * * 7", "UTC", "2027-01-01 00:00", "2027-01-03 09:00, 2027-01-10 09:00"},
 		{"0 9 * * 5-7/2", "UTC", "2027-01-01 00:00", "2027-01-01 09:00, 2027-01-03 09:00, 2027-01-08 09:00"},
 		{"0 0 13 * FRI", "UTC", "2027-01-02 00:00", "2027-01-08 00:00, 2027-01-13 00:00, 2027-01-15 00:00"},
+		{"0 0 1-7 * */7", "UTC", "2027-01-01 00:00", "2027-01-03 00:00, 2027-02-07 00:00"},
+		{"0 0 */10 * mon", "UTC", "2027-01-01 00:00", "2027-01-11 00:00, 2027-02-01 00:00, 2027-03-01 00:00"},
 		{"@monthly", "UTC", "2027-01-02 00:00", "2027-02-01 00:00, 2027-03-01 00:00"},
 		{" Daily  6:00 ", "Asia/Kolkata", "2027-01-01 13:47", "2027-01-02 00:30, 2027-01-03 00:30"},
 		{"every 30 minutes", "UTC", "2027-01-01 13:47", "2027-01-01 14:17, 2027-01-01 14:47"},
@@ -167,7 +177,7 @@ func TestBadSchedules(t *testing.T) {
 		"": "empty", "every 30s": "shortest", "every -1h": "shortest", "every 90s": "whole", "every 30": "no length",
 		"every": "no length", "every 999d": "longest", "every 1h2d": "no length", "daily": "00:00", "daily 24:00": "00:00",
 		"daily 6:00 pm": "00:00", "* * * *": "not 4", "0 0 30 2 *": "ever comes", "0 0 * * 8": "above maximum",
-		"@reboot": "unrecognized", "TZ=UTC": "not 1", "0 0 , * 1": "ever comes",
+		"@often": "unrecognized", "TZ=UTC": "not 1", "0 0 , * 1": "ever comes",
 	} {
 		if _, err := parseWhen(schedule, time.Now(), time.UTC); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", schedule, err, want)
