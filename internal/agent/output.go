@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	maxLine    = 64 << 20 // the rest of a longer line is dropped
-	maxMessage = 1 << 20
-	maxTail    = 64 << 10 // of plain output, kept as the final message
+	maxLine = 64 << 20 // the rest of a longer line is dropped
+	// MaxMessage is how much of its end a final message keeps.
+	MaxMessage = 4 << 20
 
 	shownLines = 5 // of a tool's output in a readable log
 	shownWidth = 200
@@ -37,6 +37,7 @@ type Result struct {
 	Failed       bool   // whatever its exit status
 	Problem      string
 	Unauthorized bool // it failed on a 401, if its events say so in a field
+	Cut          bool // Message lacks its start
 }
 
 // Output takes an agent's stdout and keeps the Result. Writes never fail.
@@ -49,7 +50,7 @@ type Output struct {
 // NewOutput returns an Output for one turn. It calls onConversation, if that is
 // not nil, as soon as the agent names its conversation.
 func (a *Agent) NewOutput(onConversation func(id string)) *Output {
-	o := &Output{tail: text.Tail{Limit: maxTail}}
+	o := &Output{tail: text.Tail{Limit: MaxMessage}}
 	if a.vendor == nil {
 		return o
 	}
@@ -62,7 +63,8 @@ func (a *Agent) NewOutput(onConversation func(id string)) *Output {
 			}
 		}
 		if e.message != "" {
-			o.result.Message = strings.ToValidUTF8(e.message[:min(len(e.message), maxMessage)], "")
+			o.result.Message = strings.ToValidUTF8(e.message[max(0, len(e.message)-MaxMessage):], "")
+			o.result.Cut = len(e.message) > MaxMessage
 		}
 		if e.problem != "" || e.succeeded {
 			o.result.Failed, o.result.Problem = !e.succeeded, text.Line(e.problem, shownWidth)
@@ -89,7 +91,7 @@ func (o *Output) Close() error {
 	if _, whole, _ := strings.Cut(tail, "\n"); o.tail.Cut && whole != "" {
 		tail = whole
 	}
-	o.result.Message = strings.TrimRight(strings.ToValidUTF8(tail, ""), "\n")
+	o.result.Message, o.result.Cut = strings.TrimRight(strings.ToValidUTF8(tail, ""), "\n"), o.tail.Cut
 	return nil
 }
 

@@ -35,16 +35,16 @@ func TestRecordedOutput(t *testing.T) {
 		Result
 		log string
 	}{
-		"claude-success": {Result{"11111111-1111-4111-8111-111111111111", "Done.", false, "", false},
+		"claude-success": {Result{Conversation: "11111111-1111-4111-8111-111111111111", Message: "Done."},
 			"Writing the file.\n> Bash echo hello > hello.txt\n  (Bash completed with no output)\nDone.\n"},
-		"claude-401": {Result{"81c3227b-2963-4699-9146-995d6f74a0cb", "Failed to authenticate. API Error: 401 mock error 401",
-			true, "Failed to authenticate. API Error: 401 mock error 401", true}, "! retry 1: authentication_failed\n"},
-		"claude-budget": {Result{"07fc73b7-beb0-430d-ac39-b861848a937e", "Writing the file.", true, "Reached maximum budget ($0.015)", false},
-			"Writing the file.\n"},
-		"codex-success": {Result{"01a2ae43-b0c5-70f3-b0f6-9fad260da58e", "Done.", false, "", false},
+		"claude-401": {Result{Conversation: "81c3227b-2963-4699-9146-995d6f74a0cb", Message: "Failed to authenticate. API Error: 401 mock error 401",
+			Failed: true, Problem: "Failed to authenticate. API Error: 401 mock error 401", Unauthorized: true}, "! retry 1: authentication_failed\n"},
+		"claude-budget": {Result{Conversation: "07fc73b7-beb0-430d-ac39-b861848a937e", Message: "Writing the file.",
+			Failed: true, Problem: "Reached maximum budget ($0.015)"}, "Writing the file.\n"},
+		"codex-success": {Result{Conversation: "01a2ae43-b0c5-70f3-b0f6-9fad260da58e", Message: "Done."},
 			"> run /bin/bash -lc 'echo hello > hello.txt'\nDone.\n"},
-		"codex-401": {Result{"01a2ae44-2254-7a30-a12f-273757b4f57d", "", true,
-			"unexpected status 401 Unauthorized: mock error 401, url: BASE_URL/v1/responses", false}, "! Reconnecting... 1/5"},
+		"codex-401": {Result{Conversation: "01a2ae44-2254-7a30-a12f-273757b4f57d", Failed: true,
+			Problem: "unexpected status 401 Unauthorized: mock error 401, url: BASE_URL/v1/responses"}, "! Reconnecting... 1/5"},
 	} {
 		raw, err := os.ReadFile("testdata/" + file + ".jsonl")
 		if err != nil {
@@ -70,8 +70,8 @@ func TestLongAndStrangeLines(t *testing.T) {
 }
 
 func TestPlainOutputKeepsWholeLastLines(t *testing.T) {
-	got, _ := read(find(t, "shell", config.Agent{}), strings.NewReader(strings.Repeat("a line\n", 50_000)+"last\n"))
-	if !strings.HasPrefix(got.Message, "a line\n") || !strings.HasSuffix(got.Message, "\nlast") || len(got.Message) > maxTail {
+	got, _ := read(find(t, "shell", config.Agent{}), strings.NewReader(strings.Repeat("a line\n", 700_000)+"last\n"))
+	if !strings.HasPrefix(got.Message, "a line\n") || !strings.HasSuffix(got.Message, "\nlast") || len(got.Message) > MaxMessage || !got.Cut {
 		t.Errorf("got %d bytes: %.20q", len(got.Message), got.Message)
 	}
 }

@@ -98,6 +98,9 @@ func (c *cleaner) caches(dirs store.Dirs) error {
 
 func (c *cleaner) sessions(ctx context.Context, manager session.Manager) error {
 	sessions, err := manager.List()
+	if !c.dryRun {
+		err = errors.Join(err, manager.Sweep())
+	}
 	for _, info := range sessions {
 		// A lost session has no time of its end.
 		if !info.State.Ended() || min(time.Since(info.StartedAt), time.Since(info.EndedAt)) < c.sessionAge {

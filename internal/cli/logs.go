@@ -30,9 +30,8 @@ keeps at least its last 32 MiB, and takes at most about twice that.`,
 			return errors.New("--lines takes a number above 0")
 		}
 		var out io.Writer = os.Stdout
+		buffered := bufio.NewWriter(out)
 		if !query.Follow {
-			buffered := bufio.NewWriter(out)
-			defer buffered.Flush() //nolint:errcheck // as with any print
 			out = buffered
 		}
 		list := []session.LogLine{}
@@ -43,7 +42,7 @@ keeps at least its last 32 MiB, and takes at most about twice that.`,
 			case *asJSON:
 				list = append(list, line)
 				return nil
-			case query.Raw && line.Source == session.FromStderr:
+			case query.Raw && line.Source != session.FromStdout:
 				return printLogLine(os.Stderr, line)
 			}
 			return printLogLine(out, line)
@@ -51,7 +50,7 @@ keeps at least its last 32 MiB, and takes at most about twice that.`,
 		if err == nil && *asJSON && !query.Follow {
 			return printJSON(list)
 		}
-		return err
+		return errors.Join(err, buffered.Flush())
 	})
 }
 

@@ -5,7 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/session"
+	"sylph-sbx/internal/text"
 )
 
 func outputCommand() *cobra.Command {
@@ -20,6 +22,10 @@ func outputCommand() *cobra.Command {
 			return printJSON(output)
 		case output.Message == "":
 			notice(fmt.Sprintf("%s has no final message; it is %s", info.Name, info.Outcome()))
+		}
+		if output.Truncated {
+			notice(fmt.Sprintf("the start is cut off, since a message keeps its last %s; see sylph-sbx logs --raw %s",
+				text.Bytes(agent.MaxMessage), info.Name))
 		}
 		printMessage(output.Message)
 		return nil

@@ -8,12 +8,15 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/pid1"
 	"sylph-sbx/internal/text"
 )
 
@@ -26,7 +29,12 @@ type exitStatus int
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
 // Main runs a command line and returns its exit status.
-func Main(args []string) int { return commands().main(args) }
+func Main(args []string) int {
+	// Ctrl-\ ends us as it does any program, not with Go's dump. After Ignore, a job can still take the signal over.
+	signal.Ignore(syscall.SIGQUIT)
+	pid1.SetAction(syscall.SIGQUIT, pid1.Default)
+	return commands().main(args)
+}
 
 func (all commandTable) main(args []string) int {
 	err := all.execute(args)

@@ -21,7 +21,7 @@ func openSessions() (session.Manager, error) {
 		dataDir = settings.DataDir
 	}
 	dirs, err := store.Open(dataDir)
-	return session.Manager{Dirs: dirs}, err
+	return session.Manager{Dirs: dirs, Notice: notice}, err
 }
 
 // sessionArg is the NAME of a command: a name, a unique prefix or --latest.

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -132,6 +133,9 @@ func (c Conn) Reply(reply Reply, files ...*os.File) error { return send(c, reply
 
 // Await returns the supervisor's next reply.
 func (c Conn) Await() (Reply, []*os.File, error) { return receive[Reply](c) }
+
+// Limit makes Await fail once that much time has passed.
+func (c Conn) Limit(d time.Duration) { _ = c.conn.SetReadDeadline(time.Now().Add(d)) }
 
 // HangUp tells the supervisor to give up the request. It still replies.
 func (c Conn) HangUp() { _ = c.conn.CloseWrite() }

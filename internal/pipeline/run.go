@@ -119,8 +119,12 @@ func (r *Run) session(ctx context.Context, step Step, notice func(string)) (sess
 		return info, err
 	}
 	output, err := m.Output(info.Name)
-	if err == nil {
-		err = r.leaveMessage(step.Name, output.Message)
+	if file := step.Name; err == nil {
+		if output.Truncated { // so that no step takes a part for the whole
+			file += ".tail"
+			notice(fmt.Sprintf("%s: its message is cut, so only its end is passed on, as %s/%s/%s", step.Name, fleetDest, messagesDir, file))
+		}
+		err = r.leaveMessage(file, output.Message)
 	}
 	return info, err
 }

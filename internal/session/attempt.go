@@ -106,7 +106,7 @@ func (s *supervisor) turn(ctx context.Context, in *job.Job, parts promptParts, r
 		result.Conversation = id
 	}
 	s.remember(result.Conversation)
-	s.mustWrite(store.WriteRecord(outputFile(s.dir), Output{s.name, result.Message}))
+	s.mustWrite(store.WriteRecord(outputFile(s.dir), Output{s.name, result.Message, result.Cut}))
 	if end.cause == job.Exit && result.Failed {
 		end.exitCode, end.detail = cmp.Or(end.exitCode, statusFailed), setup.agent.Name+" reports: "+result.Problem
 		if setup.ownLogin && result.Unauthorized { // the gateway cannot see that reply
@@ -129,7 +129,7 @@ func (s *supervisor) redFile() string { return s.dir.File("red.json") }
 func (s *supervisor) verify(ctx context.Context, in *job.Job) (outcome, string) {
 	s.enter(store.PhaseVerify)
 	log, last := s.logOf(FromVerify), &text.Tail{Limit: verifyTail}
-	command := script(string(s.setup.settings.Session.Verify))
+	command := script("set -e; " + string(s.setup.settings.Session.Verify)) // each line counts, as in CI
 	command.Stdout = io.MultiWriter(log, last)
 	command.Stderr = command.Stdout
 	check := s.run(ctx, in, "--verify", command)

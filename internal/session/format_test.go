@@ -48,7 +48,7 @@ func TestFormat1KeepsEveryField(t *testing.T) {
 }
 
 func TestFormat1AnswersQueries(t *testing.T) {
-	m := Manager{store.Dirs{State: fixture, Data: fixture}}
+	m := Manager{Dirs: store.Dirs{State: fixture, Data: fixture}}
 	var inbox, log []string
 	for _, item := range assert.Must(m.Inbox(false)) {
 		inbox = append(inbox, string(item.Kind)+": "+item.Next)

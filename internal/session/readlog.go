@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -16,12 +17,14 @@ import (
 	"sylph-sbx/internal/patience"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/untrusted"
 )
 
 // Output is an agent's final message. It may hold escape sequences.
 type Output struct {
-	Name    string `json:"name"`
-	Message string `json:"message"`
+	Name      string `json:"name"`
+	Message   string `json:"message"`
+	Truncated bool   `json:"truncated,omitempty"` // it lacks its start
 }
 
 func outputFile(dir store.SessionDir) string { return dir.File("output.json") }
@@ -56,30 +59,37 @@ func (m Manager) Logs(name string, lines int) ([]LogLine, error) {
 	return all, err
 }
 
-// ReadLog calls each with the lines that query picks, oldest first.
+// ReadLog calls each with the lines that query picks, oldest first. A line of
+// the supervisor stands for any that rotation has taken. If that happened while
+// it read, ReadLog goes on to the end and then fails.
 func (m Manager) ReadLog(ctx context.Context, name string, query LogQuery, each func(LogLine) error) error {
 	info, err := m.Get(name)
 	if err != nil {
 		return err
 	}
-	reader := logReader{log: logLines(m.Dirs.Session(name)), since: query.Since.Truncate(time.Millisecond), show: readable(info.Agent), each: each}
+	reader := logReader{since: query.Since.Truncate(time.Millisecond), show: readable(info.Agent), each: each, active: time.Now()}
 	if query.Raw {
 		reader.show = raw
 	}
-	reader.active = time.Now()
-	defer reader.close()
+	log := logLines(m.Dirs.Session(name))
+	files := holdFiles(log)
+	defer files.close()
 	if query.Lines > 0 {
-		err = reader.startAtLast(query.Lines)
+		err = reader.passLast(log, files, query.Lines)
 	} else {
-		err = reader.open(reader.log.Older())
+		err = reader.passLostStart(log)
 	}
 	for err == nil {
 		// Asked before reading, so that the last lines are not missed.
 		more := query.Follow && m.attended(name)
-		if err = reader.drain(); err != nil || !more {
+		if err = reader.drain(files); err != nil || !more {
 			break
 		}
 		err = patience.Sleep(ctx, pollPause(reader.active))
+	}
+	if err == nil && reader.overtaken {
+		err = text.Hint(fmt.Errorf("lines of %s were dropped: its log grew faster than it was read", name),
+			"have the session write its output to a file")
 	}
 	return err
 }
@@ -115,27 +125,13 @@ func readable(agentName string) func(LogLine) []LogLine {
 
 // logReader reads forward through a log that may be growing and rotating.
 type logReader struct {
-	log   store.Lines
 	since time.Time
 	show  func(LogLine) []LogLine
 	each  func(LogLine) error
 
-	file    *os.File
-	partial []byte
-	active  time.Time // when it last found a line
-}
-
-func (r *logReader) open(path string) (err error) {
-	r.close()
-	if r.file, err = os.Open(path); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
-}
-
-func (r *logReader) close() {
-	r.file.Close()
-	r.file, r.partial = nil, nil
+	partial   []byte
+	active    time.Time // when it last found a line
+	overtaken bool
 }
 
 func (r *logReader) shown(stored []byte) []LogLine {
@@ -145,17 +141,32 @@ func (r *logReader) shown(stored []byte) []LogLine {
 	return nil
 }
 
-// startAtLast passes on the last count lines, and leaves the reader after them.
-func (r *logReader) startAtLast(count int) error {
-	if err := r.open(r.log.Path); err != nil || r.file == nil {
-		return err
+func (r *logReader) passGap(at time.Time) error {
+	return r.each(LogLine{at, FromSupervisor, "earlier lines were dropped here, since a log keeps only its last " + text.Bytes(logLimit)})
+}
+
+// passLostStart tells if lines that were asked for are gone. A whole log starts with the spawn.
+func (r *logReader) passLostStart(log store.Lines) error {
+	if older, err := os.Stat(log.Older()); err != nil || older.Size() < log.Limit {
+		return nil
 	}
-	end, err := r.file.Seek(0, io.SeekEnd)
+	start, _ := untrusted.Head(os.OpenFile, log.Older(), 100) // the reading to come meets any error
+	first, ok := parseLogLine(start)
+	if !ok || first.Time.Before(r.since) || first.Source == FromSupervisor && strings.HasPrefix(first.Text, "spawned") {
+		return nil
+	}
+	r.overtaken = !r.since.IsZero()
+	return r.passGap(first.Time)
+}
+
+// passLast passes on the last count lines, and leaves files after them.
+func (r *logReader) passLast(log store.Lines, files *heldFiles, count int) error {
+	end, err := files.skipAll()
 	if err != nil {
 		return err
 	}
 	var last []LogLine
-	for stored, err := range r.log.Backward(store.Search{Before: max(end, 1)}) {
+	for stored, err := range log.Backward(store.Search{Before: max(end, 1)}) {
 		if err != nil {
 			return err
 		}
@@ -165,33 +176,36 @@ func (r *logReader) startAtLast(count int) error {
 			break
 		}
 	}
+	if len(last) < count {
+		err = r.passLostStart(log)
+	}
 	last = last[:min(count, len(last))]
 	slices.Reverse(last)
-	return r.pass(last)
+	return errors.Join(err, r.pass(last))
 }
 
 // drain passes on all that has been written so far.
-func (r *logReader) drain() error {
+func (r *logReader) drain(files *heldFiles) error {
 	for {
-		if r.file != nil {
-			opened, err := r.file.Stat()
-			if err != nil {
-				return err
-			}
-			// Asked before reading: nothing is added to a file once it is rotated.
-			newer := r.log.IsNewer(opened)
-			if err := r.readToEnd(); err != nil || newer {
-				return err
-			}
-		}
-		if err := r.open(r.log.Path); err != nil || r.file == nil {
+		// Asked before reading: nothing is added to a file once it is rotated.
+		file, rotated, err := files.oldest()
+		if file == nil || err != nil {
 			return err
 		}
+		if file.afterGap {
+			file.afterGap, r.overtaken = false, true
+			err = r.passGap(now())
+		}
+		if err = errors.Join(err, r.readToEnd(file)); err != nil || !rotated {
+			return err
+		}
+		r.partial = nil
+		files.drop()
 	}
 }
 
-func (r *logReader) readToEnd() error {
-	buffered := bufio.NewReader(r.file)
+func (r *logReader) readToEnd(file io.Reader) error {
+	buffered := bufio.NewReader(file)
 	for {
 		stored, err := buffered.ReadBytes('\n')
 		r.partial = append(r.partial, stored...)

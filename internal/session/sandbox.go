@@ -128,7 +128,12 @@ func (s *supervisor) run(ctx context.Context, in *job.Job, who string, command j
 		return failure(ctx, err)
 	}
 	if end.Kills > 0 && end.Cause == job.Exit {
-		s.note("killed", "a cap ended a process that "+who+" had started")
+		killed := "a cap ended a process that " + who + " had started"
+		if who == s.setup.agent.Name && who != "shell" {
+			s.noteFailure("killed", killed) // an agent sees that, and may find another way
+		} else if s.note("killed", killed); end.ExitCode == 0 {
+			return outcome{job.Memory, 137, killed} // a script does not, in a pipe
+		}
 	}
 	return ended(who, end, &s.setup.plan.Spec)
 }

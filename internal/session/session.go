@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -33,7 +34,11 @@ var ErrNotFound = errors.New("no session")
 
 // Manager reaches the sessions of one state folder. Its methods take a
 // session's whole name, which Find gives.
-type Manager struct{ Dirs store.Dirs }
+type Manager struct {
+	Dirs store.Dirs
+	// Notice, if set, is told what a long wait is for.
+	Notice func(string)
+}
 
 // Info is a session as it is now.
 type Info struct {
@@ -140,8 +145,7 @@ func (m Manager) Find(target string) (Info, error) {
 	if err == nil || target == "" {
 		return info, err
 	}
-	names, _ := m.Dirs.SessionNames()
-	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, target) })
+	names := slices.DeleteFunc(m.names(), func(name string) bool { return !strings.HasPrefix(name, target) })
 	switch len(names) {
 	case 0:
 		return info, err
@@ -150,6 +154,38 @@ func (m Manager) Find(target string) (Info, error) {
 	}
 	return info, text.Hint(fmt.Errorf("%q starts %d names: %s", target, len(names), text.Line(strings.Join(names, ", "), 200)),
 		"type more of the name")
+}
+
+// names lists the folders that hold a record.
+func (m Manager) names() []string {
+	names, _ := m.Dirs.SessionNames()
+	return slices.DeleteFunc(names, m.lacksRecord)
+}
+
+func (m Manager) lacksRecord(name string) bool {
+	_, err := os.Lstat(m.Dirs.Session(name).RecordFile())
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// Sweep removes what a spawn left that died before it wrote a record: a folder
+// in which nothing ever ran.
+func (m Manager) Sweep() error {
+	names, err := m.Dirs.SessionNames()
+	for _, name := range names {
+		dir := m.Dirs.Session(name)
+		made, missing := os.Stat(string(dir))
+		_, neverRan := os.Lstat(logLines(dir).Path)
+		if missing != nil || neverRan == nil || !m.lacksRecord(name) || time.Since(made.ModTime()) < time.Minute {
+			continue
+		}
+		if lock, busy := dir.Lock(); busy == nil {
+			if m.lacksRecord(name) {
+				err = errors.Join(err, os.RemoveAll(string(dir)))
+			}
+			lock.File.Close()
+		}
+	}
+	return err
 }
 
 func (m Manager) latest() (Info, error) {
@@ -164,7 +200,6 @@ func (m Manager) latest() (Info, error) {
 }
 
 func (m Manager) notFound(name string) error {
-	names, _ := m.Dirs.SessionNames()
-	return text.Hint(fmt.Errorf("%w is called %q%s", ErrNotFound, text.Line(name, store.MaxName), text.Suggest(name, names)),
+	return text.Hint(fmt.Errorf("%w is called %q%s", ErrNotFound, text.Line(name, store.MaxName), text.Suggest(name, m.names())),
 		"sylph-sbx list shows them all")
 }

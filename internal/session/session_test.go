@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -58,7 +59,7 @@ func TestMadeUpNamesAreValid(t *testing.T) {
 
 // running returns a session whose lock this test holds.
 func running(t *testing.T) (Manager, store.SessionDir, store.SessionLock) {
-	m := Manager{store.Dirs{State: t.TempDir()}}
+	m := Manager{Dirs: store.Dirs{State: t.TempDir()}}
 	dir := m.Dirs.Session("a")
 	if err := os.MkdirAll(string(dir), 0o700); err != nil {
 		t.Fatal(err)
@@ -89,6 +90,27 @@ func TestFollowingSurvivesRotation(t *testing.T) {
 	same(t, err, nil)
 	same(t, got, want)
 	same(t, len(assert.Must(m.Logs("a", 0))) < 15, true) // the rest was rotated away
+}
+
+func TestAnOvertakenReaderIsTold(t *testing.T) {
+	m, dir, _ := running(t)
+	log := &logWriter{log: store.Lines{Path: logLines(dir).Path, Limit: 1}, source: FromStdout, check: func(err error) { same(t, err, nil) }}
+	fmt.Fprintln(log, "first")
+	var got []string
+	err := m.ReadLog(t.Context(), "a", LogQuery{Raw: true, Follow: true}, func(line LogLine) error {
+		if got = append(got, line.Text); line.Text == "last" {
+			return io.EOF
+		}
+		for i := 0; line.Text == "first" && i < 3*maxHeld; i++ {
+			fmt.Fprintln(log, "more")
+		}
+		if line.Text == "first" {
+			fmt.Fprintln(log, "last")
+		}
+		return nil
+	})
+	same(t, errors.Is(err, io.EOF), true)
+	assert.Contains(t, strings.Join(got, "\n"), "were dropped here")
 }
 
 func TestLogKeepsLongLinesAndTheirSource(t *testing.T) {
@@ -145,7 +167,7 @@ func TestLogIsTheSameHoweverWritesAreCut(t *testing.T) {
 }
 
 func TestListHasEachRecordOnce(t *testing.T) {
-	m := Manager{store.Dirs{State: t.TempDir()}}
+	m := Manager{Dirs: store.Dirs{State: t.TempDir()}}
 	var want, got []string
 	for i := range 2*namesPerReader + 2 {
 		dir := m.Dirs.Session(fmt.Sprintf("s%04d", i))

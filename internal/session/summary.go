@@ -3,11 +3,15 @@ package session
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"sylph-sbx/internal/store"
 )
 
-const summaryEvents = 10
+const (
+	summaryEvents  = 10
+	summaryMessage = 64 << 10 // bytes
+)
 
 // Summary is all that a person needs to judge a session.
 type Summary struct {
@@ -29,6 +33,10 @@ func (m Manager) Summary(ctx context.Context, name string) (Summary, error) {
 		changes.Patch = err.Error() + "\n" // the rest is still worth reading
 	}
 	output, outputErr := m.Output(name)
+	if start := len(output.Message) - summaryMessage; start > 0 {
+		_, whole, _ := strings.Cut(output.Message[start:], "\n")
+		output.Message = "(" + command("output", name) + " has the start)\n" + whole
+	}
 	events, err := m.Timeline(name, summaryEvents)
 	return Summary{info, changes.Patch, output.Message, events, append([]Item{}, m.items(info)...)}, errors.Join(outputErr, err)
 }

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
+	"syscall"
 	"time"
 
 	"sylph-sbx/internal/control"
 	"sylph-sbx/internal/patience"
+	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
 
@@ -19,6 +22,9 @@ const ScheduleEnv = "SYLPH_SCHEDULE"
 const (
 	shortestPoll = 25 * time.Millisecond
 	longestPoll  = 500 * time.Millisecond
+
+	patienceInSilence = 5 * time.Second
+	answerLimit       = 15 * time.Second
 )
 
 // pollPause answers a short wait quickly, and lets a night's wait cost little.
@@ -28,12 +34,38 @@ func pollPause(waitingSince time.Time) time.Duration {
 
 // Wait returns the session once it has ended, and its hooks and notifiers have run.
 func (m Manager) Wait(ctx context.Context, name string) (Info, error) {
-	for began := time.Now(); m.attended(name); {
+	for began, told := time.Now(), ""; m.attended(name); {
+		if m.Notice != nil && time.Since(began) > patienceInSilence {
+			if why := m.holdUp(name); why != told && why != "" {
+				told = why
+				m.Notice(why)
+			}
+		}
 		if err := patience.Sleep(ctx, pollPause(began)); err != nil {
 			return Info{}, err
 		}
 	}
 	return m.Get(name)
+}
+
+// holdUp says why a session gets no nearer to its end, or "" if its agent is at work.
+func (m Manager) holdUp(name string) string {
+	switch info, err := m.read(name); {
+	case err != nil || info.State.Ended():
+		return ""
+	case suspended(info.PID):
+		return fmt.Sprintf("the supervisor of %s is suspended; wake it with: kill -CONT %d", name, info.PID)
+	case info.State == store.Running && (info.Phase == store.PhaseAgent || info.Phase == store.PhaseVerify):
+		return ""
+	default:
+		return strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", name, info.Outcome(), info.Detail), ": ")
+	}
+}
+
+// suspended reports whether a signal has stopped the process.
+func suspended(pid int) bool {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	return strings.Contains(string(status), "\nState:\tT")
 }
 
 func (m Manager) attended(name string) bool {
@@ -46,6 +78,9 @@ func (m Manager) attended(name string) bool {
 
 // Stop ends a session and waits as Wait does. One that has ended stays as it is.
 func (m Manager) Stop(ctx context.Context, name string) (Info, error) {
+	if info, err := m.read(name); err == nil && suspended(info.PID) {
+		_ = syscall.Kill(info.PID, syscall.SIGCONT) // else the request below gets no answer, and says so
+	}
 	if err := m.ask(name, control.Request{Op: control.Stop}); err != nil && m.Dirs.Session(name).Owned() {
 		return Info{}, err
 	}
@@ -68,11 +103,18 @@ func (m Manager) ask(name string, request control.Request) error {
 		return err
 	}
 	defer conn.Close()
-	_, _, err = await(name, conn)
+	conn.Limit(answerLimit)
+	if _, _, err = await(name, conn); errors.Is(err, os.ErrDeadlineExceeded) {
+		return text.Hint(fmt.Errorf("the supervisor of %s has not answered in %s", name, text.Duration(answerLimit)),
+			"%s shows its pid; if you kill that, the sandbox ends and the work stays", command("status", "--json", name))
+	}
 	return err
 }
 
 func (m Manager) call(name string, request control.Request, files ...*os.File) (control.Conn, error) {
+	if info, err := m.read(name); err == nil && suspended(info.PID) {
+		return control.Conn{}, errors.New(m.holdUp(name))
+	}
 	conn, err := control.Call(string(m.Dirs.Session(name)), request, files...)
 	if err != nil {
 		return conn, fmt.Errorf("cannot reach the supervisor of %s: %w", name, err)

@@ -87,6 +87,21 @@ func TestDaemonCatchesUpOnceFromStoredRecords(t *testing.T) {
 	}
 }
 
+func TestRebootFiresAtEachStartOfTheDaemon(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Sbx("cron", "add", "back", "@reboot", "sh", "-c", "echo >>runs; false").OK().Prints("at boot")
+	for range 2 {
+		daemon := e.Start(e.Command("sylph-sbx", "cron", "daemon")).Await("back ended")
+		daemon.Signal(syscall.SIGTERM)
+		daemon.Wait().OK()
+	}
+	e.Run("wc", "-l", "runs").Prints("2 runs")
+	e.Sbx("inbox").Prints("cron run back")
+	e.Sbx("cron", "remove", "back").OK()
+	e.Sbx("inbox").Omits("back")
+}
+
 func TestScheduleWaitsAndNeverOverlaps(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t)
