@@ -69,7 +69,7 @@ func managerStart(ctx context.Context) (time.Time, error) {
 	}
 	defer manager.Close()
 	var microseconds int64
-	value, err := manager.GetManagerProperty("UserspaceTimestamp")
+	value, err := manager.GetManagerPropertyContext(ctx, "UserspaceTimestamp")
 	if err == nil {
 		_, err = fmt.Sscanf(value, "@t %d", &microseconds)
 	}
