@@ -92,7 +92,7 @@ func (b Build) openContext() (*folder, error) {
 		return nil, err
 	}
 	sealed = append(sealed, b.Dirs.State, b.Dirs.Data)
-	patterns, err := ignorePatterns(dir)
+	patterns, err := ignoreFiles(cmp.Or(b.File, filepath.Join(b.Dir, "Dockerfile")), b.Dir)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package image
 
 import (
 	"archive/tar"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,9 +14,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-
-	"github.com/moby/patternmatcher"
-	"github.com/moby/patternmatcher/ignorefile"
 
 	"sylph-sbx/internal/text"
 )
@@ -58,34 +54,22 @@ type visitor func(header *tar.Header, content io.Reader) error
 // A folder is one to copy from. No link in it leads a copy out of it.
 type folder struct {
 	root    *os.Root
-	ignored *patternmatcher.PatternMatcher
+	ignored []filter
 	hidden  func(file string) bool
 }
 
-// openFolder opens dir, leaving out what the patterns match and the files that are hidden.
-func openFolder(dir string, patterns []string, hidden func(file string) bool) (*folder, error) {
-	ignored, err := patternmatcher.New(patterns)
-	if err != nil {
-		return nil, fmt.Errorf(".dockerignore: %w", err)
-	}
+// openFolder opens dir, leaving out what the filters match and the files that are hidden.
+func openFolder(dir string, ignored []filter, hidden func(file string) bool) (*folder, error) {
 	root, err := os.OpenRoot(dir)
 	return &folder{root, ignored, hidden}, err
 }
 
-func ignorePatterns(dir string) ([]string, error) {
-	content, err := text.ReadFile(filepath.Join(dir, ".dockerignore"), maxDockerfile)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return ignorefile.ReadAll(bytes.NewReader(content))
+func (f *folder) leavesOut(name string) bool {
+	return slices.ContainsFunc(f.ignored, func(list filter) bool { return list.matches(name) })
 }
 
-func (f *folder) leavesOut(name string) bool {
-	ignored, _ := f.ignored.MatchesOrParentMatches(name)
-	return ignored && name != "."
+func (f *folder) leavesAllOut(name string) bool {
+	return slices.ContainsFunc(f.ignored, func(list filter) bool { return list.matches(name) && !list.makesExceptionIn(name) })
 }
 
 // sources returns the names that a COPY's patterns stand for.
@@ -98,7 +82,7 @@ func (f *folder) sources(c *copying) (names []string, _ error) {
 		if err != nil {
 			return nil, fmt.Errorf("%q: %w", pattern, err)
 		}
-		matches = slices.DeleteFunc(matches, f.leavesOut)
+		matches = slices.DeleteFunc(matches, f.leavesAllOut)
 		if len(matches) == 0 && !strings.ContainsAny(pattern, "*?[") {
 			if _, err := f.root.Stat(path.Join(".", pattern)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return nil, fmt.Errorf("%q: %w", pattern, errors.Unwrap(err))
@@ -152,7 +136,7 @@ func (f *folder) walk(ctx context.Context, source, dest string, visit visitor) e
 			return err
 		}
 		if hidden := f.hidden(filepath.Join(f.root.Name(), name)); hidden || f.leavesOut(name) {
-			if entry.IsDir() && (hidden || !f.ignored.Exclusions()) {
+			if entry.IsDir() && (hidden || f.leavesAllOut(name)) {
 				return fs.SkipDir
 			}
 			return nil

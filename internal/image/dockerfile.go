@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
-	"github.com/moby/buildkit/frontend/dockerfile/shell"
 
 	"sylph-sbx/internal/text"
 )
@@ -42,15 +41,15 @@ type step struct {
 
 // A recipe turns instructions into steps, with their variables expanded.
 type recipe struct {
-	lexer  *shell.Lex
-	given  map[string]string // by --build-arg
-	global []string          // the ARGs before FROM, as NAME=VALUE
-	args   []string
-	used   []string // the names of all ARGs
-	env    []string
-	dir    string
-	steps  []step
-	notes  []string
+	expander expander
+	given    map[string]string // by --build-arg
+	global   []string          // the ARGs before FROM, as NAME=VALUE
+	args     []string
+	used     []string // the names of all ARGs
+	env      []string
+	dir      string
+	steps    []step
+	notes    []string
 }
 
 // readDockerfile refuses at once whatever a build could not carry out.
@@ -81,7 +80,7 @@ func readDockerfile(file string, given map[string]string) (*recipe, []instructio
 	if stages == 0 {
 		return nil, nil, fmt.Errorf("%s has no FROM", text.Path(file))
 	}
-	return &recipe{lexer: shell.NewLex(parsed.EscapeToken), given: given, global: []string{
+	return &recipe{expander: expander{escape: parsed.EscapeToken}, given: given, global: []string{
 		"TARGETOS=linux", "TARGETARCH=" + runtime.GOARCH, "TARGETPLATFORM=" + platform, "BUILDPLATFORM=" + platform,
 	}}, instructions, nil
 }
@@ -121,8 +120,7 @@ func (i instruction) check(stages int) error {
 func (r *recipe) variables() []string { return slices.Concat(r.args, r.env) }
 
 func (r *recipe) expand(word string) (string, error) {
-	expanded, _, err := r.lexer.ProcessWord(word, shell.EnvsFromSlice(r.variables()))
-	return expanded, err
+	return r.expander.word(word, r.variables())
 }
 
 func (r *recipe) expandAll(words []string) (expanded []string, err error) {
@@ -204,7 +202,7 @@ func (r *recipe) declare(words []string) error {
 				return err
 			}
 		} else if !found {
-			if value, found = shell.EnvsFromSlice(r.global).Get(name); !found {
+			if value, found = variables(r.global).Get(name); !found {
 				continue
 			}
 		}
