@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,9 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"sylph-sbx/internal/patience"
+	"sylph-sbx/internal/filelock"
 	"sylph-sbx/internal/store"
 )
 
@@ -25,22 +22,18 @@ const (
 	maxSlots    = 1024
 )
 
-var errBusy = errors.New("a job is using it")
-
-func poolDir(dirs store.Dirs) string { return filepath.Join(dirs.Data, "caches") }
-
 func slotPath(dirs store.Dirs, project string, number int) string {
-	return filepath.Join(poolDir(dirs), fmt.Sprintf("%s.%d", store.ProjectKey(project), number))
+	return dirs.Caches().Path(fmt.Sprintf("%s.%d", store.ProjectKey(project), number))
 }
 
 func takeSlot(dirs store.Dirs, project string) (*Lease, string, error) {
 	for number := range maxSlots {
 		slot := slotPath(dirs, project, number)
-		if err := os.MkdirAll(slot, 0o700); err != nil {
+		if err := dirs.Caches().Make(filepath.Base(slot)); err != nil {
 			return nil, "", err
 		}
 		lease, err := lockSlot(slot, unmountWait)
-		if errors.Is(err, errBusy) || errors.Is(err, fs.ErrNotExist) { // or it was just removed
+		if errors.Is(err, filelock.ErrBusy) || errors.Is(err, fs.ErrNotExist) { // or it was just removed
 			continue
 		}
 		if err != nil {
@@ -56,38 +49,16 @@ func takeSlot(dirs store.Dirs, project string) (*Lease, string, error) {
 }
 
 func lockSlot(slot string, wait time.Duration) (*Lease, error) {
-	claim, err := lockFile(filepath.Join(slot, claimFile), 0)
+	claim, err := filelock.Try(filepath.Join(slot, claimFile), filelock.Create, 0)
 	if err != nil {
 		return nil, err
 	}
-	mounted, err := lockFile(filepath.Join(slot, mountedFile), wait)
+	mounted, err := filelock.Try(filepath.Join(slot, mountedFile), filelock.Create, wait)
 	if err != nil {
 		claim.Close()
 		return nil, err
 	}
 	return &Lease{Lock: mounted, claim: claim}, nil
-}
-
-func lockFile(path string, wait time.Duration) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	err = patience.Lock(file, wait)
-	if errors.Is(err, unix.EWOULDBLOCK) || err == nil && !stillAt(file, path) {
-		err = errBusy
-	}
-	if err != nil {
-		file.Close()
-		return nil, err
-	}
-	return file, nil
-}
-
-func stillAt(file *os.File, path string) bool {
-	held, _ := file.Stat()
-	named, _ := os.Stat(path)
-	return os.SameFile(held, named)
 }
 
 // Slot describes one folder of a project's pool.
@@ -96,30 +67,26 @@ type Slot struct {
 	Project  string
 	LastUsed time.Time
 	InUse    bool
+
+	pool store.Area
 }
 
 // Slots lists the slots of every project.
 func Slots(dirs store.Dirs) ([]Slot, error) {
-	entries, err := os.ReadDir(poolDir(dirs))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
+	names, err := dirs.Caches().Names()
 	var slots []Slot
-	for _, entry := range entries {
-		slot := Slot{Path: filepath.Join(poolDir(dirs), entry.Name())}
+	for _, name := range names {
+		slot := Slot{Path: dirs.Caches().Path(name), pool: dirs.Caches()}
 		// A slot that lacks its record is left over: it has no project and was never used.
 		claim := filepath.Join(slot.Path, claimFile)
 		if info, err := os.Stat(claim); err == nil {
 			project, _ := os.ReadFile(claim)
 			slot.Project, slot.LastUsed = string(project), info.ModTime()
 		}
-		lease, err := lockSlot(slot.Path, 0)
-		if slot.InUse = errors.Is(err, errBusy); err == nil {
-			lease.Close()
-		}
+		slot.InUse = filelock.Held(claim) || filelock.Held(filepath.Join(slot.Path, mountedFile))
 		slots = append(slots, slot)
 	}
-	return slots, nil
+	return slots, err
 }
 
 // Remove deletes the slot, unless a job has it.
@@ -129,10 +96,20 @@ func (s Slot) Remove() error {
 		return fmt.Errorf("cannot remove the cache %s: %w", filepath.Base(s.Path), err)
 	}
 	defer lease.Close()
-	// Moved aside first, so that no job takes what is half gone.
-	aside := filepath.Join(filepath.Dir(s.Path), "removed-"+rand.Text())
-	if err := os.Rename(s.Path, aside); err != nil {
-		return err
+	return s.pool.Remove(filepath.Base(s.Path))
+}
+
+// Forget removes the caches of a project that is going. One that a job still has
+// is left for clean.
+func Forget(dirs store.Dirs, project string) {
+	for number := range maxSlots {
+		slot := slotPath(dirs, project, number)
+		if !dirs.Caches().Owns(filepath.Base(slot)) {
+			return
+		}
+		if lease, err := lockSlot(slot, unmountWait); err == nil {
+			_ = dirs.Caches().Remove(filepath.Base(slot))
+			lease.Close()
+		}
 	}
-	return store.RemoveTree(aside)
 }

@@ -6,6 +6,7 @@
 package etccopy
 
 import (
+	"context"
 	"fmt"
 	"hash/fnv"
 	"os"
@@ -13,7 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
+	"sylph-sbx/internal/filelock"
+
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 )
@@ -42,8 +44,8 @@ func prepare(from, copies string, entries []string, files []File) (string, error
 	if err := os.MkdirAll(copies, 0o700); err != nil {
 		return "", err
 	}
-	turn := flock.New(copies, flock.SetFlag(os.O_RDONLY))
-	if err := turn.Lock(); err != nil {
+	turn, err := filelock.Wait(context.Background(), copies, filelock.Exclusive)
+	if err != nil {
 		return "", err
 	}
 	defer turn.Close()
@@ -84,8 +86,8 @@ func removeUnused(copies string) {
 			continue
 		}
 		dir := filepath.Join(copies, entry.Name())
-		use := flock.New(dir, flock.SetFlag(os.O_RDONLY))
-		if free, _ := use.TryLock(); free && os.Rename(dir, dir+".old") == nil {
+		use, err := filelock.Try(dir, filelock.Exclusive, 0)
+		if err == nil && os.Rename(dir, dir+".old") == nil {
 			_ = os.RemoveAll(dir + ".old")
 		}
 		use.Close()

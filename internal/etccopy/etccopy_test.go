@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gofrs/flock"
+	"sylph-sbx/internal/filelock"
 )
 
 type fixture struct {
@@ -87,8 +87,8 @@ func TestAnOldCopyGoesUnlessInUse(t *testing.T) {
 	if err := os.Chtimes(old, time.Time{}, time.Now().Add(-2*time.Hour)); err != nil {
 		t.Fatal(err)
 	}
-	use := flock.New(old, flock.SetFlag(os.O_RDONLY))
-	if err := use.RLock(); err != nil {
+	use, err := filelock.Try(old, filelock.Shared, 0)
+	if err != nil {
 		t.Fatal(err)
 	}
 	f.sh("echo second >>run/resolv.conf")

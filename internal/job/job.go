@@ -9,9 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"sylph-sbx/internal/cache"
+	"sylph-sbx/internal/filelock"
 	"sylph-sbx/internal/gateway"
 	"sylph-sbx/internal/host"
 	"sylph-sbx/overlay"
@@ -101,7 +100,7 @@ func Start(ctx context.Context, spec Spec, options Options) (*Job, error) {
 // closeAtEnd closes something once the job's processes are gone.
 func (j *Job) closeAtEnd(c io.Closer) { j.afterEnd = append(j.afterEnd, func() { c.Close() }) }
 
-func (j *Job) markInUse(context.Context) error {
+func (j *Job) markInUse(ctx context.Context) error {
 	for _, name := range j.spec.Volumes {
 		use, err := j.spec.Dirs.UseVolume(name)
 		if err != nil {
@@ -110,8 +109,8 @@ func (j *Job) markInUse(context.Context) error {
 		j.closeAtEnd(use)
 	}
 	for _, dir := range j.spec.InUse {
-		use := flock.New(dir, flock.SetFlag(os.O_RDONLY))
-		if err := use.RLock(); err != nil {
+		use, err := filelock.Wait(ctx, dir, filelock.Shared)
+		if err != nil {
 			return err
 		}
 		j.closeAtEnd(use)

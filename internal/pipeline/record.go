@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,9 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
-	"golang.org/x/sys/unix"
-
+	"sylph-sbx/internal/filelock"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
@@ -24,11 +23,7 @@ type record struct {
 	Group *session.Group `json:"group"`
 }
 
-// runsDir has a folder for each run, with its record, its lock and the folder
-// that its steps share.
-func runsDir(dirs store.Dirs) string { return filepath.Join(dirs.Data, "pipelines") }
-
-func (r *Run) file(name string) string { return filepath.Join(runsDir(r.Dirs), r.Name, name) }
+func (r *Run) file(name string) string { return filepath.Join(r.Dirs.Pipelines().Path(r.Name), name) }
 
 // Begin checks that each step could start on this host, and records a new run.
 // Execute or Detach must follow.
@@ -39,6 +34,9 @@ func Begin(plan *Plan, dirs store.Dirs) (*Run, error) {
 	r := &Run{Name: store.NewName(plan.Name), Dirs: dirs, record: record{plan, session.NewGroup(plan.MaxCost)}}
 	return r, r.claim("started", func() error {
 		prune(dirs)
+		if err := dirs.Pipelines().Make(r.Name); err != nil {
+			return err
+		}
 		return errors.Join(os.MkdirAll(filepath.Join(r.fleet(), messagesDir), 0o700), store.WriteRecord(r.file("run.json"), r.record))
 	})
 }
@@ -61,11 +59,11 @@ func Resume(name string, dirs store.Dirs) (*Run, error) {
 
 // claim prepares the run's folder and takes its lock, while no other run prunes.
 func (r *Run) claim(event string, prepare func() error) error {
-	if err := os.MkdirAll(runsDir(r.Dirs), 0o700); err != nil {
+	if err := os.MkdirAll(r.Dirs.Pipelines().Dir, 0o700); err != nil {
 		return err
 	}
-	all := flock.New(filepath.Join(runsDir(r.Dirs), ".lock"))
-	if err := all.Lock(); err != nil {
+	all, err := filelock.Wait(context.Background(), r.Dirs.Pipelines().Path(".lock"), filelock.Create)
+	if err != nil {
 		return err
 	}
 	defer all.Close()
@@ -82,15 +80,12 @@ func (r *Run) claim(event string, prepare func() error) error {
 	})
 }
 
-// takeLock keeps a plain descriptor, which Detach can hand on.
 func (r *Run) takeLock() (err error) {
-	if store.Held(r.file("lock")) {
+	if filelock.Held(r.file("lock")) {
 		return text.Hint(fmt.Errorf("%s is still running", r.Name), "sylph-sbx list shows its sessions")
 	}
-	if r.lock, err = os.OpenFile(r.file("lock"), os.O_RDONLY|os.O_CREATE, 0o600); err != nil {
-		return err
-	}
-	return unix.Flock(int(r.lock.Fd()), unix.LOCK_EX) // it waits for no more than a probe
+	r.lock, err = filelock.Wait(context.Background(), r.file("lock"), filelock.Create) // for no more than a probe
+	return err
 }
 
 // release takes back the word of the runner's death, while that is still hidden.
@@ -99,13 +94,8 @@ func (r *Run) release() {
 	r.lock.Close()
 }
 
-func runNames(dirs store.Dirs) (names []string) {
-	entries, _ := os.ReadDir(runsDir(dirs))
-	for _, entry := range entries {
-		if entry.IsDir() {
-			names = append(names, entry.Name())
-		}
-	}
+func runNames(dirs store.Dirs) []string {
+	names, _ := dirs.Pipelines().Names()
 	return names
 }
 
@@ -116,10 +106,9 @@ func prune(dirs store.Dirs) {
 		return
 	}
 	for _, run := range runNames(dirs) {
-		dir := filepath.Join(runsDir(dirs), run)
 		isStep := func(session string) bool { return strings.HasPrefix(session, run+"-") }
-		if !slices.ContainsFunc(sessions, isStep) && !store.Held(filepath.Join(dir, "lock")) {
-			_ = store.RemoveTree(dir) // the next run tries again
+		if !slices.ContainsFunc(sessions, isStep) && !filelock.Held(filepath.Join(dirs.Pipelines().Path(run), "lock")) {
+			_ = dirs.Pipelines().Remove(run) // the next run tries again
 		}
 	}
 }

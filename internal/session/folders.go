@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -8,9 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/gofrs/flock"
-
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/filelock"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
@@ -38,8 +38,8 @@ func (m Manager) claimVolumes(record store.Session) (io.Closer, error) {
 	if record.Workspace.Volume == record.AgentState.Volume {
 		return nil, fmt.Errorf("--workspace and --agent-state both name the volume %s; give each its own", volumes[0])
 	}
-	turn := flock.New(filepath.Dir(string(m.Dirs.Session(record.Name))), flock.SetFlag(os.O_RDONLY))
-	if err := turn.Lock(); err != nil {
+	turn, err := filelock.Wait(context.Background(), m.Dirs.Sessions().Dir, filelock.Exclusive)
+	if err != nil {
 		return nil, err
 	}
 	list, err := m.List()

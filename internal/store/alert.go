@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/gofrs/flock"
+	"sylph-sbx/internal/filelock"
 )
 
 // Alert is something that needs a person and belongs to no session.
@@ -48,7 +48,7 @@ func (d Dirs) Alerts() ([]Alert, error) {
 		path := filepath.Join(dir, entry.Name())
 		alert, err := ReadRecord[Alert](path)
 		if err == nil && alert.Lock != "" {
-			if Held(alert.Lock) {
+			if filelock.Held(alert.Lock) {
 				continue
 			}
 			alert, err = ReadRecord[Alert](path) // it may have been taken back just now
@@ -60,11 +60,5 @@ func (d Dirs) Alerts() ([]Alert, error) {
 	return alerts, nil
 }
 
-// Held reports whether a process has an exclusive flock on a file. To find out
-// it takes a shared one for a moment.
-func Held(path string) bool {
-	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err == nil && !free
-}
+// Held is filelock.Held.
+func Held(path string) bool { return filelock.Held(path) }

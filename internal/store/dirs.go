@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
+
+	"sylph-sbx/internal/text"
 )
 
 // formatVersion covers every record below Dirs.
@@ -64,18 +66,19 @@ func privateDir(path string) (string, error) {
 }
 
 func checkFormat(file string) error {
-	text, err := os.ReadFile(file)
-	if errors.Is(err, fs.ErrNotExist) {
-		return renameio.WriteFile(file, []byte(formatVersion+"\n"), 0o600)
-	}
-	if err != nil {
+	content, err := os.ReadFile(file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if found := strings.TrimSpace(string(text)); found != formatVersion {
-		return fmt.Errorf("%s: the state has format %q and this sylph-sbx reads format %s; upgrade sylph-sbx",
-			file, found, formatVersion)
+	switch found := strings.Trim(string(text.Normalize(content)), " \t\r\n\x00"); {
+	case found == formatVersion:
+		return nil
+	case found == "": // new, or emptied by a crash; no other format has been written
+		return renameio.WriteFile(file, []byte(formatVersion+"\n"), 0o600)
+	case strings.Trim(found, "0123456789") == "":
+		return fmt.Errorf("%s: the state has format %s and this sylph-sbx reads format %s; upgrade sylph-sbx", file, found, formatVersion)
 	}
-	return nil
+	return fmt.Errorf("%s is damaged; remove that file, and it is written anew", file)
 }
 
 // ProjectKey names a project's own folders below Dirs.

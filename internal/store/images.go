@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,9 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
+	"sylph-sbx/internal/filelock"
 	"sylph-sbx/internal/text"
 )
 
@@ -66,7 +67,9 @@ func ImageName(name string) (string, error) {
 }
 
 func (d Dirs) imageNames() string { return filepath.Join(d.Data, "images", "names") }
-func (d Dirs) imageRoots() string { return filepath.Join(d.Data, "images", "roots") }
+func (d Dirs) roots() Area {
+	return Area{Dir: filepath.Join(d.Data, "images", "roots"), beside: ".mark"}
+}
 
 func (d Dirs) imageRecord(name string) string {
 	return filepath.Join(d.imageNames(), url.QueryEscape(name))
@@ -81,7 +84,7 @@ func (d Dirs) readImage(file string) (Image, error) {
 	if err := json.Unmarshal(record, &image); err != nil || CheckName(image.Root) != nil {
 		return image, fmt.Errorf("%s is damaged; remove that file, and fetch the image again", text.Path(file))
 	}
-	image.Root = filepath.Join(d.imageRoots(), image.Root)
+	image.Root = d.roots().Path(image.Root)
 	return image, nil
 }
 
@@ -145,52 +148,54 @@ func (d Dirs) Images() ([]Image, error) {
 // changeImages runs change alone, then removes the roots that have no name and
 // no user. A job, a pull or a build holds a flock on the root that it uses.
 func (d Dirs) changeImages(change func() error) error {
-	if err := errors.Join(os.MkdirAll(d.imageNames(), 0o700), os.MkdirAll(d.imageRoots(), 0o700)); err != nil {
+	if err := os.MkdirAll(d.imageNames(), 0o700); err != nil {
 		return err
 	}
-	lock := flock.New(d.imageNames(), flock.SetFlag(os.O_RDONLY))
-	if err := lock.Lock(); err != nil {
-		return err
-	}
-	defer lock.Close()
-	if err := change(); err != nil {
-		return err
-	}
-	images, err := d.Images()
+	turn, err := filelock.Wait(context.Background(), d.imageNames(), filelock.Exclusive)
 	if err != nil {
 		return err
 	}
-	entries, err := os.ReadDir(d.imageRoots())
-	for _, entry := range entries {
-		root := filepath.Join(d.imageRoots(), entry.Name())
-		if slices.ContainsFunc(images, func(image Image) bool { return image.Root == root }) {
+	defer turn.Close()
+	images, _ := d.Images()
+	for _, image := range images { // a root stays ours once its last name is gone
+		_ = os.WriteFile(d.roots().mark(filepath.Base(image.Root)), nil, 0o600)
+	}
+	if err := change(); err != nil {
+		return err
+	}
+	if images, err = d.Images(); err != nil {
+		return err
+	}
+	roots, err := d.roots().Names()
+	for _, name := range roots {
+		if slices.ContainsFunc(images, func(image Image) bool { return filepath.Base(image.Root) == name }) {
 			continue
 		}
-		use := flock.New(root, flock.SetFlag(os.O_RDONLY))
-		if free, _ := use.TryLock(); free {
-			err = errors.Join(err, RemoveTree(root))
+		if use, busy := filelock.Try(d.roots().Path(name), filelock.Exclusive, 0); busy == nil {
+			err = errors.Join(err, d.roots().Remove(name), use.Close())
 		}
-		use.Close()
 	}
-	return err
+	return errors.Join(err, d.roots().Sweep())
 }
 
 // A Draft is an empty root that is kept only if an image is saved with it.
 type Draft struct {
 	Root string
 	dirs Dirs
-	use  *flock.Flock
+	use  *os.File
 }
 
 // NewDraft makes a Draft. One that a killed process left is removed here.
 func (d Dirs) NewDraft() (*Draft, error) {
 	draft := &Draft{dirs: d}
 	err := d.changeImages(func() (err error) {
-		if draft.Root, err = os.MkdirTemp(d.imageRoots(), ""); err != nil {
+		name := NewName("root")
+		if err := d.roots().Make(name); err != nil {
 			return err
 		}
-		draft.use = flock.New(draft.Root, flock.SetFlag(os.O_RDONLY))
-		return draft.use.RLock()
+		draft.Root = d.roots().Path(name)
+		draft.use, err = filelock.Wait(context.Background(), draft.Root, filelock.Shared)
+		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot make room for an image: %w", err)

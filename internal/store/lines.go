@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -10,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"sylph-sbx/internal/filelock"
 )
 
 // Lines is an append-only file of lines that many processes share. When it
@@ -46,18 +47,15 @@ func (l Lines) AppendFrom(lines io.Reader) error {
 // openLocked opens the newer half for one writer at a time, rotating it if full.
 func (l Lines) openLocked() (*os.File, int64, error) {
 	for {
-		file, err := os.OpenFile(l.Path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
+		file, err := filelock.Wait(context.Background(), l.Path, filelock.Create)
 		if err != nil {
 			return nil, 0, err
 		}
-		var opened fs.FileInfo
-		if err = unix.Flock(int(file.Fd()), unix.LOCK_EX); err == nil {
-			opened, err = file.Stat()
+		size, err := file.Seek(0, io.SeekEnd)
+		if err == nil && size < l.Limit {
+			return file, size, nil
 		}
-		if err == nil && opened.Size() < l.Limit {
-			return file, opened.Size(), nil
-		}
-		if err == nil && l.IsNewer(opened) {
+		if err == nil {
 			err = os.Rename(l.Path, l.Older())
 		}
 		file.Close()

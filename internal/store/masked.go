@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -8,7 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gofrs/flock"
+	"sylph-sbx/internal/filelock"
+
 	"github.com/google/renameio/v2"
 )
 
@@ -27,8 +29,8 @@ func (d Dirs) MaskedFiles() ([]string, error) {
 
 // UpdateMaskedFiles changes that list, and drops the files that are gone.
 func (d Dirs) UpdateMaskedFiles(added, released []string) error {
-	turn := flock.New(d.maskedFile() + ".lock")
-	if err := turn.Lock(); err != nil {
+	turn, err := filelock.Wait(context.Background(), d.maskedFile()+".lock", filelock.Create)
+	if err != nil {
 		return err
 	}
 	defer turn.Close()

@@ -1,13 +1,14 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/gofrs/flock"
+	"sylph-sbx/internal/filelock"
 )
 
 // SessionState is where a session stands in its life.
@@ -139,21 +140,21 @@ type SessionDir string
 
 // Session returns the folder of the session called name.
 func (d Dirs) Session(name string) SessionDir {
-	return SessionDir(filepath.Join(d.State, "sessions", name))
+	return SessionDir(d.Sessions().Path(name))
 }
 
 // SessionWork returns the folder that holds a session's own clones and agent state.
-func (d Dirs) SessionWork(name string) string { return filepath.Join(d.Data, "work", name) }
+func (d Dirs) SessionWork(name string) string { return d.Work().Path(name) }
 
 // SessionNames lists the session folders, sorted.
 func (d Dirs) SessionNames() ([]string, error) {
-	entries, err := os.ReadDir(filepath.Join(d.State, "sessions"))
+	entries, err := os.ReadDir(d.Sessions().Dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	names := make([]string, 0, len(entries))
 	for _, entry := range entries {
-		if entry.IsDir() {
+		if entry.IsDir() && entry.Name()[0] != '.' {
 			names = append(names, entry.Name())
 		}
 	}
@@ -172,8 +173,8 @@ func (d SessionDir) Read() (Session, error) { return ReadRecord[Session](d.Recor
 // Update applies change to the stored record, or to an empty one, and returns
 // the result. Updates from several processes take turns.
 func (d SessionDir) Update(change func(*Session)) (Session, error) {
-	turn := flock.New(string(d), flock.SetFlag(os.O_RDONLY))
-	if err := turn.Lock(); err != nil {
+	turn, err := filelock.Wait(context.Background(), string(d), filelock.Exclusive)
+	if err != nil {
 		return Session{}, err
 	}
 	defer turn.Close()

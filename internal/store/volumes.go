@@ -1,16 +1,15 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/gofrs/flock"
-
+	"sylph-sbx/internal/filelock"
 	"sylph-sbx/internal/text"
 )
 
@@ -23,21 +22,16 @@ type Volume struct {
 	InUse    bool      `json:"in_use"`
 }
 
-func (d Dirs) volumesDir() string { return filepath.Join(d.Data, "volumes") }
+// volumes are marked by their lock. Their users share it, and its time is that of
+// the last use.
+func (d Dirs) volumes() Area { return Area{Dir: filepath.Join(d.Data, "volumes"), beside: ".lock"} }
 
 // VolumePath returns a volume's folder, whether or not it exists.
-func (d Dirs) VolumePath(name string) string { return filepath.Join(d.volumesDir(), name) }
+func (d Dirs) VolumePath(name string) string { return d.volumes().Path(name) }
 
-// volumeLock is shared by a volume's users, and its time is that of the last
-// use. It lies beside the folder, out of a job's reach, and is never removed,
-// so that all who wait for it hold the same file.
-func (d Dirs) volumeLock(name string) *flock.Flock {
-	return flock.New(filepath.Join(d.volumesDir(), "."+name+".lock"))
-}
+type volumeUse struct{ lock *os.File }
 
-type volumeUse struct{ lock *flock.Flock }
-
-func (u volumeUse) touch() error { return os.Chtimes(u.lock.Path(), time.Time{}, time.Now()) }
+func (u volumeUse) touch() error { return os.Chtimes(u.lock.Name(), time.Time{}, time.Now()) }
 
 func (u volumeUse) Close() error { return errors.Join(u.touch(), u.lock.Close()) }
 
@@ -46,12 +40,12 @@ func (d Dirs) UseVolume(name string) (io.Closer, error) {
 	if err := CheckName(name); err != nil {
 		return nil, err
 	}
-	use := volumeUse{d.volumeLock(name)}
-	err := os.MkdirAll(d.volumesDir(), 0o700)
+	var use volumeUse
+	err := d.volumes().Make(name)
 	if err == nil {
-		err = use.lock.RLock()
+		use.lock, err = filelock.Wait(context.Background(), d.volumes().mark(name), filelock.Shared|filelock.Create)
 	}
-	if err == nil {
+	if err == nil { // it may have been removed during the wait
 		err = errors.Join(os.MkdirAll(d.VolumePath(name), 0o755), use.touch())
 	}
 	if err != nil {
@@ -62,32 +56,19 @@ func (d Dirs) UseVolume(name string) (io.Closer, error) {
 }
 
 // VolumeNames lists the volumes, sorted, without looking inside them.
-func (d Dirs) VolumeNames() ([]string, error) {
-	entries, err := os.ReadDir(d.volumesDir())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	var names []string
-	for _, entry := range entries {
-		if CheckName(entry.Name()) == nil {
-			names = append(names, entry.Name())
-		}
-	}
-	return names, nil
-}
+func (d Dirs) VolumeNames() ([]string, error) { return d.volumes().Names() }
 
 // FindVolume returns the folder of a volume that exists.
 func (d Dirs) FindVolume(name string) (string, error) {
 	if err := CheckName(name); err != nil {
 		return "", err
 	}
-	_, err := os.Lstat(d.VolumePath(name))
-	if errors.Is(err, fs.ErrNotExist) {
+	if !d.volumes().Owns(name) {
 		names, _ := d.VolumeNames()
-		err = text.Hint(fmt.Errorf("no volume is called %q%s", name, text.Suggest(name, names)),
+		return "", text.Hint(fmt.Errorf("no volume is called %q%s", name, text.Suggest(name, names)),
 			"a volume is made by the first job that mounts it; see sylph-sbx volume list")
 	}
-	return d.VolumePath(name), err
+	return d.VolumePath(name), nil
 }
 
 // Volumes measures every volume.
@@ -98,36 +79,30 @@ func (d Dirs) Volumes() ([]Volume, error) {
 	}
 	volumes := []Volume{}
 	for _, name := range names {
-		lock := d.volumeLock(name)
-		free, err := lock.TryLock()
+		lock, busy := filelock.Try(d.volumes().mark(name), filelock.Exclusive, 0)
 		lock.Close()
-		if err != nil {
-			return nil, err
-		}
-		info, err := os.Stat(lock.Path())
+		info, err := os.Stat(d.volumes().mark(name))
 		if err != nil {
 			return nil, err
 		}
 		path := d.VolumePath(name)
-		volumes = append(volumes, Volume{name, path, TreeSize(path), info.ModTime().Truncate(time.Second), !free})
+		volumes = append(volumes, Volume{name, path, TreeSize(path), info.ModTime().Truncate(time.Second), errors.Is(busy, filelock.ErrBusy)})
 	}
 	return volumes, nil
 }
 
 // RemoveVolume deletes a volume that no job uses.
 func (d Dirs) RemoveVolume(name string) error {
-	path, err := d.FindVolume(name)
-	if err != nil {
+	if _, err := d.FindVolume(name); err != nil {
 		return err
 	}
-	lock := d.volumeLock(name)
-	defer lock.Close()
-	free, err := lock.TryLock()
-	if err != nil {
-		return err
-	}
-	if !free {
+	lock, err := filelock.Try(d.volumes().mark(name), filelock.Exclusive, 0)
+	if errors.Is(err, filelock.ErrBusy) {
 		return text.Hint(fmt.Errorf("the volume %s is in use", name), "sylph-sbx ps shows the running jobs")
 	}
-	return RemoveTree(path)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	return d.volumes().Remove(name)
 }

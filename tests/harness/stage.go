@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"context"
 	"fmt"
 	"io/fs"
 	"os"
@@ -8,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/gofrs/flock"
+	"sylph-sbx/internal/filelock"
 )
 
 const (
@@ -56,8 +57,8 @@ func (s *Stage) fill() error {
 		return err
 	}
 	// go test runs packages side by side: the first builds, the others wait.
-	lock := flock.New(filepath.Join(s.repo, "Makefile"), flock.SetFlag(os.O_RDONLY))
-	if err := lock.Lock(); err != nil {
+	lock, err := filelock.Wait(context.Background(), filepath.Join(s.repo, "Makefile"), filelock.Exclusive)
+	if err != nil {
 		return err
 	}
 	defer lock.Close()

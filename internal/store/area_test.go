@@ -1,0 +1,43 @@
+package store
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"sylph-sbx/tests/assert"
+)
+
+func TestOnlyWhatIsOursIsListedUsedOrRemoved(t *testing.T) {
+	dirs := Dirs{State: t.TempDir(), Data: t.TempDir()}
+	areas := []Area{dirs.Caches(), dirs.Layers(), dirs.Pipelines(), dirs.Sessions(), dirs.Work(), dirs.Scratch(), dirs.volumes(), dirs.roots()}
+	for _, area := range areas {
+		assert.NoError(t, os.CopyFS(area.Dir, fstest.MapFS{
+			"theirs/project": {}, "theirs/lock": {}, "theirs/data": {Data: []byte("x")}, "file": {},
+			"named/project": {Data: []byte("x")}, leavingPrefix + "X/half": {},
+		}))
+		assert.NoError(t, area.Make("ours"))
+		assert.NoError(t, os.WriteFile(area.Path("ours/data"), nil, 0o600))
+		names, err := area.Names()
+		assert.NoError(t, err)
+		assert.Equal(t, area.Dir, strings.Join(names, " "), "ours")
+		for _, name := range []string{"theirs", "named", "file"} {
+			if area.Make(name) == nil || area.Remove(name) == nil {
+				t.Errorf("%s was taken for ours", area.Path(name))
+			}
+		}
+		assert.NoError(t, area.Remove("ours"))
+	}
+	assert.NoError(t, dirs.Sweep())
+	for _, area := range areas {
+		left, _ := os.ReadDir(area.Dir)
+		assert.Equal(t, "entries left in "+area.Dir, len(left), 3)
+	}
+}
+
+func TestAFolderWithOnlyOurLockIsOurs(t *testing.T) {
+	area := Dirs{Data: t.TempDir()}.Pipelines()
+	assert.NoError(t, os.CopyFS(area.Dir, fstest.MapFS{"killed/lock": {}}))
+	assert.Equal(t, "ours", area.Owns("killed"), true)
+}
