@@ -22,7 +22,7 @@ func guardWhole(mounts, guards []Mount) ([]Mount, error) {
 			case !Within(guard.Source, m.shows()) || opens(&m, &guard):
 			case guard.Kind == Protect:
 				if m.Kind == Writable || m.Kind == Layered || m.Kind == Device {
-					m.Kind, m.Rule = ReadOnly, guard.Rule
+					m.Kind, m.Rule, m.Fix = ReadOnly, guard.Rule, guard.Fix
 				}
 			case guard.Phase == Sealed && m.isBind() && (m.Phase == User || !m.Optional):
 				return nil, fmt.Errorf("%s: %s is never let into a sandbox (%s)",
@@ -69,8 +69,8 @@ func (v *View) place(guard Mount) error {
 			continue
 		}
 		s := step{Mount: top.part(dest), isDir: info.IsDir(), rebinds: guard.Kind == Protect}
-		s.Kind, s.Rule, s.Phase = guard.Kind, guard.Rule, max(guard.Phase, top.Phase)
-		if !exists(s.Source) { // it is in a Layered mount's upper folder alone, so not the host's
+		s.Kind, s.Rule, s.Fix, s.Phase = guard.Kind, guard.Rule, guard.Fix, max(guard.Phase, top.Phase)
+		if !v.host.exists(s.Source) { // it is in a Layered mount's upper folder alone, so not the host's
 			continue
 		}
 		if err := v.insert(s); err != nil {
@@ -92,7 +92,7 @@ func (v *View) stat(dest string) (info fs.FileInfo, err error) {
 		if info = nil; !ok {
 			continue
 		}
-		info, err = os.Lstat(file)
+		info, err = v.host.Lstat(file)
 		if errors.Is(err, fs.ErrPermission) && isOurs(parent) {
 			dir := filepath.Dir(file)
 			return nil, text.Hint(fmt.Errorf("cannot look into %s, which a job could open", text.Path(dir)),

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -46,28 +45,24 @@ func follow(path string, readlink func(string) string) (string, []link, error) {
 	return resolved, links, nil
 }
 
-func hostLink(path string) string {
-	target, _ := os.Readlink(path)
-	return target
-}
-
-// hostLinks remembers what hostLink said, for paths that share their folders.
-type hostLinks map[string]string
-
-func (known hostLinks) read(path string) string {
-	target, asked := known[path]
-	if !asked {
-		target = hostLink(path)
-		known[path] = target
+// remembering returns link with a memory, for paths that share their folders.
+func (h Host) remembering() func(string) string {
+	known := map[string]string{}
+	return func(path string) string {
+		target, asked := known[path]
+		if !asked {
+			target = h.link(path)
+			known[path] = target
+		}
+		return target
 	}
-	return target
 }
 
 // Resolve returns a host path without its symlinks. It refuses a path that
 // crosses a symlink in one of the untrusted folders, where a job may have put it.
 // The path need not exist.
-func Resolve(path string, untrusted ...string) (string, error) {
-	resolved, links, err := follow(path, hostLink)
+func (h Host) Resolve(path string, untrusted ...string) (string, error) {
+	resolved, links, err := follow(path, h.link)
 	if err != nil {
 		return "", err
 	}
@@ -76,8 +71,8 @@ func Resolve(path string, untrusted ...string) (string, error) {
 
 // Links returns a host path without its symlinks, and the places of those that
 // it crosses. Whoever can replace one of them decides where the path leads.
-func Links(path string) (resolved string, places []string, err error) {
-	resolved, links, err := follow(path, hostLink)
+func (h Host) Links(path string) (resolved string, places []string, err error) {
+	resolved, links, err := follow(path, h.link)
 	for _, l := range links {
 		places = append(places, l.path)
 	}
@@ -107,12 +102,12 @@ func plantedLink(l link) error {
 // from the mounts. Guards are sorted so that a wide one is placed first.
 func (v *View) resolveSources(mounts []Mount) (shown, guards []Mount, err error) {
 	var crossed []Mount
-	known := hostLinks{}
+	known := v.host.remembering()
 	for _, m := range mounts {
 		if err := m.check(); err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", m.Rule, err)
 		}
-		links, err := m.resolveSource(known)
+		links, err := m.resolveSource(v.host, known)
 		if m.Optional && errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
@@ -150,9 +145,9 @@ func (v *View) resolveSources(mounts []Mount) (shown, guards []Mount, err error)
 }
 
 // resolveSource rewrites Source and CopyOf, and returns the links on the way to Source.
-func (m *Mount) resolveSource(known hostLinks) (links []link, err error) {
+func (m *Mount) resolveSource(host Host, known func(string) string) (links []link, err error) {
 	if m.CopyOf != "" {
-		if m.CopyOf, _, err = follow(m.CopyOf, known.read); err != nil {
+		if m.CopyOf, _, err = follow(m.CopyOf, known); err != nil {
 			return nil, err
 		}
 	}
@@ -160,10 +155,10 @@ func (m *Mount) resolveSource(known hostLinks) (links []link, err error) {
 		return nil, nil
 	}
 	named := m.Source
-	if m.Source, links, err = follow(named, known.read); err != nil || m.isGuard() || !m.isBind() {
+	if m.Source, links, err = follow(named, known); err != nil || m.isGuard() || !m.isBind() {
 		return links, err
 	}
-	if _, err := os.Lstat(m.Source); err != nil {
+	if _, err := host.Lstat(m.Source); err != nil {
 		return nil, fmt.Errorf("%s: %w", text.Path(named), errors.Unwrap(err))
 	}
 	return links, nil
@@ -204,7 +199,7 @@ func (v *View) resolveDest(m *Mount) (string, error) {
 		if !ok {
 			return v.ownLink(path)
 		}
-		target := hostLink(file)
+		target := v.host.link(file)
 		if target != "" && planted == nil && (below(v.untrusted, file) || v.At(path).Kind == Layered) {
 			planted = plantedLink(link{file, target})
 		}

@@ -74,6 +74,8 @@ type Mount struct {
 	Optional bool
 	// Rule says who asked for the mount, for listings and errors.
 	Rule string
+	// Fix is the option that lifts a guard, where there is one.
+	Fix string
 }
 
 func (m *Mount) isGuard() bool { return m.Kind == Protect || m.Kind == Hide }

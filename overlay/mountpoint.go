@@ -3,7 +3,6 @@ package overlay
 import (
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -18,7 +17,7 @@ const frozenSize = 4 << 20
 func (v *View) makeMountPoints() error {
 	for i := 0; i < len(v.mounts); i++ {
 		s := &v.mounts[i]
-		earlier := View{mounts: v.mounts[:i]}
+		earlier := View{host: v.host, mounts: v.mounts[:i]}
 		var file string
 		file, s.onHost = earlier.backing(s.Dest)
 		top := earlier.At(s.Dest)
@@ -27,11 +26,11 @@ func (v *View) makeMountPoints() error {
 			i--
 			continue
 		}
-		if top.Kind != ReadOnly && top.Kind != Protect || exists(file) {
+		if top.Kind != ReadOnly && top.Kind != Protect || v.host.exists(file) {
 			continue
 		}
 		dir := filepath.Dir(s.Dest)
-		for !exists(rebase(dir, top.Dest, top.Source)) {
+		for !v.host.exists(rebase(dir, top.Dest, top.Source)) {
 			dir = filepath.Dir(dir)
 		}
 		asked := s.Mount
@@ -47,7 +46,7 @@ func (v *View) makeMountPoints() error {
 // unfold replaces a read-only folder with a tmpfs that has each of its entries,
 // and room for more.
 func (v *View) unfold(folder Mount) error {
-	entries, err := os.ReadDir(folder.Source)
+	entries, err := v.host.ReadDir(folder.Source)
 	if err != nil {
 		return err
 	}
@@ -62,7 +61,7 @@ func (v *View) unfold(folder Mount) error {
 			continue
 		}
 		if entry.Type() == fs.ModeSymlink {
-			part.Kind, part.Source, part.CopyOf = Symlink, hostLink(part.Source), ""
+			part.Kind, part.Source, part.CopyOf = Symlink, v.host.link(part.Source), ""
 		}
 		steps = append(steps, step{Mount: part, rebinds: true})
 	}

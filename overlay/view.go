@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 )
@@ -16,6 +14,7 @@ const maxMounts = 400
 
 // View is a set of mounts in order, with its guards in place.
 type View struct {
+	host      Host
 	mounts    []step
 	guards    []Mount
 	untrusted []string
@@ -33,8 +32,8 @@ type step struct {
 // Compose checks mounts against the host and orders them. It changes nothing on
 // the host. The untrusted folders are those that other jobs can write; the
 // sources of Writable mounts always count among them.
-func Compose(mounts []Mount, untrusted ...string) (*View, error) {
-	v := &View{untrusted: slices.Clone(untrusted)}
+func (h Host) Compose(mounts []Mount, untrusted ...string) (*View, error) {
+	v := &View{host: h, untrusted: slices.Clone(untrusted)}
 	shown, guards, err := v.resolveSources(mounts)
 	if err != nil {
 		return nil, err
@@ -101,6 +100,12 @@ func (v *View) Places(path string) []string {
 	return places
 }
 
+// Has reports whether a bind shows a file of the host at dest.
+func (v *View) Has(dest string) bool {
+	file, bound := v.backing(dest)
+	return bound && v.host.exists(file)
+}
+
 // backing returns the host file that a bind shows at dest, if one does.
 func (v *View) backing(dest string) (string, bool) {
 	top := v.At(dest)
@@ -108,16 +113,11 @@ func (v *View) backing(dest string) (string, bool) {
 		return "", false
 	}
 	if top.Kind == Layered {
-		if upper := rebase(dest, top.Dest, top.Upper); exists(upper) {
+		if upper := rebase(dest, top.Dest, top.Upper); v.host.exists(upper) {
 			return upper, true
 		}
 	}
 	return rebase(dest, top.Dest, top.Source), true
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist)
 }
 
 func inOrder(a, b Mount) int {
@@ -166,7 +166,7 @@ func (v *View) needs(m *Mount) bool {
 		return true
 	}
 	if file, ok := v.backing(m.Dest); ok {
-		return m.Kind == Folder && !exists(file)
+		return m.Kind == Folder && !v.host.exists(file)
 	}
 	return !v.hasBelow(m.Dest)
 }

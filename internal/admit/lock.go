@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -33,7 +32,7 @@ func openLock(dirs store.Dirs, name string) (*os.File, error) {
 	if name == "" || len(name) > maxLockLength || name[0] == '.' || strings.ContainsAny(name, "/\x00") {
 		return nil, fmt.Errorf("%.120q cannot name a lock: use up to %d letters, digits and dashes", name, maxLockLength)
 	}
-	return openOrCreate(filepath.Join(dirs.State, "run", "locks", name))
+	return openOrCreate(dirs.LockPath(name))
 }
 
 // openLocks returns the files that it opened, also with an error.

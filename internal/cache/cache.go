@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/store"
@@ -32,6 +31,7 @@ type Cache struct {
 
 // Lease is one job's hold on a slot.
 type Lease struct {
+	Slot   string
 	Mounts []overlay.Mount
 	// Lock must stay open in some process until the mounts are gone. It may be
 	// written to.
@@ -40,14 +40,26 @@ type Lease struct {
 	claim *os.File
 }
 
-// Take leases a slot of the project's pool and returns the mounts for caches.
-func Take(dirs store.Dirs, project string, caches []Cache, overlays bool) (*Lease, error) {
+// Mounts returns a mount for each cache, in the project's first slot. It makes nothing.
+func Mounts(dirs store.Dirs, project string, caches []Cache, canLayer func(lower string) bool) (mounts []overlay.Mount) {
+	for _, c := range caches {
+		mounts = append(mounts, c.mount(FirstSlot(dirs, project), canLayer(c.Host)))
+	}
+	return mounts
+}
+
+// FirstSlot returns the slot of a job that runs alone.
+func FirstSlot(dirs store.Dirs, project string) string { return slotPath(dirs, project, 0) }
+
+// Take leases a slot of the project's pool, and readies it for what Mounts returned.
+func Take(dirs store.Dirs, project string, caches []Cache, planned []overlay.Mount) (*Lease, error) {
 	lease, slot, err := takeSlot(dirs, project)
 	if err != nil {
 		return nil, fmt.Errorf("cannot take a cache folder: %w", err)
 	}
-	lease.Mounts = mountsIn(slot, caches, overlays)
+	lease.Slot = slot
 	for i, c := range caches {
+		lease.Mounts = append(lease.Mounts, c.mount(slot, planned[i].Kind == overlay.Layered))
 		if err := c.prepare(lease.Mounts[i]); err != nil {
 			lease.Close()
 			return nil, text.Hint(fmt.Errorf("cannot prepare the %s cache: %w", c.Name, err),
@@ -57,33 +69,9 @@ func Take(dirs store.Dirs, project string, caches []Cache, overlays bool) (*Leas
 	return lease, nil
 }
 
-// Preview returns the mounts that Take gives a job that runs alone, but makes nothing.
-func Preview(dirs store.Dirs, project string, caches []Cache, overlays bool) []overlay.Mount {
-	mounts := mountsIn(slotPath(dirs, project, 0), caches, overlays)
-	for i, m := range mounts {
-		if m.Kind == overlay.Writable && !host.Exists(m.Source) {
-			mounts[i] = overlay.Mount{Phase: m.Phase, Kind: overlay.Folder, Dest: m.Dest, Rule: m.Rule + ", made on first use"}
-		}
-	}
-	return mounts
-}
-
 // Close gives the slot up. It is free once every copy of Lock is closed too.
 func (l *Lease) Close() error {
 	return errors.Join(l.Lock.Close(), l.claim.Close())
-}
-
-func mountsIn(slot string, caches []Cache, overlays bool) (mounts []overlay.Mount) {
-	table := sync.OnceValue(host.Mounts)
-	for _, c := range caches {
-		layered := false
-		if info, err := os.Stat(c.Host); overlays && err == nil && info.IsDir() {
-			lower, err := overlay.Resolve(c.Host)
-			layered = err == nil && !table().HasBelow(lower)
-		}
-		mounts = append(mounts, c.mount(slot, layered))
-	}
-	return mounts
 }
 
 func (c Cache) mount(slot string, layered bool) overlay.Mount {

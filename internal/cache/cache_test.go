@@ -17,7 +17,7 @@ import (
 
 func take(t *testing.T, dirs store.Dirs, c Cache) (*Lease, string) {
 	t.Helper()
-	lease, err := Take(dirs, "/project", []Cache{c}, false)
+	lease, err := Take(dirs, "/project", []Cache{c}, Mounts(dirs, "/project", []Cache{c}, func(string) bool { return false }))
 	assert.NoError(t, err)
 	t.Cleanup(func() { lease.Close() })
 	return lease, lease.Mounts[0].Source
@@ -53,7 +53,7 @@ func TestACacheStaysWarmWhenItBecomesAnOverlay(t *testing.T) {
 	lease, plain := take(t, dirs, c)
 	assert.NoError(t, os.WriteFile(plain+"/wheel", nil, 0o644))
 	lease.Close()
-	lease, err := Take(dirs, "/project", []Cache{c}, true)
+	lease, err := Take(dirs, "/project", []Cache{c}, Mounts(dirs, "/project", []Cache{c}, func(string) bool { return true }))
 	assert.NoError(t, err)
 	defer lease.Close()
 	if upper := lease.Mounts[0].Upper; !host.Exists(upper + "/wheel") {

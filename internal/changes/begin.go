@@ -4,31 +4,44 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
-	"sylph-sbx/internal/host"
-	"sylph-sbx/internal/job"
-	"sylph-sbx/overlay"
+	"sylph-sbx/internal/plan"
+	"sylph-sbx/internal/store"
 )
 
-// Begin changes spec so that the job's writes to its project go to the run
-// called name, which is made if there is none. The job must hold Lock, and
-// Finish must follow.
-func Begin(spec *job.Spec, name string) (*Run, error) {
-	project, err := isolate(spec)
+// Layer is a run that a plan names, and that job.Start opens. Finish must follow.
+type Layer struct {
+	Name string
+
+	dirs  store.Dirs
+	asked bool // the user chose the name, so the run may exist
+	run   *Run
+}
+
+// NewLayer returns the layer of the run called name, or of a new one. It makes nothing.
+func NewLayer(dirs store.Dirs, name string) *Layer {
+	return &Layer{Name: cmp.Or(name, store.NewName("cow")), dirs: dirs, asked: name != ""}
+}
+
+// Folders returns where the job's writes go, and an overlay's scratch folder.
+func (l *Layer) Folders() (upper, scratch string) {
+	dir := filepath.Join(runsDir(l.dirs), l.Name)
+	return dir + "/upper", dir + "/work"
+}
+
+// Open makes or locks the run, and readies it for a job.
+func (l *Layer) Open(asked plan.OpenLayer) (*os.File, error) {
+	r, err := create(l.dirs, l.Name, l.asked, asked.Project)
 	if err != nil {
 		return nil, err
 	}
-	r, err := create(spec.Dirs, name, spec.Project)
-	if err != nil {
-		return nil, err
-	}
-	r.MountPoints = mountPoints(spec.Mounts, project.Dest)
+	r.MountPoints = mountPoints(asked.MountPoints)
 	how := byCopy
-	if spec.Bwrap.CanLayer(spec.Dirs.Data) && !host.Mounts().HasBelow(spec.Project) {
+	if asked.Overlay {
 		how = byOverlay
 	}
 	if err := r.prepare(how); err != nil {
@@ -38,29 +51,17 @@ func Begin(spec *job.Spec, name string) (*Run, error) {
 		r.Close()
 		return nil, fmt.Errorf("cannot set up the run %s: %w", r.Name, err)
 	}
-	if how == byOverlay {
-		project.Kind, project.Upper, project.Scratch = overlay.Layered, r.upper(), r.file("work")
-	} else {
-		project.Source, project.CopyOf = r.upper(), spec.Project
-	}
-	return r, nil
+	l.run = r
+	return r.lock, nil
 }
 
-// Preview changes spec as Begin would, for showing it and not for running it.
-func Preview(spec *job.Spec) error {
-	project, err := isolate(spec)
-	if err == nil {
-		project.Kind, project.Upper, project.Scratch = overlay.Layered, runsDir(spec.Dirs)+"/.upper", runsDir(spec.Dirs)+"/.work"
-	}
-	return err
-}
-
-// Lock returns the file that keeps other processes from the layer.
-func (r *Run) Lock() *os.File { return r.lock }
+// Opened reports whether a job got as far as to open the layer.
+func (l *Layer) Opened() bool { return l != nil && l.run != nil }
 
 // Finish works out what the job changed, and closes the run. A run that holds no
 // change is removed.
-func (r *Run) Finish() (Summary, error) {
+func (l *Layer) Finish() (Summary, error) {
+	r := l.run
 	defer r.Close()
 	if err := r.settle(); err != nil {
 		return Summary{}, err
@@ -71,12 +72,10 @@ func (r *Run) Finish() (Summary, error) {
 	return summarize(r.Entries), nil
 }
 
-// mountPoints returns the destinations below dir, and the folders above them.
-func mountPoints(mounts []overlay.Mount, dir string) (paths []name) {
-	for _, m := range mounts {
-		if path, below := strings.CutPrefix(m.Dest, dir+"/"); below {
-			paths = slices.AppendSeq(append(paths, name(path)), name(path).ancestors())
-		}
+// mountPoints returns the destinations, and the folders above them.
+func mountPoints(dests []string) (paths []name) {
+	for _, path := range dests {
+		paths = slices.AppendSeq(append(paths, name(path)), name(path).ancestors())
 	}
 	return paths
 }

@@ -7,16 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
-	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gitdir"
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/policy"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
-	"sylph-sbx/scope"
 )
 
 // DiffOptions say what Diff shows.
@@ -135,14 +135,13 @@ func (r *Run) startGit(ctx context.Context, repo gitdir.Repo) (*gitJob, error) {
 	if plain, _ := overlay.Resolve(repo.Exclude); plain == repo.Exclude && lstat(plain).Mode.isFile() {
 		own = append(own, bind(plain, "/exclude"))
 	}
-	plan, err := policy.Resolve(policy.Request{
-		Settings: &config.Settings{Net: config.NetNone}, Dirs: r.dirs, Argv: []string{"git"}, Own: own,
+	planned, err := policy.Resolve(policy.Request{
+		Purpose: policy.Helper, Host: host.Read(), Dirs: r.dirs, Argv: []string{"git"}, Own: own,
 	})
 	if err != nil {
 		return nil, err
 	}
-	plan.Spec.Budget = scope.Limits{} // or the default would replace the user's, for all jobs
-	started, err := job.Start(ctx, plan.Spec, job.Options{})
+	started, err := job.Start(ctx, planned, job.Print(os.Stderr, true))
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,6 @@
 package changes
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -141,8 +140,8 @@ func Discard(dirs store.Dirs, name string) error {
 	return r.remove()
 }
 
-// create makes and locks a new run. Without a name, it makes one up.
-func create(dirs store.Dirs, name, project string) (*Run, error) {
+// create makes and locks a run.
+func create(dirs store.Dirs, name string, mayExist bool, project string) (*Run, error) {
 	if err := os.MkdirAll(runsDir(dirs), 0o700); err != nil {
 		return nil, err
 	}
@@ -151,11 +150,10 @@ func create(dirs store.Dirs, name, project string) (*Run, error) {
 		return nil, err
 	}
 	defer noSweep.Close()
-	chosen := cmp.Or(name, store.NewName("cow"))
-	if err := os.Mkdir(filepath.Join(runsDir(dirs), chosen), 0o700); err != nil && (name == "" || !errors.Is(err, fs.ErrExist)) {
+	if err := os.Mkdir(filepath.Join(runsDir(dirs), name), 0o700); err != nil && (!mayExist || !errors.Is(err, fs.ErrExist)) {
 		return nil, err
 	}
-	r, err := lock(dirs, chosen)
+	r, err := lock(dirs, name)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 
 func TestListSweepsOnlyAbandonedFolders(t *testing.T) {
 	dirs := store.Dirs{Data: t.TempDir()}
-	run, err := create(dirs, "starting", "/srv/project")
+	run, err := create(dirs, "starting", true, "/srv/project")
 	if err != nil {
 		t.Fatal(err)
 	}

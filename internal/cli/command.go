@@ -10,8 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sylph-sbx/internal/changes"
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/policy"
 )
 
@@ -51,47 +54,27 @@ func (r *commandRun) run(ctx context.Context, argv []string) error {
 	if held, inside := job.Inside(); inside {
 		return r.runNested(held, argv)
 	}
-	plan, settings, err := planCommand(&r.request, argv)
+	c, err := planCommand(&r.request, argv)
 	if err != nil {
 		return r.refuse(err)
 	}
-	options := job.Options{Model: plan.Model}
-	if !settings.Quiet {
-		options.Notice = notice
-		for _, line := range plan.Notices {
-			notice(line)
-		}
-	}
 	if r.dryRun {
-		if err := previewCow(settings, &plan.Spec); err != nil {
-			return err
-		}
-		return printPlan(&plan.Spec, settings)
+		return printPlan(c.plan, c.settings)
 	}
-	if plan.Prepare != nil {
-		if err := plan.Prepare(); err != nil {
-			return r.refuse(err)
-		}
-	}
-	report, err := openReport(r.report, plan.Spec.Untrusted()...)
+	report, err := openReport(r.report, c.plan.Spec.Untrusted()...)
 	if err != nil {
 		return err
 	}
-	finishCow, err := beginCow(settings, &plan.Spec, &options)
-	if err != nil {
-		return errors.Join(err, report(job.Refusal()))
-	}
-
-	result, err := job.Run(ctx, plan.Spec, options, job.Command{Foreground: true})
+	result, err := job.Run(ctx, c.plan, observer(c.settings), job.Command{Foreground: true})
 	if err != nil {
 		complain(err)
 	}
 	if result.Cause == "" { // it never started
 		result = job.Refusal()
 	} else if err == nil {
-		tellEnd(plan, result, settings.Quiet)
+		tellEnd(&c.plan.Spec, result, c.settings.Quiet)
 	}
-	if err := errors.Join(finishCow(), report(result)); err != nil {
+	if err := errors.Join(finishCow(c.layer, c.settings), report(result)); err != nil {
 		return err
 	}
 	if result.Cause == job.Signal && result.Signal == syscall.SIGINT {
@@ -107,15 +90,29 @@ func (r *commandRun) refuse(err error) error {
 	return err
 }
 
-// planCommand plans a job in the caller's folder.
-func planCommand(request *config.Request, argv []string) (*policy.Plan, *config.Settings, error) {
-	settings, dirs, err := loadSettings(request)
-	if err != nil {
-		return nil, nil, err
-	}
-	plan, err := policy.Resolve(policy.Request{Settings: settings, Dirs: dirs, Argv: argv, Dir: request.Dir})
-	return plan, settings, err
+// plannedCommand is a job in the caller's folder.
+type plannedCommand struct {
+	plan     *plan.Plan
+	settings *config.Settings
+	layer    *changes.Layer // under --cow
 }
+
+func planCommand(request *config.Request, argv []string) (c plannedCommand, err error) {
+	asked := policy.Request{Purpose: policy.Command, Host: host.Read(), Argv: argv}
+	if asked.Settings, asked.Dirs, err = loadSettings(request); err != nil {
+		return c, err
+	}
+	asked.Dir, c.settings = request.Dir, asked.Settings
+	if cow := c.settings.Cow; cow.Enabled {
+		c.layer = changes.NewLayer(asked.Dirs, cow.Name)
+		asked.Layer = c.layer
+	}
+	c.plan, err = policy.Resolve(asked)
+	return c, err
+}
+
+// observer prints a job's notes; under --quiet, only its warnings.
+func observer(settings *config.Settings) job.Tell { return job.Print(os.Stderr, settings.Quiet) }
 
 // dieOfInterrupt ends us as the job ended. A shell's loop goes on after exit 130,
 // and stops only if we die of the signal.

@@ -8,41 +8,24 @@ import (
 
 	"sylph-sbx/internal/changes"
 	"sylph-sbx/internal/config"
-	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
 
-// beginCow makes the spec's project copy-on-write if settings ask for that.
-// Call finish after the run, whether or not the job started.
-func beginCow(settings *config.Settings, spec *job.Spec, options *job.Options) (finish func() error, err error) {
-	if !settings.Cow.Enabled {
-		return func() error { return nil }, nil
-	}
-	run, err := changes.Begin(spec, settings.Cow.Name)
-	if err != nil {
-		return nil, err
-	}
-	options.Hold = append(options.Hold, run.Lock())
-	return func() error {
-		summary, err := run.Finish()
-		switch {
-		case err != nil || settings.Quiet:
-		case summary.String() == "":
-			notice("the job changed nothing in the project")
-		default:
-			notice(fmt.Sprintf("run %s: %s; see: sylph-sbx diff", run.Name, summary))
-		}
-		return err
-	}, nil
-}
-
-// previewCow makes a spec that is only to be shown say what beginCow would do.
-func previewCow(settings *config.Settings, spec *job.Spec) error {
-	if !settings.Cow.Enabled {
+// finishCow says what a job changed in its layer, if it opened one.
+func finishCow(layer *changes.Layer, settings *config.Settings) error {
+	if !layer.Opened() {
 		return nil
 	}
-	return changes.Preview(spec)
+	summary, err := layer.Finish()
+	switch {
+	case err != nil || settings.Quiet:
+	case summary.String() == "":
+		notice("the job changed nothing in the project")
+	default:
+		notice(fmt.Sprintf("run %s: %s; see: sylph-sbx diff", layer.Name, summary))
+	}
+	return err
 }
 
 // cowRuns are the copy-on-write runs as seen from the caller's folder.

@@ -79,9 +79,9 @@ func checkCommand(flags, argv []string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan, err := policy.Resolve(policy.Request{Settings: settings, Dirs: dirs, Argv: argv, Dir: request.Dir})
+	planned, err := policy.Resolve(policy.Request{Host: host.Read(), Settings: settings, Dirs: dirs, Argv: argv, Dir: request.Dir})
 	if err == nil {
-		_, err = plan.Spec.Preview()
+		_, err = planned.View()
 	}
 	warnOfFailure(err)
 	if _, err := exec.LookPath(argv[0]); err != nil && settings.Image+settings.Rootfs == "" {

@@ -8,15 +8,19 @@ import (
 	"text/tabwriter"
 
 	"sylph-sbx/internal/config"
-	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
 
 // printPlan is --dry-run. It names variables, and never shows a value. Paths
 // are not cut to fit, since a reader checks them.
-func printPlan(spec *job.Spec, settings *config.Settings) error {
-	view, err := spec.Preview()
+func printPlan(planned *plan.Plan, settings *config.Settings) error {
+	for _, note := range planned.Notes {
+		observer(settings).Note(note)
+	}
+	spec := &planned.Spec
+	view, err := planned.View()
 	if err != nil {
 		return err
 	}
@@ -54,8 +58,8 @@ func printPlan(spec *job.Spec, settings *config.Settings) error {
 	for _, port := range spec.Network.HostPorts {
 		row("host port", fmt.Sprint(port))
 	}
-	if settings.Cow.Enabled {
-		row("cow", "writes to the project go to a layer")
+	for _, effect := range planned.Effects {
+		row("first", effect.String())
 	}
 	for line := range slices.Chunk(variableNames(spec.Env), 4) {
 		row("env", strings.Join(line, " "))

@@ -4,36 +4,29 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"sylph-sbx/internal/job"
-	"sylph-sbx/internal/policy"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
 )
 
-// tellEnd says why a command ended, unless it simply exited. That, and a
-// warning, is no mere notice, so --quiet keeps them.
-func tellEnd(plan *policy.Plan, result job.Result, quiet bool) {
-	reason, hint := describeEnd(&plan.Spec, result)
+// tellEnd says why a command ended, unless it simply exited. That is no mere
+// notice, so --quiet keeps it.
+func tellEnd(spec *plan.Spec, result job.Result, quiet bool) {
+	reason, hint := describeEnd(spec, result)
 	if reason != "" {
 		notice(reason)
 	}
-	lines := plan.Remarks(result)
-	if hint != "" {
-		lines = append([]string{"hint: " + hint}, lines...)
-	}
-	for _, line := range lines {
-		if !quiet || strings.HasPrefix(line, "warning: ") {
-			notice(line)
-		}
+	if hint != "" && !quiet {
+		notice("hint: " + hint)
 	}
 }
 
-func describeEnd(spec *job.Spec, result job.Result) (reason, hint string) {
+func describeEnd(spec *plan.Spec, result job.Result) (reason, hint string) {
 	name := filepath.Base(spec.Argv[0])
 	after := text.Duration(time.Duration(result.WallSeconds * float64(time.Second)))
 	switch result.Cause {

@@ -30,14 +30,11 @@ answer depends on its toolchain.`,
 		},
 		PreRunE: onHostOnly,
 		RunE: func(_ *cobra.Command, args []string) error {
-			plan, settings, err := planCommand(&request, args[1:])
+			c, err := planCommand(&request, args[1:])
 			if err != nil {
 				return err
 			}
-			if err := previewCow(settings, &plan.Spec); err != nil {
-				return err
-			}
-			view, err := plan.Spec.Preview()
+			view, err := c.plan.View()
 			if err != nil {
 				return err
 			}
@@ -45,7 +42,7 @@ answer depends on its toolchain.`,
 			if !filepath.IsAbs(path) {
 				path = request.Dir + "/" + path
 			}
-			verdicts, err := policy.Explain(&plan.Spec, view, path)
+			verdicts, err := policy.Explain(&c.plan.Spec, view, path)
 			if err != nil {
 				return err
 			}

@@ -11,13 +11,14 @@ import (
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/policy"
 	"sylph-sbx/internal/program"
 	"sylph-sbx/internal/text"
 )
 
 // runNested becomes the command, inside a sandbox that already confines it.
-func (r *commandRun) runNested(held job.Confinement, argv []string) error {
+func (r *commandRun) runNested(held plan.Confinement, argv []string) error {
 	if r.report != "" {
 		return text.Hint(errors.New("--report cannot take effect inside a sandbox"), "give it to the outer sylph-sbx")
 	}

@@ -121,13 +121,7 @@ func (s *spawnRun) run() error {
 		if err != nil {
 			return err
 		}
-		if !settings.Quiet {
-			for _, line := range plan.Notices {
-				notice(line)
-			}
-		}
-		settings.Cow = config.Cow{} // a session gets no layer
-		return printPlan(&plan.Spec, settings)
+		return printPlan(plan, settings)
 	}
 	info, err := m.Spawn(s.Request)
 	if err != nil {

@@ -3,12 +3,11 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
-	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/policy"
@@ -31,18 +30,16 @@ func sandboxChecks(ctx context.Context, dirs store.Dirs) []Check {
 	return append(checks, check("sandbox", OK, "one started, and ran a program"), overlays(bwrap, dirs))
 }
 
-// trySandbox goes the way of every job, with none of the user's settings, so
-// that it waits for no lock. A network of its own takes the most from the host.
+// trySandbox goes the way of every job, with none of the user's settings.
 func trySandbox(ctx context.Context, dirs store.Dirs) error {
-	plan, err := policy.Resolve(policy.Request{
-		Settings: &config.Settings{Enforce: config.EnforceWatchdog, Net: config.NetNone, Memory: config.Size{Bytes: trialMemory}},
-		Dirs:     dirs, Argv: []string{"sylph-sbx", "version"},
+	planned, err := policy.Resolve(policy.Request{
+		Purpose: policy.Trial, Host: host.Read(), Dirs: dirs, Argv: []string{"sylph-sbx", "version"},
 	})
 	if err != nil {
 		return err
 	}
 	var output strings.Builder
-	result, err := job.Run(ctx, plan.Spec, job.Options{}, job.Command{Stderr: &output, Timeout: time.Minute})
+	result, err := job.Run(ctx, planned, job.Print(os.Stderr, true), job.Command{Stderr: &output})
 	if err == nil && result.ExitCode != 0 {
 		return fmt.Errorf("a program in the sandbox ended with status %d: %s", result.ExitCode, output.String())
 	}
@@ -50,7 +47,7 @@ func trySandbox(ctx context.Context, dirs store.Dirs) error {
 }
 
 func overlays(bwrap host.Bwrap, dirs store.Dirs) Check {
-	const loss = ", so there is no --cow, and a project's caches start empty"
+	const loss = ", so --cow copies the project, and a project's caches start empty"
 	switch {
 	case !bwrap.Overlay:
 		return check("overlays", Warn, "this bubblewrap has none"+loss, "install bubblewrap 0.11 or later, and put it first on PATH")

@@ -19,6 +19,7 @@ import (
 // features, so they are probed and not told from the version.
 type Bwrap struct {
 	Path    string
+	Stamp   string // changes with the file
 	BindFD  bool
 	Overlay bool
 }
@@ -45,13 +46,21 @@ func Program(name string, untrusted ...string) (string, bool) {
 }
 
 // FindBwrap finds a bubblewrap that is new enough, outside the untrusted folders.
-func FindBwrap(untrusted ...string) (Bwrap, error) {
+func FindBwrap(untrusted ...string) (Bwrap, error) { return findBwrap(Bwrap{}, untrusted) }
+
+func findBwrap(known Bwrap, untrusted []string) (Bwrap, error) {
 	path, found := Program("bwrap", untrusted...)
 	if !found {
 		return Bwrap{}, text.Hint(errors.New("bwrap is not on PATH, outside the folders that the job can write"),
 			"install bubblewrap, as with: sudo apt install bubblewrap")
 	}
-	usage, err := usageOf(path)
+	var file unix.Stat_t
+	_ = unix.Stat(path, &file) // running it tells why
+	stamp := fmt.Sprint(file.Ino, file.Ctim.Nano())
+	if known.Path == path && known.Stamp == stamp {
+		return known, nil
+	}
+	usage, err := exec.Command(path, "--help").Output()
 	if err != nil {
 		return Bwrap{}, fmt.Errorf("cannot tell what %s can do: %w", text.Path(path), err)
 	}
@@ -60,16 +69,7 @@ func FindBwrap(untrusted ...string) (Bwrap, error) {
 		return Bwrap{}, text.Hint(fmt.Errorf("%s is too old: it lacks --size or --disable-userns", text.Path(path)),
 			"install bubblewrap 0.8 or later, and put it first on PATH")
 	}
-	return Bwrap{Path: path, BindFD: has("--ro-bind-fd"), Overlay: has("--overlay-src")}, nil
-}
-
-// usageOf returns text that holds bubblewrap's usage. Reading the binary takes a
-// fortieth of the time of running it; only a wrapper has to be asked.
-func usageOf(path string) ([]byte, error) {
-	if binary, _ := os.ReadFile(path); bytes.Contains(binary, []byte("--unshare-user-try")) {
-		return binary, nil
-	}
-	return exec.Command(path, "--help").Output()
+	return Bwrap{Path: path, Stamp: stamp, BindFD: has("--ro-bind-fd"), Overlay: has("--overlay-src")}, nil
 }
 
 // CanLayer reports whether overlays work with their upper folders in dir.

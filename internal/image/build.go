@@ -17,7 +17,9 @@ import (
 	"github.com/gofrs/flock"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/policy"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
@@ -209,18 +211,18 @@ func (b Build) run(ctx context.Context, s step, t *tree) error {
 	if err := t.makeRunnable(); err != nil {
 		return err
 	}
-	plan, err := policy.ResolveBuild(policy.Request{Settings: b.Settings, Dirs: b.Dirs, Argv: s.Argv},
-		store.Image{Root: t.root, Env: s.Env, WorkDir: s.Dir})
+	planned, err := policy.Resolve(policy.Request{
+		Purpose: policy.Build, Host: host.Read(), Settings: b.Settings, Dirs: b.Dirs, Argv: s.Argv,
+		Image: store.Image{Root: t.root, Env: s.Env, WorkDir: s.Dir},
+	})
 	if err != nil {
 		return err
 	}
 	// Stdout is kept for the result of the build.
-	result, err := job.Run(ctx, plan.Spec, job.Options{Notice: b.Notice}, job.Command{Stdout: os.Stderr, Stderr: os.Stderr})
+	observer := job.Tell(func(note plan.Note) { b.Notice(note.String()) })
+	result, err := job.Run(ctx, planned, observer, job.Command{Stdout: os.Stderr, Stderr: os.Stderr})
 	if err != nil {
 		return err
-	}
-	for _, line := range append(plan.Notices, plan.Remarks(result)...) {
-		b.Notice(line)
 	}
 	switch {
 	case result.Cause != job.Exit:

@@ -36,7 +36,7 @@ func (j *Job) prepareCaps(ctx context.Context) error {
 	case config.EnforceOff:
 	case config.EnforceWatchdog:
 		if rounding := j.cpuRounding(); rounding != "" {
-			j.options.Notice("a watchdog holds the caps" + rounding)
+			j.notice("a watchdog holds the caps" + rounding)
 		}
 		j.useWatchdog()
 	default:
@@ -111,13 +111,13 @@ func (j *Job) fallBack(failure error) error {
 	case j.spec.Enforce == config.EnforceSystemd || !partial && !errors.Is(failure, scope.ErrNoManager):
 		return text.Hint(failure, "sylph-sbx doctor gives the fix; or use --enforce watchdog")
 	case partial && slices.Equal(unapplied.Caps, []string{"cpu"}):
-		j.options.Notice(fmt.Sprintf("%v: affinity holds it%s", failure, j.cpuRounding()))
+		j.notice(fmt.Sprintf("%v: affinity holds it%s", failure, j.cpuRounding()))
 		j.config.Syscalls.FakeAffinity = true
 		return nil
 	case !partial:
 		failure = scope.ErrNoManager
 	}
-	j.options.Notice(fmt.Sprintf("%v: a watchdog holds the caps (accidents only)%s", failure, j.cpuRounding()))
+	j.notice(fmt.Sprintf("%v: a watchdog holds the caps (accidents only)%s", failure, j.cpuRounding()))
 	j.useWatchdog()
 	return nil
 }

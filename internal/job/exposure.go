@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 	"sylph-sbx/sandbox"
@@ -47,7 +48,7 @@ func (j *Job) watchGuards(context.Context) error {
 	}
 	start := time.AfterFunc(defaultGuardDelay, func() {
 		if err := watch(); err != nil && !errors.Is(err, sandbox.ErrEnded) {
-			j.options.Notice("warning: " + err.Error())
+			j.observer.Note(plan.Warningf("%v", err))
 		}
 	})
 	j.beforeEnd = append(j.beforeEnd, func() { start.Stop() })
@@ -93,7 +94,7 @@ func (j *Job) lose(guard overlay.Mount) {
 	lost := fmt.Sprintf("%s was replaced on the host, and is no longer %s (%s)",
 		text.Path(guard.Source), guard.Kind, guard.Rule)
 	if !isStrict(guard) {
-		j.options.Notice("warning: " + lost)
+		j.observer.Note(plan.Warningf("%s", lost))
 		return
 	}
 	j.mu.Lock()

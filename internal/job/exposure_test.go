@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/policy"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/overlay"
@@ -23,13 +25,13 @@ func TestMasksThatCannotBeWatched(t *testing.T) {
 	e.Enter()
 	notices := make(chan string, 1)
 	start := func(phase overlay.Phase) (*job.Job, error) {
-		spec := assert.Must(policy.Resolve(policy.Request{
-			Settings: &config.Settings{Enforce: config.EnforceOff}, Dirs: assert.Must(store.Open("")), Dir: e.Path("."),
-		})).Spec
-		spec.Mounts = append(spec.Mounts,
+		planned := assert.Must(policy.Resolve(policy.Request{
+			Host: host.Read(), Settings: &config.Settings{Enforce: config.EnforceOff}, Dirs: assert.Must(store.Open("")), Dir: e.Path("."),
+		}))
+		planned.Spec.Mounts = append(planned.Spec.Mounts,
 			overlay.Mount{Phase: overlay.Runtime, Kind: overlay.ReadOnly, Source: e.Path("closed"), Dest: "/proc/1/mountinfo"},
 			overlay.Mount{Phase: phase, Kind: overlay.Hide, Source: e.Path("token")})
-		return job.Start(t.Context(), spec, job.Options{Notice: func(line string) { notices <- line }})
+		return job.Start(t.Context(), planned, job.Tell(func(note plan.Note) { notices <- note.String() }))
 	}
 	if _, err := start(overlay.User); err == nil || !strings.Contains(err.Error(), "cannot watch") {
 		t.Errorf("with a mask that was asked for: %v", err)

@@ -1,37 +1,28 @@
+// Package job is the one launcher: it turns a plan into a running sandbox, with
+// its locks, caps and network, and tells why each process in it ended.
 package job
 
 import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"sync"
 	"time"
 
-	"sylph-sbx/internal/cache"
-	"sylph-sbx/internal/filelock"
-	"sylph-sbx/internal/gateway"
 	"sylph-sbx/internal/host"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/overlay"
 	"sylph-sbx/sandbox"
 )
 
-// Options are what a Spec cannot hold. All may be left out.
-type Options struct {
-	Notice  func(line string) // something that the user should know
-	Waiting func(why string)  // the job waits for a lock or the budget; by default a Notice
-	Refused func(host string) // the gateway did not let the job reach HOST:PORT
-	Model   *gateway.Model
-	Hold    []*os.File // locks on the upper folders of Layered mounts
-
-	foreground bool
-}
-
 // Job is a sandbox that is ready to run processes.
 type Job struct {
-	spec    Spec
-	options Options
+	spec     plan.Spec
+	effects  []plan.Effect
+	audits   []plan.Audit // once it has started
+	observer Observer
+	failed   bool // for Run: its command did
 
 	// What the steps of start gather for the sandbox.
 	mounts []overlay.Mount
@@ -55,14 +46,13 @@ type Job struct {
 
 // Run runs one command, by default the spec's, in a job of its own. When the
 // program cannot be run, there is both an error and a Result with a shell's status.
-func Run(ctx context.Context, spec Spec, options Options, command Command) (Result, error) {
-	options.foreground = command.Foreground
-	j, err := Start(ctx, spec, options)
+func Run(ctx context.Context, planned *plan.Plan, observer Observer, command Command) (Result, error) {
+	j, err := start(ctx, planned, observer, command.Foreground)
 	if err != nil {
 		return Result{}, err
 	}
 	if command.Timeout == 0 {
-		command.Timeout = spec.Timeout
+		command.Timeout = planned.Spec.Timeout
 	}
 	p, err := j.Exec(command)
 	if err != nil {
@@ -70,72 +60,43 @@ func Run(ctx context.Context, spec Spec, options Options, command Command) (Resu
 	}
 	defer context.AfterFunc(ctx, func() { p.Stop(Stopped) })()
 	end := p.Wait()
+	j.failed = end.Cause == Exit && end.ExitCode != 0
 	return j.Close().withEnd(end), nil
 }
 
 // Start waits for the job's turn, and sets up its sandbox. The context covers only that.
-func Start(ctx context.Context, spec Spec, options Options) (*Job, error) {
-	if options.Notice == nil {
-		options.Notice = func(string) {}
-	}
-	if options.Waiting == nil {
-		options.Waiting = options.Notice
-	}
-	j := &Job{spec: spec, options: options, config: sandbox.Config{
+func Start(ctx context.Context, planned *plan.Plan, observer Observer) (*Job, error) {
+	return start(ctx, planned, observer, false)
+}
+
+func start(ctx context.Context, planned *plan.Plan, observer Observer, foreground bool) (*Job, error) {
+	spec := planned.Spec
+	spec.Mounts = slices.Clone(spec.Mounts) // the caller may start the plan again
+	j := &Job{spec: spec, effects: planned.Effects, observer: observer, config: sandbox.Config{
 		Bwrap: spec.Bwrap.Path, BindFD: spec.Bwrap.BindFD, HostNetwork: !spec.Network.Isolated(),
-		UID: spec.UID, GID: spec.GID, Syscalls: spec.Syscalls, Hold: slices.Clip(options.Hold),
-		Foreground: options.foreground,
+		UID: spec.UID, GID: spec.GID, Syscalls: spec.Syscalls, Foreground: foreground,
 	}}
+	j.tell(planned.Notes)
 	for _, step := range []func(context.Context) error{
-		j.markInUse, j.admit, j.takeCaches, j.prepareCaps, j.launchCapped, j.holdCaps, j.watchGuards, j.connect,
+		j.claim, j.admit, j.prepare, j.prepareCaps, j.launchCapped, j.holdCaps, j.watchGuards, j.connect,
 	} {
 		if err := step(ctx); err != nil {
 			j.Close()
 			return nil, err
 		}
 	}
+	j.audits = planned.Audits
 	return j, nil
 }
 
 // closeAtEnd closes something once the job's processes are gone.
 func (j *Job) closeAtEnd(c io.Closer) { j.afterEnd = append(j.afterEnd, func() { c.Close() }) }
 
-func (j *Job) markInUse(ctx context.Context) error {
-	for _, name := range j.spec.Volumes {
-		use, err := j.spec.Dirs.UseVolume(name)
-		if err != nil {
-			return err
-		}
-		j.closeAtEnd(use)
-	}
-	for _, dir := range j.spec.InUse {
-		use, err := filelock.Wait(ctx, dir, filelock.Shared)
-		if err != nil {
-			return err
-		}
-		j.closeAtEnd(use)
-	}
-	return nil
-}
-
-func (j *Job) takeCaches(context.Context) error {
-	if len(j.spec.Caches) == 0 {
-		return nil
-	}
-	lease, err := cache.Take(j.spec.Dirs, j.spec.Project, j.spec.Caches, j.spec.Bwrap.CanLayer(j.spec.Dirs.Data))
-	if err != nil {
-		return err
-	}
-	j.closeAtEnd(lease)
-	j.mounts = append(j.mounts, lease.Mounts...)
-	j.config.Hold = append(j.config.Hold, lease.Lock)
-	return nil
-}
-
 func (j *Job) launch() (err error) {
 	j.began = time.Now()
 	j.env = environment(j.spec.Env)
-	if j.config.View, err = j.spec.view(append(j.mounts, j.confinementFile())...); err != nil {
+	j.fillConfinement()
+	if j.config.View, err = overlay.Compose(slices.Concat(j.spec.Mounts, j.mounts), j.spec.Untrusted()...); err != nil {
 		return err
 	}
 	j.sandbox, err = sandbox.Start(j.config)
@@ -148,8 +109,8 @@ func (j *Job) launch() (err error) {
 // Done is closed when the sandbox has ended, by Close or from outside.
 func (j *Job) Done() <-chan struct{} { return j.sandbox.Done() }
 
-// Close kills what still runs, frees all that the job held, and returns what it
-// used. The result has no exit code or cause: those belong to a Process.
+// Close kills what still runs, frees all that the job held, runs the audits, and
+// returns what it used. The result has no exit code or cause: those belong to a Process.
 func (j *Job) Close() Result {
 	j.closing.Do(func() {
 		used := j.caps.usage()
@@ -167,6 +128,9 @@ func (j *Job) Close() Result {
 			PeakMemoryBytes: max(used.PeakMemory, reaped.LargestRSS),
 			HostsReached:    append([]string{}, hosts.Reached...),
 			HostsRefused:    append([]string{}, hosts.Refused...),
+		}
+		for _, audit := range j.audits {
+			j.tell(audit(plan.Outcome{View: j.config.View, Failed: j.failed, Refused: hosts.Refused}))
 		}
 	})
 	return j.totals

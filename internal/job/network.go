@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"sylph-sbx/internal/gateway"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
@@ -22,18 +23,20 @@ func (j *Job) connect(context.Context) error {
 	if err := j.checkSecretFiles(); err != nil {
 		return err
 	}
-	g, err := gateway.Start(j.spec.Network, j.sandbox, gateway.Options{Model: j.options.Model, Refused: j.options.Refused})
+	g, err := gateway.Start(j.spec.Network, j.sandbox, gateway.Options{Model: j.spec.Model, Refused: j.observer.Refused})
 	if err != nil {
 		return err
 	}
 	j.network.gateway = g
 	j.afterEnd = append(j.afterEnd, g.Close)
 	j.env = append(j.env, g.Env(cmp.Or(j.getenv("no_proxy"), j.getenv("NO_PROXY")))...)
-	if j.options.Model != nil {
+	if j.spec.Model != nil {
 		j.spec.Argv, j.env = g.FillModelURL(j.spec.Argv), g.FillModelURL(j.env)
 	}
 	j.spec.GitConfig = slices.Clip(j.spec.GitConfig) // the caller may start the spec again
-	g.GitConfig(func(key, value string) { j.spec.GitConfig = append(j.spec.GitConfig, GitSetting{key, value}) })
+	g.GitConfig(func(key, value string) {
+		j.spec.GitConfig = append(j.spec.GitConfig, plan.GitSetting{Key: key, Value: value})
+	})
 	return nil
 }
 
@@ -44,7 +47,7 @@ func (j *Job) checkSecretFiles() error {
 	for _, c := range j.spec.Network.Credentials {
 		files = append(files, c.File)
 	}
-	if m := j.options.Model; m != nil && m.Key.File != "" {
+	if m := j.spec.Model; m != nil && m.Key.File != "" {
 		files = append(files, m.Key.File)
 	}
 	for _, file := range files {

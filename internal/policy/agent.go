@@ -7,6 +7,7 @@ import (
 
 	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/gateway"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
@@ -14,7 +15,7 @@ import (
 // agent sets up a plain run of claude or codex: the host's CLI, its state in a
 // volume, and its key at the gateway.
 func (p *planner) agent() error {
-	if p.Dir == "" || len(p.Argv) == 0 || !agent.IsProgram(p.Argv[0]) {
+	if len(p.Argv) == 0 || !agent.IsProgram(p.Argv[0]) {
 		return nil
 	}
 	a, err := agent.Find(p.Argv[0], p.Settings)
@@ -29,36 +30,29 @@ func (p *planner) agent() error {
 	state := agent.StateMount(p.Dirs.VolumePath(volume))
 	state.Exempt, state.Rule = true, "volume "+volume
 	p.mount(append(program, state)...)
-	p.Spec.Volumes = append(p.Spec.Volumes, volume)
+	p.effect(plan.UseVolume{Name: volume, Path: state.Source})
 	if err := p.agentModel(a, state.Source); err != nil {
 		return err
 	}
-	turn := agent.Turn{State: state.Source, Dir: p.projectDest, Interactive: true, API: p.Model, URL: gateway.ModelURLMark}
+	turn := agent.Turn{State: state.Source, Dir: p.projectDest, Interactive: true, API: p.Spec.Model, URL: gateway.ModelURLMark}
 	command, err := a.Direct(turn, p.Argv[1:])
 	p.Spec.Argv = command.Argv
 	for _, variable := range command.Env {
 		name, value, _ := strings.Cut(variable, "=")
 		p.setenv(name, value)
 	}
-	p.Prepare = func() error {
-		use, err := p.Dirs.UseVolume(volume)
-		if err != nil {
-			return err
-		}
-		defer use.Close()
-		return a.Seed(turn)
-	}
+	p.effect(plan.SeedAgent{Agent: a, Turn: turn})
 	return err
 }
 
 func (p *planner) agentModel(a *agent.Agent, state string) (err error) {
-	if p.Model, err = a.Model(); !errors.Is(err, agent.ErrNoCredential) {
+	if p.Spec.Model, err = a.Model(); !errors.Is(err, agent.ErrNoCredential) {
 		return err
 	}
 	if !a.LoggedIn(state) {
-		p.Notices = append(p.Notices, err.Error()+"; a login made now is kept in its volume, where it can read it")
+		p.notice("%v; a login made now is kept in its volume, where it can read it", err)
 		for _, hint := range text.Hints(err) {
-			p.Notices = append(p.Notices, "hint: "+hint)
+			p.Notes = append(p.Notes, plan.Hintf("%s", hint))
 		}
 	}
 	return nil

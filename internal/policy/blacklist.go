@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"sylph-sbx/overlay"
 )
 
@@ -65,7 +63,7 @@ func (p *planner) blacklist() error {
 	if overlay.Within("/tmp", filepath.Dir(p.home)) || overlay.Within("/var/tmp", filepath.Dir(p.home)) {
 		p.mount(overlay.Mount{Kind: overlay.ReadOnly, Source: p.home, Optional: true, Rule: rule})
 	}
-	if file, _ := overlay.Resolve("/etc/resolv.conf"); overlay.Within("/run", file) {
+	if file, _ := p.Host.Resolve("/etc/resolv.conf"); overlay.Within("/run", file) {
 		p.mount(overlay.Mount{
 			Phase: overlay.Runtime, Kind: overlay.ReadOnly, Source: "/etc/resolv.conf", Optional: true, Rule: "DNS",
 		})
@@ -74,13 +72,13 @@ func (p *planner) blacklist() error {
 		p.linkInto(store, filepath.SplitList(p.path))
 	}
 	p.hideKnown("a known store of secrets", p.secretStores())
-	p.hideKnown("a known place for sockets", slices.Concat(hostSockets, socketsInTmp(),
-		[]string{os.Getenv("XDG_RUNTIME_DIR"), os.Getenv("SSH_AUTH_SOCK")}))
+	p.hideKnown("a known place for sockets", slices.Concat(hostSockets, p.socketsInTmp(),
+		[]string{p.Host.Getenv("XDG_RUNTIME_DIR"), p.Host.Getenv("SSH_AUTH_SOCK")}))
 	return nil
 }
 
 func (p *planner) secretStores() []string {
-	paths := append(filepath.SplitList(os.Getenv("KUBECONFIG")), os.Getenv("GNUPGHOME"), os.Getenv("XAUTHORITY"))
+	paths := append(filepath.SplitList(p.Host.Getenv("KUBECONFIG")), p.Host.Getenv("GNUPGHOME"), p.Host.Getenv("XAUTHORITY"))
 	below := func(dir string, names ...string) {
 		for _, name := range names {
 			paths = append(paths, filepath.Join(dir, name))
@@ -89,18 +87,18 @@ func (p *planner) secretStores() []string {
 	below(p.home, homeSecrets...)
 	below(p.home+"/.config", configSecrets...)
 	below(p.home+"/.local/share", dataSecrets...)
-	below(os.Getenv("XDG_CONFIG_HOME"), configSecrets...)
-	below(os.Getenv("XDG_DATA_HOME"), dataSecrets...)
-	below(os.Getenv("CARGO_HOME"), "credentials", "credentials.toml")
-	if os.Getuid() == 0 {
+	below(p.Host.Getenv("XDG_CONFIG_HOME"), configSecrets...)
+	below(p.Host.Getenv("XDG_DATA_HOME"), dataSecrets...)
+	below(p.Host.Getenv("CARGO_HOME"), "credentials", "credentials.toml")
+	if p.Host.UID == 0 {
 		paths = append(paths, rootSecrets...)
 	}
 	return paths
 }
 
-func socketsInTmp() []string {
+func (p *planner) socketsInTmp() []string {
 	var paths []string
-	entries, _ := os.ReadDir("/tmp")
+	entries, _ := p.Host.ReadDir("/tmp")
 	for _, entry := range entries {
 		known := slices.ContainsFunc(tmpSockets, func(prefix string) bool { return strings.HasPrefix(entry.Name(), prefix) })
 		if entry.Type() == fs.ModeSocket || known && entry.Type() != fs.ModeSymlink {
@@ -114,10 +112,10 @@ func socketsInTmp() []string {
 // alone what holds the project or the home.
 func (p *planner) hideKnown(rule string, paths []string) {
 	for _, path := range paths {
-		if !filepath.IsAbs(path) || unix.Access(path, unix.R_OK) != nil && unix.Access(path, unix.W_OK) != nil {
+		if !filepath.IsAbs(path) || !p.Host.Usable(path) {
 			continue
 		}
-		if dir, _ := overlay.Resolve(path); dir != os.DevNull && !overlay.Within(dir, p.project) && !overlay.Within(dir, p.home) {
+		if dir, _ := p.Host.Resolve(path); dir != os.DevNull && !overlay.Within(dir, p.project) && !overlay.Within(dir, p.home) {
 			p.mount(overlay.Mount{Phase: overlay.Masks, Kind: overlay.Hide, Source: path, Rule: rule})
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"sylph-sbx/internal/config"
-	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
@@ -40,9 +40,9 @@ func (p *planner) sealConfig() error {
 			s.warnIfMade(path, input.Origin)
 		}
 	}
-	if brief := p.Settings.Session.PromptFile; brief != "" && p.Session != "" {
+	if brief := p.Settings.Session.PromptFile; brief != "" && p.Purpose == Session {
 		p.protectInput(brief, "the prompt file")
-		file, _ := overlay.Resolve(brief)
+		file, _ := p.Host.Resolve(brief)
 		return p.checkNeverMount(file)
 	}
 	return nil
@@ -59,7 +59,7 @@ func (p *planner) writableSources() []string {
 	var paths []string
 	for _, m := range p.Spec.Mounts {
 		if m.Kind == overlay.Writable {
-			path, _ := overlay.Resolve(m.Source)
+			path, _ := p.Host.Resolve(m.Source)
 			paths = append(paths, path)
 		}
 	}
@@ -80,33 +80,31 @@ func (s *sealer) exposed(path string) bool {
 
 // warnIfMade is for an input that may be absent, where no mount can guard it.
 func (s *sealer) warnIfMade(path, rule string) {
-	if _, err := os.Lstat(path); err == nil {
+	if _, err := s.Host.Lstat(path); err == nil {
 		return
 	}
-	if resolved, _ := overlay.Resolve(path); !s.exposed(resolved) {
+	if resolved, _ := s.Host.Resolve(path); !s.exposed(resolved) {
 		return
 	}
-	s.afterRun(func(job.Result) []string {
-		if _, err := os.Lstat(path); err != nil {
+	s.afterRun(func(plan.Outcome) []plan.Note {
+		if _, err := s.Host.Lstat(path); err != nil {
 			return nil
 		}
-		return []string{fmt.Sprintf("warning: %s was made during the run, and later jobs will read it (%s)", text.Path(path), rule)}
+		return []plan.Note{plan.Warningf("%s was made during the run, and later jobs will read it (%s)", text.Path(path), rule)}
 	})
 }
 
 func (s *sealer) sealFolder(dir string) error {
 	const rule = "sylph-sbx's config folder"
-	resolved, err := overlay.Resolve(dir)
+	resolved, err := s.Host.Resolve(dir)
 	if err != nil {
 		return err
 	}
-	if s.exposed(resolved) { // a guard needs something to stand on
-		if err := os.MkdirAll(resolved, 0o700); err != nil {
-			return fmt.Errorf("cannot make %s, to keep the job from making it: %w", rule, err)
-		}
+	if s.exposed(resolved) && !s.Host.Exists(resolved) { // a guard needs something to stand on
+		s.effect(plan.MakeFolder{Path: resolved, Why: "to keep the job from making " + rule})
 	}
-	if slices.ContainsFunc(s.writable, func(path string) bool { return overlay.Within(resolved, path) && isDir(path) }) {
-		s.Notices = append(s.Notices, text.Path(resolved)+" stays read-only; to open the config, give --rw its file")
+	if slices.ContainsFunc(s.writable, func(path string) bool { return overlay.Within(resolved, path) && s.isDir(path) }) {
+		s.notice("%s stays read-only; to open the config, give --rw its file", text.Path(resolved))
 	}
 	s.sealed = resolved
 	s.mount(overlay.Mount{Phase: overlay.Sealed, Kind: overlay.Protect, Source: resolved, Rule: rule})
@@ -114,7 +112,7 @@ func (s *sealer) sealFolder(dir string) error {
 		return err
 	}
 	pipelines := filepath.Join(dir, "pipelines")
-	entries, err := os.ReadDir(pipelines)
+	entries, err := s.Host.ReadDir(pipelines)
 	if err != nil {
 		return nil // there are none
 	}
@@ -128,8 +126,8 @@ func (s *sealer) sealFolder(dir string) error {
 	return s.sealFile(pipelines, "sylph-sbx's pipelines")
 }
 
-func isDir(path string) bool {
-	info, err := os.Stat(path)
+func (p *planner) isDir(path string) bool {
+	info, err := p.Host.Stat(path)
 	return err == nil && info.IsDir()
 }
 
@@ -138,9 +136,12 @@ func (s *sealer) sealFile(path, rule string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Lstat(file); err != nil {
+	if _, err := s.Host.Lstat(file); err != nil {
+		if overlay.Within(s.sealed, file) {
+			return nil
+		}
 		dir := filepath.Dir(file)
-		for _, err := os.Lstat(dir); err != nil; _, err = os.Lstat(dir) {
+		for _, err := s.Host.Lstat(dir); err != nil; _, err = s.Host.Lstat(dir) {
 			dir = filepath.Dir(dir)
 		}
 		return text.Hint(s.holdFolder(dir, rule, "make "+text.Path(file)),
@@ -155,7 +156,7 @@ func (s *sealer) sealFile(path, rule string) error {
 
 // holdWay keeps each symlink on the way to path in place, and returns where they lead.
 func (s *sealer) holdWay(path, rule string) (string, error) {
-	resolved, links, err := overlay.Links(path)
+	resolved, links, err := s.Host.Links(path)
 	if err != nil {
 		return "", err
 	}
@@ -178,7 +179,7 @@ func (s *sealer) holdFolder(dir, rule, harm string) error {
 		return fmt.Errorf("a job that can write %s could %s (%s)", text.Path(dir), harm, rule)
 	}
 	s.mount(overlay.Mount{Phase: overlay.Base, Kind: overlay.Protect, Source: dir, Rule: "the way to " + rule})
-	s.Notices = append(s.Notices, fmt.Sprintf("%s is read-only, or the job could %s (%s)", text.Path(dir), harm, rule))
+	s.notice("%s is read-only, or the job could %s (%s)", text.Path(dir), harm, rule)
 	return nil
 }
 
@@ -188,7 +189,7 @@ func (s *sealer) openIfAsked(file string) {
 		if !bind.Flag || !bind.Writable {
 			continue
 		}
-		if named, _ := overlay.Resolve(bind.Source); named != file || s.checkNeverMount(file) != nil {
+		if named, _ := s.Host.Resolve(bind.Source); named != file || s.checkNeverMount(file) != nil {
 			continue
 		}
 		for i := range s.Spec.Mounts {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"sylph-sbx/internal/gitdir"
-	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
@@ -26,15 +26,13 @@ func (p *planner) maskEnvFiles(survey *gitdir.Project) error {
 	})
 	added := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return slices.Contains(before, file) })
 	if len(added)+len(released) > 0 {
-		if err := p.Dirs.UpdateMaskedFiles(added, released); err != nil {
-			return fmt.Errorf("cannot record which .env files are masked: %w", err)
-		}
+		p.effect(plan.RecordMasks{Added: added, Released: released})
 	}
 	for _, file := range files {
 		p.mount(overlay.Mount{Phase: overlay.Masks, Kind: overlay.Hide, Source: file, Rule: "an untracked .env file"})
 	}
-	p.afterRun(func(result job.Result) []string {
-		if result.ExitCode == 0 || result.Cause != job.Exit {
+	p.afterRun(func(outcome plan.Outcome) []plan.Note {
+		if !outcome.Failed {
 			return nil
 		}
 		return p.dotenvHint(files)
@@ -42,10 +40,10 @@ func (p *planner) maskEnvFiles(survey *gitdir.Project) error {
 	return nil
 }
 
-func (p *planner) dotenvHint(files []string) []string {
+func (p *planner) dotenvHint(files []string) []plan.Note {
 	files = slices.DeleteFunc(slices.Clone(files), func(file string) bool {
 		return !overlay.Within(p.project, file) || slices.ContainsFunc(p.Spec.Mounts, func(m overlay.Mount) bool {
-			source, _ := overlay.Resolve(m.Source)
+			source, _ := p.Host.Resolve(m.Source)
 			return m.Phase >= overlay.User && source == file // the user has decided about it
 		})
 	})
@@ -57,5 +55,5 @@ func (p *planner) dotenvHint(files []string) []string {
 	if len(files) > 1 {
 		what = fmt.Sprintf("%s and %d more like it were masked", name, len(files)-1)
 	}
-	return []string{fmt.Sprintf("hint: %s; if the job needs it, add --ro %s", what, name)}
+	return []plan.Note{plan.Hintf("%s; if the job needs it, add --ro %s", what, name)}
 }

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"os"
 	"strings"
 )
 
@@ -23,18 +22,18 @@ var trustStores = []string{"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS
 var proxies = []string{"http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}
 
 func (p *planner) baseEnvironment() error {
-	p.path = cmp.Or(os.Getenv("PATH"), defaultPath)
+	p.path = cmp.Or(p.Host.Getenv("PATH"), defaultPath)
 	p.passenv(harmless...)
 	p.setenv("HOME", p.home)
 	p.setenv("SYLPH_SANDBOX", "1")
 	for _, name := range trustStores {
-		file := os.Getenv(name)
+		file := p.Host.Getenv(name)
 		if !p.hasImage() && (inEtcCopy(file) || strings.HasPrefix(file, "/usr/")) {
 			p.passenv(name)
 		}
 	}
 	for _, name := range proxies {
-		if value := os.Getenv(name); value != "" && !strings.Contains(value, "@") {
+		if value := p.Host.Getenv(name); value != "" && !strings.Contains(value, "@") {
 			p.passenv(name)
 		}
 	}

@@ -3,13 +3,12 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"os/user"
+	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"sylph-sbx/internal/etccopy"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/overlay"
 )
 
@@ -33,13 +32,8 @@ func inEtcCopy(path string) bool {
 // would be most of our start-up time.
 func (p *planner) etc() error {
 	passwd, group := p.accounts()
-	dir, err := etccopy.Prepare(p.Dirs.State, etcEntries, []etccopy.File{
-		{Name: "passwd", Text: passwd}, {Name: "group", Text: group},
-	})
-	if err != nil {
-		return fmt.Errorf("cannot prepare the sandbox's /etc: %w", err)
-	}
-	p.Spec.InUse = append(p.Spec.InUse, dir)
+	dir := filepath.Join(p.Dirs.State, "etc", "current")
+	p.effect(plan.CopyEtc{Path: dir, Entries: etcEntries, Files: []etccopy.File{{Name: "passwd", Text: passwd}, {Name: "group", Text: group}}})
 	p.mount(overlay.Mount{Kind: overlay.ReadOnly, Source: dir, Dest: "/etc", CopyOf: "/etc", Rule: "a part of the system's"})
 	return nil
 }
@@ -47,11 +41,8 @@ func (p *planner) etc() error {
 // accounts returns an /etc/passwd and /etc/group that know the job's user, who
 // may come from a directory service that the job cannot ask.
 func (p *planner) accounts() (passwd, group string) {
-	uid, gid := insideIDs()
-	name := os.Getenv("USER")
-	if account, err := user.LookupId(strconv.Itoa(os.Getuid())); err == nil {
-		name = account.Username
-	}
+	uid, gid := p.insideIDs()
+	name := cmp.Or(p.Host.User, p.Host.Getenv("USER"))
 	field := func(text, fallback string) string {
 		if strings.ContainsAny(text, ":\n") {
 			return fallback

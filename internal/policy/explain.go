@@ -1,11 +1,10 @@
 package policy
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 
-	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
@@ -21,41 +20,36 @@ type Verdict struct {
 // Explain returns a verdict for each place where view shows an absolute path of
 // the host, and for what else the job has under that name. If there is none, it
 // returns one that says why.
-func Explain(spec *job.Spec, view *overlay.View, path string) ([]Verdict, error) {
-	path, err := overlay.Resolve(path)
+func Explain(spec *plan.Spec, view *overlay.View, path string) ([]Verdict, error) {
+	path, err := spec.Host.Resolve(path)
 	if err != nil {
 		return nil, err
 	}
 	var verdicts []Verdict
 	for _, dest := range view.Places(path) {
-		if top := view.At(dest); !leftOutOfCopy(top, dest) {
+		if top := view.At(dest); view.Has(dest) || top.CopyOf == "" || top.Kind != overlay.ReadOnly {
 			verdicts = append(verdicts, Verdict{Path: path, Dest: dest, Access: access(top.Kind), Rule: top.Rule})
 		}
 	}
-	inside := otherAt(spec, view, path)
-	if _, absent := os.Lstat(path); len(verdicts) == 0 && (absent == nil || inside == nil) {
+	inside := otherAt(view, path)
+	if _, absent := spec.Host.Lstat(path); len(verdicts) == 0 && (absent == nil || inside == nil) {
 		verdicts = []Verdict{{Path: path, Access: access(overlay.Hide), Rule: whyHidden(spec, view, path)}}
 	}
 	return append(verdicts, inside...), nil
 }
 
 // otherAt judges what a bind from elsewhere on the host shows at dest, if one does.
-func otherAt(spec *job.Spec, view *overlay.View, dest string) []Verdict {
+func otherAt(view *overlay.View, dest string) []Verdict {
 	top := view.At(dest)
-	for _, m := range spec.Mounts { // the view lacks a volume that is yet to be made
-		if m.Exempt && isMoved(m) && overlay.Within(m.Dest, dest) && m.Phase >= top.Phase && len(m.Dest) > len(top.Dest) {
-			top = m
-		}
-	}
 	if top.Kind == overlay.Tmpfs || top.CopyOf != "" || top.Source == "" || top.Source == top.Dest {
 		return nil
 	}
 	return []Verdict{{Path: filepath.Join(top.Source, dest[len(top.Dest):]), Dest: dest, Access: access(top.Kind), Rule: top.Rule}}
 }
 
-func whyHidden(spec *job.Spec, view *overlay.View, path string) string {
+func whyHidden(spec *plan.Spec, view *overlay.View, path string) string {
 	for _, m := range slices.Backward(spec.Mounts) {
-		if guarded, _ := overlay.Resolve(m.Source); m.Kind == overlay.Hide && overlay.Within(guarded, path) {
+		if guarded, _ := spec.Host.Resolve(m.Source); m.Kind == overlay.Hide && overlay.Within(guarded, path) {
 			return m.Rule
 		}
 	}
@@ -66,14 +60,6 @@ func whyHidden(spec *job.Spec, view *overlay.View, path string) string {
 		return "the job has its own " + text.Path(top.Dest) + "; --ro would let it in"
 	}
 	return "no rule lets it in; --ro would"
-}
-
-func leftOutOfCopy(top overlay.Mount, dest string) bool {
-	if top.CopyOf == "" || top.Kind != overlay.ReadOnly {
-		return false
-	}
-	_, err := os.Lstat(top.Source + dest[len(top.Dest):])
-	return err != nil
 }
 
 func access(kind overlay.Kind) string {

@@ -2,8 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -36,7 +34,7 @@ func (p *planner) features() error {
 		}
 		// One profile should serve a desktop and a server alike.
 		if !found {
-			p.Notices = append(p.Notices, fmt.Sprintf("%s: this host has no %s to let in", g.rule, feature))
+			p.notice("%s: this host has no %s to let in", g.rule, feature)
 		}
 	}
 	return nil
@@ -49,7 +47,7 @@ type grant struct {
 }
 
 func (g grant) show(kind overlay.Kind, source, dest string) bool {
-	if _, err := os.Stat(source); err != nil || !filepath.IsAbs(source) {
+	if _, err := g.Host.Stat(source); err != nil || !filepath.IsAbs(source) {
 		return false
 	}
 	g.mount(overlay.Mount{Phase: overlay.Runtime, Kind: kind, Source: source, Dest: dest, Rule: g.rule})
@@ -88,7 +86,7 @@ func (g grant) gpu() bool {
 // returns its place there. A relative source starts at the host's.
 func (g grant) inRuntimeDir(source, name string) (dest string, found bool) {
 	if !filepath.IsAbs(source) {
-		source = filepath.Join(os.Getenv("XDG_RUNTIME_DIR"), source)
+		source = filepath.Join(g.Host.Getenv("XDG_RUNTIME_DIR"), source)
 	}
 	dir := "/run/user/" + strconv.Itoa(g.Spec.UID)
 	dest = filepath.Join(dir, name)
@@ -105,7 +103,7 @@ func (g grant) display() bool {
 
 func (g grant) wayland() (found bool) {
 	const name = "wayland-0"
-	if socket := os.Getenv("WAYLAND_DISPLAY"); socket != "" {
+	if socket := g.Host.Getenv("WAYLAND_DISPLAY"); socket != "" {
 		if _, found = g.inRuntimeDir(socket, name); found {
 			g.setenv("WAYLAND_DISPLAY", name)
 		}
@@ -114,7 +112,7 @@ func (g grant) wayland() (found bool) {
 }
 
 func (g grant) x11() bool {
-	host, screen, ok := strings.Cut(os.Getenv("DISPLAY"), ":")
+	host, screen, ok := strings.Cut(g.Host.Getenv("DISPLAY"), ":")
 	number, _, _ := strings.Cut(screen, ".")
 	if _, err := strconv.Atoi(number); !ok || err != nil {
 		return false
@@ -123,7 +121,7 @@ func (g grant) x11() bool {
 		return false
 	}
 	g.passenv("DISPLAY")
-	if dest, found := g.inRuntimeDir(cmp.Or(os.Getenv("XAUTHORITY"), g.home+"/.Xauthority"), "Xauthority"); found {
+	if dest, found := g.inRuntimeDir(cmp.Or(g.Host.Getenv("XAUTHORITY"), g.home+"/.Xauthority"), "Xauthority"); found {
 		g.setenv("XAUTHORITY", dest)
 	}
 	return true
@@ -132,7 +130,7 @@ func (g grant) x11() bool {
 // audio lets in the sound card only where there is no sound server.
 func (g grant) audio() bool {
 	const pulse, pipewire = "pulse/native", "pipewire-0"
-	server, ok := strings.CutPrefix(os.Getenv("PULSE_SERVER"), "unix:")
+	server, ok := strings.CutPrefix(g.Host.Getenv("PULSE_SERVER"), "unix:")
 	if !ok {
 		server = pulse
 	}

@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gitdir"
-	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
@@ -21,7 +22,7 @@ var gitCommandsThatConfigure = []string{
 // git would run, and masks the .env files that git does not track.
 func (p *planner) git() error {
 	mode := cmp.Or(p.Settings.Git, config.GitProtected)
-	if p.Dir == "" { // the host's git never runs in a folder of our own
+	if p.Purpose == Session { // the host's git never runs in a folder of our own
 		if p.project == "" || p.Settings.Git == "" || mode == config.GitWritable {
 			return nil
 		}
@@ -39,7 +40,12 @@ func (p *planner) git() error {
 		return text.Hint(err, "mend that, or leave git unprotected with --git writable")
 	}
 	p.guardGit(survey, mode)
-	p.afterRun(func(job.Result) []string { return survey.Warnings() })
+	p.afterRun(func(plan.Outcome) (notes []plan.Note) {
+		for _, line := range survey.Warnings() {
+			notes = append(notes, plan.Warningf("%s", strings.TrimPrefix(line, "warning: ")))
+		}
+		return notes
+	})
 	return nil
 }
 
@@ -85,7 +91,7 @@ func (p *planner) userBinds(path string) bool {
 		if !filepath.IsAbs(bind.Source) {
 			bind.Source = filepath.Join(p.project, bind.Source)
 		}
-		source, _ := overlay.Resolve(bind.Source)
+		source, _ := p.Host.Resolve(bind.Source)
 		return source == path || overlay.Within(source, path) && !overlay.Within(source, p.project)
 	})
 }
@@ -102,16 +108,16 @@ func (p *planner) guardGit(survey *gitdir.Project, mode config.GitMode) {
 		p.mount(overlay.Mount{Phase: overlay.Masks, Kind: overlay.Protect, Source: path, Rule: "--git " + string(mode)})
 	}
 	// Git cannot record a branch's upstream, so it should neither need nor try to.
-	for _, setting := range []job.GitSetting{{Key: "push.default", Value: "current"}, {Key: "branch.autosetupmerge", Value: "false"}} {
+	for _, setting := range []plan.GitSetting{{Key: "push.default", Value: "current"}, {Key: "branch.autosetupmerge", Value: "false"}} {
 		if !survey.Sets(setting.Key) {
 			p.Spec.GitConfig = append(p.Spec.GitConfig, setting)
 		}
 	}
-	p.afterRun(func(result job.Result) []string { return gitHint(p.Argv, mode, result.ExitCode != 0) })
+	p.afterRun(func(outcome plan.Outcome) []plan.Note { return gitHint(p.Argv, mode, outcome.Failed) })
 }
 
 // gitHint names the way out when the command is git and may have met a guard.
-func gitHint(argv []string, mode config.GitMode, failed bool) []string {
+func gitHint(argv []string, mode config.GitMode, failed bool) []plan.Note {
 	if len(argv) == 0 || filepath.Base(argv[0]) != "git" {
 		return nil
 	}
@@ -120,9 +126,9 @@ func gitHint(argv []string, mode config.GitMode, failed bool) []string {
 	}
 	switch {
 	case failed && mode == config.GitReadOnly:
-		return []string{"hint: git's folder was read-only; --git protected allows commits"}
+		return []plan.Note{plan.Hintf("git's folder was read-only; --git protected allows commits")}
 	case failed && has(gitCommandsThatConfigure...), has("push") && has("-u", "--set-upstream"):
-		return []string{"hint: git's config was read-only; --git writable lets git change it"}
+		return []plan.Note{plan.Hintf("git's config was read-only; --git writable lets git change it")}
 	}
 	return nil
 }

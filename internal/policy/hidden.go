@@ -10,11 +10,11 @@ import (
 // never-mount paths and the credentials' files. It is for code that copies files
 // to where a job will find them.
 func Hidden(settings *config.Settings, project string) ([]string, error) {
-	home, err := host.Home()
+	p, err := newPlanner(Request{Host: host.Read(), Settings: settings})
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{Request: Request{Settings: settings}, home: home, project: project}
+	p.project = project
 	if err := p.hideAll(overlay.Sealed, settings.NeverMount); err != nil {
 		return nil, err
 	}
@@ -27,7 +27,7 @@ func Hidden(settings *config.Settings, project string) ([]string, error) {
 	}
 	var hidden []string
 	for _, path := range paths {
-		if resolved, err := overlay.Resolve(path); err == nil && path != "" {
+		if resolved, err := p.Host.Resolve(path); err == nil && path != "" {
 			hidden = append(hidden, resolved)
 		}
 	}

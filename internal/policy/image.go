@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/toolchain"
@@ -58,7 +59,7 @@ func (p *planner) findImage() (store.Image, error) {
 		if _, missing := errors.AsType[*store.NoImageError](err); missing {
 			err = text.Hint(err, "fetch it with: sylph-sbx image pull %s", name)
 		}
-		p.Spec.InUse = append(p.Spec.InUse, image.Root)
+		p.effect(plan.UseFolder{Path: image.Root})
 		image.Name = "--image " + name
 		return image, err
 	}
@@ -66,9 +67,9 @@ func (p *planner) findImage() (store.Image, error) {
 	if err != nil {
 		return store.Image{}, err
 	}
-	home, _ := overlay.Resolve(p.home)
-	_, noBin := os.Lstat(found.resolved + "/bin")
-	_, noUsr := os.Lstat(found.resolved + "/usr")
+	home, _ := p.Host.Resolve(p.home)
+	_, noBin := p.Host.Lstat(found.resolved + "/bin")
+	_, noUsr := p.Host.Lstat(found.resolved + "/usr")
 	switch {
 	case overlay.Within(found.resolved, home):
 		return store.Image{}, text.Hint(fmt.Errorf("--rootfs: %s holds your home", text.Path(found.named)),
@@ -134,7 +135,7 @@ func placeOf(root *os.Root, name string) string {
 
 func (p *planner) addHostFiles(root *os.Root) {
 	for _, name := range HostFiles() {
-		if content, err := os.ReadFile("/etc/" + name); err == nil {
+		if content, err := p.Host.ReadFile("/etc/" + name); err == nil {
 			p.mount(overlay.Mount{
 				Phase: overlay.Runtime, Kind: overlay.File, Dest: placeOf(root, name), Data: content,
 				CopyOf: "/etc/" + name, Rule: "the host's /etc/" + name,

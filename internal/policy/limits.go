@@ -3,11 +3,12 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"runtime"
+	"slices"
 
 	"sylph-sbx/internal/config"
-	"sylph-sbx/internal/host"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
 	"sylph-sbx/scope"
 )
 
@@ -16,21 +17,22 @@ const (
 	// Bubblewrap and the init count against the caps, and need this much.
 	minTasks  = 16
 	minMemory = 16 << 20
+	// lockDir shows a job the locks that it shares.
+	lockDir = "/run/sylph-sbx/locks/"
 )
 
 func (p *planner) limits() error {
 	settings, spec := p.Settings, &p.Spec
-	memory, cpus := host.Memory(), float64(runtime.NumCPU())
+	memory, cpus := p.Host.Memory, float64(p.Host.CPUs)
 	// The budget binds other jobs too, so it must not follow this caller's affinity, as cpus does.
 	spec.Budget = scope.Limits{Memory: cmp.Or(settings.Budget.Memory.Of(memory), memory/5*4), CPUs: settings.Budget.CPUs}
 	spec.Enforce = cmp.Or(settings.Enforce, config.EnforceAuto)
-	spec.Timeout, spec.Locks, spec.ShareLocks = settings.Timeout, settings.Locks, settings.ShareLocks
 
 	defaultMemory := min(memory/2, spec.Budget.Memory)
-	if p.Session != "" {
+	if p.Purpose == Session {
 		defaultMemory, spec.Queue, spec.KillOne = spec.Budget.Memory/4, true, true
 	}
-	if settings.Queue != nil {
+	if settings.Queue != nil && p.Purpose != Helper {
 		spec.Queue = *settings.Queue
 	}
 	spec.Limits = scope.Limits{
@@ -40,10 +42,11 @@ func (p *planner) limits() error {
 	}
 	// A queued job is refused instead, when it asks to be admitted.
 	if spec.Limits.Memory > spec.Budget.Memory && !spec.Queue {
-		p.Notices = append(p.Notices, fmt.Sprintf("the memory cap is %s, the budget of all jobs, and not %s",
-			text.Bytes(spec.Budget.Memory), text.Bytes(spec.Limits.Memory)))
+		p.notice("the memory cap is %s, the budget of all jobs, and not %s",
+			text.Bytes(spec.Budget.Memory), text.Bytes(spec.Limits.Memory))
 		spec.Limits.Memory = spec.Budget.Memory
 	}
+	spec.Queue = spec.Queue && !p.SkipQueue
 	switch {
 	case spec.Limits.Memory < minMemory:
 		return text.Hint(fmt.Errorf("a memory cap of %s is too small to start anything", text.Bytes(spec.Limits.Memory)),
@@ -51,6 +54,22 @@ func (p *planner) limits() error {
 	case spec.Limits.Tasks < minTasks:
 		return text.Hint(fmt.Errorf("a cap of %d tasks is too small to start anything", spec.Limits.Tasks),
 			"give --tasks at least %d; the sandbox's own threads count", minTasks)
+	}
+	return nil
+}
+
+// locks adds the locks and the time limit.
+func (p *planner) locks() error {
+	s := p.Settings
+	p.Spec.Timeout, p.Spec.Locks, p.Spec.ShareLocks = s.Timeout, s.Locks, s.ShareLocks
+	for _, name := range s.ShareLocks {
+		m := overlay.Mount{Phase: overlay.Runtime, Kind: overlay.File, Dest: lockDir + name, Rule: "--share-lock"}
+		// A job that holds the lock throughout gets a file of its own, or it would wait for itself.
+		if !slices.Contains(s.Locks, name) {
+			m.Kind, m.Source, m.Exempt = overlay.ReadOnly, p.Dirs.LockPath(name), true
+			p.effect(plan.ShareLock{Name: name, Path: m.Source})
+		}
+		p.mount(m)
 	}
 	return nil
 }

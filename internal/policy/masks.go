@@ -18,22 +18,24 @@ import (
 const maxMatches = 200
 
 func (p *planner) masks() error {
-	for _, file := range p.Settings.Named.Credentials {
-		p.mount(overlay.Mount{Phase: overlay.Masks, Kind: overlay.Hide, Source: file.Path, Rule: file.Origin})
-	}
 	for _, mask := range p.Settings.Masks {
 		if overlay.Within("/proc", mask.Path) {
 			return fmt.Errorf("%s: %s cannot be hidden: the job has its own /proc", mask.Origin, text.Path(mask.Path))
 		}
 		// Where the host has no such path, only the mount at that place can be meant.
-		if _, err := os.Lstat(mask.Path); err != nil {
+		if _, err := p.Host.Lstat(mask.Path); err != nil {
 			if i := slices.IndexFunc(p.Spec.Mounts, func(m overlay.Mount) bool { return isMoved(m) && m.Dest == mask.Path }); i >= 0 {
 				return fmt.Errorf("%s and %s are both at %s; leave one out", p.Spec.Mounts[i].Rule, mask.Origin, text.Path(mask.Path))
 			}
 		}
 	}
-	if err := p.hideAll(overlay.User, p.Settings.Masks); err != nil {
-		return err
+	return p.hideAll(overlay.User, p.Settings.Masks)
+}
+
+// neverMount hides what the config keeps from every job.
+func (p *planner) neverMount() error {
+	for _, file := range p.Settings.Named.Credentials {
+		p.mount(overlay.Mount{Phase: overlay.Masks, Kind: overlay.Hide, Source: file.Path, Rule: file.Origin})
 	}
 	return p.hideAll(overlay.Sealed, p.Settings.NeverMount)
 }
@@ -90,7 +92,7 @@ func (p *planner) checkNeverMount(resolved string) error {
 		if m.Phase != overlay.Sealed || m.Kind != overlay.Hide {
 			continue
 		}
-		if hidden, _ := overlay.Resolve(m.Source); overlay.Within(hidden, resolved) {
+		if hidden, _ := p.Host.Resolve(m.Source); overlay.Within(hidden, resolved) {
 			return fmt.Errorf("%s is never let into a sandbox (%s)", text.Path(resolved), m.Rule)
 		}
 	}

@@ -41,7 +41,7 @@ func (p *planner) ignoreMountPoints() {
 	}
 	p.mount(overlay.Mount{
 		Phase: overlay.Runtime, Kind: overlay.File, Dest: p.inSandbox(file), Data: patterns, CopyOf: file,
-		Exempt: p.Dir == "", // a session's clone lies below the seal
+		Exempt: p.Purpose == Session, // a session's clone lies below the seal
 		Rule:   "git ignores the mounts in the project",
 	})
 }

@@ -6,7 +6,7 @@ import (
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/host"
-	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
 )
 
@@ -34,7 +34,7 @@ func CheckNested(flags []config.Flag) (idle []string, err error) {
 }
 
 // CheckNestedSettings refuses caps or a network that are stricter than what holds.
-func CheckNestedSettings(held job.Confinement, asked *config.Settings) error {
+func CheckNestedSettings(held plan.Confinement, asked *config.Settings) error {
 	uncapped := held.EnforcedBy == config.EnforceOff
 	memory := asked.Memory.Of(host.Memory())
 	switch {

@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"net"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gateway"
-	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/sshfiles"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
@@ -22,16 +21,16 @@ func (p *planner) network() error {
 	s := p.Settings
 	p.Spec.Network = gateway.Policy{Mode: p.netMode(), Hosts: s.AllowHosts, Publish: s.Publish, HostPorts: s.HostPorts}
 	if len(s.AllowHosts) > 0 && !p.Spec.Network.Proxied() {
-		p.Notices = append(p.Notices, "--allow-host has no effect under --net "+string(s.Net))
+		p.notice("--allow-host has no effect under --net %s", s.Net)
 	}
-	p.afterRun(func(result job.Result) []string {
-		if line := (gateway.Report{Refused: result.HostsRefused}).Refusals(); line != "" {
-			return []string{line}
+	p.afterRun(func(outcome plan.Outcome) []plan.Note {
+		if line := (gateway.Report{Refused: outcome.Refused}).Refusals(); line != "" && p.Purpose != Session {
+			return []plan.Note{{Text: line}}
 		}
 		return nil
 	})
 	p.credentials()
-	if err := p.ssh(); err != nil {
+	if err := p.ssh(s.SSH); err != nil {
 		return err
 	}
 	return p.Spec.Network.Check()
@@ -39,9 +38,13 @@ func (p *planner) network() error {
 
 func (p *planner) netMode() config.NetMode {
 	switch {
+	case p.Purpose == Helper && p.Help.Reach == Offline:
+		return config.NetNone
+	case p.Purpose == Helper && p.Help.Reach == Anywhere:
+		return config.NetHost
 	case p.Settings.Net != "":
 		return p.Settings.Net
-	case p.Session != "":
+	case p.Purpose == Session || p.Purpose == Helper:
 		return config.NetPublic
 	case len(p.Settings.AllowHosts) > 0:
 		return config.NetAllowlist
@@ -65,14 +68,14 @@ func (p *planner) credentials() {
 
 // ssh gives the job a ~/.ssh of its own: the way through the gateway and, with
 // --ssh, what the host knows of its servers.
-func (p *planner) ssh() (err error) {
+func (p *planner) ssh(forward bool) (err error) {
 	network := &p.Spec.Network
-	if !p.Settings.SSH && !network.Proxied() {
+	if !forward && !network.Proxied() {
 		return nil
 	}
 	files := sshfiles.Files{}
-	if p.Settings.SSH {
-		if network.SSHAgent, err = sshAgent(); err != nil {
+	if forward {
+		if network.SSHAgent, err = p.sshAgent(); err != nil {
 			return err
 		}
 		if files, err = sshfiles.FromHost(p.home, "/etc/ssh", p.Spec.Untrusted()); err != nil {
@@ -87,13 +90,13 @@ func (p *planner) ssh() (err error) {
 
 func (p *planner) mountSSH(files sshfiles.Files) error {
 	const rule = "ssh"
-	home, err := overlay.Resolve(p.home)
+	home, err := p.Host.Resolve(p.home)
 	if err != nil {
 		return err
 	}
 	dir := filepath.Join(home, ".ssh")
-	if p.Settings.Mode == config.Blacklist && !p.hasImage() {
-		if dir, err = overlay.Resolve(dir); err != nil {
+	if p.showsHost() {
+		if dir, err = p.Host.Resolve(dir); err != nil {
 			return err
 		}
 		p.mount(overlay.Mount{Phase: overlay.Runtime, Kind: overlay.Tmpfs, Dest: dir, Size: runSize, Rule: rule})
@@ -109,9 +112,9 @@ func (p *planner) mountSSH(files sshfiles.Files) error {
 	return nil
 }
 
-func sshAgent() (string, error) {
+func (p *planner) sshAgent() (string, error) {
 	const hint = `start one and add a key: eval "$(ssh-agent)" && ssh-add`
-	socket := os.Getenv("SSH_AUTH_SOCK")
+	socket := p.Host.Getenv("SSH_AUTH_SOCK")
 	if socket == "" {
 		return "", text.Hint(errors.New("--ssh needs an ssh agent, and SSH_AUTH_SOCK is not set"), hint)
 	}

@@ -1,100 +1,170 @@
 // Package policy decides what a job gets: it turns settings and facts about the
-// host into a job.Spec, one step and one file for each subject.
+// host into a plan, one step and one file for each subject. It changes nothing.
 package policy
 
 import (
+	"cmp"
+	"encoding/json"
+	"path/filepath"
+
+	"sylph-sbx/internal/agent"
+	"sylph-sbx/internal/cache"
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gateway"
 	"sylph-sbx/internal/host"
-	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/overlay"
+	"sylph-sbx/scope"
+)
+
+// Purpose is what a job is for. It selects the steps that plan it.
+type Purpose int
+
+// The purposes.
+const (
+	Command Purpose = iota // the user's command, in the caller's project
+	Session                // an agent, with its hooks and actions, in folders of its own
+	Helper                 // a program of ours, such as git in a clone
+	Build                  // a step of an image's build
+	Trial                  // doctor's proof that a sandbox starts
 )
 
 // Request asks for a job.
 type Request struct {
-	Settings *config.Settings
+	Purpose  Purpose
+	Host     *host.Facts
+	Settings *config.Settings // nil: no config applies
 	Dirs     store.Dirs
 	Argv     []string
 
-	// Dir is the caller's folder, without symlinks. If it is empty, as for a
-	// session, the job does not see it.
-	Dir string
-	// Session is the name of the session that the job serves, and selects the
-	// defaults for sessions.
-	Session string
+	Dir   string     // Command: the caller's folder, without symlinks
+	Layer plan.Layer // if not nil, it takes the writes to the project
 	// Own are binds of our own folders, which the seal on those does not hold
-	// for. Without Dir, the first is the project.
+	// for. The first is the project of a Session or Helper.
 	Own []overlay.Mount
+
+	Session   string         // Session: its name
+	Agent     *agent.Agent   // Session: nil if it cannot be found, and a hook must still run
+	OwnLogin  bool           // Session: the agent holds a login, and must reach its vendor
+	Model     *gateway.Model // Session: the API at the gateway, if any
+	SkipQueue bool           // Session: for a hook, which must not hold up a stop
+
+	Help  Help        // Helper
+	Image store.Image // Build: the root file system so far
 }
 
-// Plan is a job to start.
-type Plan struct {
-	Spec    job.Spec
-	Model   *gateway.Model // for job.Options, if the command is an agent
-	Notices []string       // to show before the run
-	// Prepare, if not nil, makes what the job needs. A dry run does not call it.
-	Prepare func() error
+type step func(*planner) error
 
-	remarks []func(job.Result) []string
-}
-
-// Remarks returns what the user should know after the run.
-func (p *Plan) Remarks(result job.Result) []string {
-	var lines []string
-	for _, remark := range p.remarks {
-		lines = append(lines, remark(result)...)
-	}
-	return lines
+// steps plan a job of each purpose. Mounts find their own order. For variables,
+// a later step wins.
+var steps = map[Purpose][]step{
+	Command: {
+		(*planner).limits, (*planner).locks, (*planner).placeProject, (*planner).baseEnvironment, (*planner).root,
+		(*planner).privateFolders, (*planner).toolchains, (*planner).git, (*planner).features, (*planner).network,
+		(*planner).runtime, (*planner).user, (*planner).agent, (*planner).seal, (*planner).bwrap, (*planner).caches,
+		(*planner).letIntoRun, (*planner).copyOnWrite,
+	},
+	Session: {
+		(*planner).limits, (*planner).locks, (*planner).placeProject, (*planner).baseEnvironment, (*planner).root,
+		(*planner).privateFolders, (*planner).toolchains, (*planner).git, (*planner).features, (*planner).network,
+		(*planner).runtime, (*planner).user, (*planner).session, (*planner).seal, (*planner).bwrap, (*planner).caches,
+		(*planner).letIntoRun, (*planner).copyOnWrite,
+	},
+	Helper: {
+		(*planner).limits, (*planner).placeOwn, (*planner).baseEnvironment, (*planner).system, (*planner).privateFolders,
+		(*planner).runtime, (*planner).help, (*planner).neverMount, (*planner).seal, (*planner).bwrap,
+	},
+	Build: {
+		(*planner).limits, (*planner).locks, (*planner).baseEnvironment, (*planner).buildRoot, (*planner).network,
+		(*planner).runtime, (*planner).secrets, (*planner).masks, (*planner).neverMount, (*planner).seal, (*planner).bwrap,
+	},
+	Trial: {
+		(*planner).limits, (*planner).baseEnvironment, (*planner).system, (*planner).privateFolders,
+		(*planner).runtime, (*planner).trial, (*planner).seal, (*planner).bwrap,
+	},
 }
 
 // planner is what the steps share.
 type planner struct {
 	Request
-	Plan
+	plan.Plan
 
 	home        string // as $HOME spells it
 	project     string // on the host, without symlinks; empty if the job has none
 	projectDest string // where the job sees it
 	path        string // the job's PATH, before --env
+	toolCaches  []cache.Cache
 }
 
-// Resolve plans a job. It starts nothing.
-func Resolve(request Request) (*Plan, error) {
-	if err := request.Settings.Refusal; err != nil {
-		return nil, err
-	}
-	home, err := host.Home()
+// Resolve plans a job.
+func Resolve(request Request) (*plan.Plan, error) {
+	p, err := newPlanner(request)
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{Request: request, home: home}
-	p.Spec = job.Spec{Argv: p.Argv, Session: p.Session, Profile: p.Settings.Profile, Dirs: p.Dirs}
-	// Mounts find their own order. For variables, a later step wins.
-	for _, step := range []func() error{
-		p.limits, p.placeProject, p.baseEnvironment, p.root, p.privateFolders, p.toolchains,
-		p.git, p.features, p.network, p.runtime, p.user, p.agent, p.seal,
-	} {
-		if err := step(); err != nil {
-			return nil, err
-		}
+	if err := p.run(steps[p.Purpose]...); err != nil {
+		return nil, err
 	}
-	p.letIntoRun()
-	p.Spec.Bwrap, err = host.FindBwrap(p.Spec.Untrusted()...)
-	return &p.Plan, err
+	if request.Settings == nil {
+		p.Spec.Budget = scope.Limits{} // or the default would replace the user's, for all jobs
+	}
+	return &p.Plan, nil
 }
 
+func newPlanner(request Request) (p *planner, err error) {
+	p = &planner{Request: request, home: "/root"}
+	p.Settings = cmp.Or(p.Settings, &config.Settings{})
+	p.Spec = plan.Spec{Argv: p.Argv, Session: p.Session, Profile: p.Settings.Profile, Dirs: p.Dirs, Host: p.Host}
+	if p.Purpose != Build {
+		p.home, err = p.Host.Home()
+	}
+	return p, err
+}
+
+func (p *planner) run(steps ...step) error {
+	for _, step := range steps {
+		if err := step(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isUsers reports whether the job runs what the user chose, in the root that they chose.
+func (p *planner) isUsers() bool { return p.Purpose == Command || p.Purpose == Session }
+
 // hasImage reports whether another root file system replaces the host's.
-func (p *planner) hasImage() bool { return p.Settings.Image != "" || p.Settings.Rootfs != "" }
+func (p *planner) hasImage() bool {
+	return p.Purpose == Build || p.isUsers() && (p.Settings.Image != "" || p.Settings.Rootfs != "")
+}
+
+// showsHost reports whether the root is the whole host's, as in blacklist mode.
+func (p *planner) showsHost() bool {
+	return p.isUsers() && p.Settings.Mode == config.Blacklist && !p.hasImage()
+}
 
 func (p *planner) root() error {
 	switch {
 	case p.hasImage():
 		return p.image()
-	case p.Settings.Mode == config.Blacklist:
+	case p.showsHost():
 		return p.blacklist()
 	}
 	return p.system()
+}
+
+// bwrap follows every writable bind, since a job may have put a bwrap in one.
+func (p *planner) bwrap() (err error) {
+	file := filepath.Join(p.Dirs.State, "bwrap.json")
+	var known host.Bwrap
+	record, _ := p.Host.ReadFile(file)
+	_ = json.Unmarshal(record, &known) // then it is asked again
+	if p.Spec.Bwrap, err = p.Host.Bwrap(known, p.Spec.Untrusted()...); err == nil && p.Spec.Bwrap != known {
+		record, err = json.Marshal(p.Spec.Bwrap)
+		p.effect(plan.WriteState{Path: file, Data: record, What: "what bubblewrap can do"})
+	}
+	return err
 }
 
 func (p *planner) mount(mounts ...overlay.Mount) { p.Spec.Mounts = append(p.Spec.Mounts, mounts...) }
@@ -110,5 +180,10 @@ func (p *planner) passenv(names ...string) {
 	}
 }
 
-// afterRun adds to the plan's Remarks.
-func (p *planner) afterRun(remark func(job.Result) []string) { p.remarks = append(p.remarks, remark) }
+func (p *planner) effect(effect plan.Effect) { p.Effects = append(p.Effects, effect) }
+
+func (p *planner) notice(format string, args ...any) {
+	p.Notes = append(p.Notes, plan.Noticef(format, args...))
+}
+
+func (p *planner) afterRun(audit plan.Audit) { p.Audits = append(p.Audits, audit) }

@@ -5,8 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"sylph-sbx/internal/config"
-	"sylph-sbx/internal/host"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/overlay"
 )
 
@@ -20,20 +19,20 @@ const (
 )
 
 // insideIDs returns the user and group that the job runs as.
-func insideIDs() (uid, gid int) {
-	if os.Getuid() == 0 {
+func (p *planner) insideIDs() (uid, gid int) {
+	if p.Host.UID == 0 {
 		return rootStandIn, rootStandIn
 	}
-	return os.Getuid(), os.Getgid()
+	return p.Host.UID, p.Host.GID
 }
 
 // privateFolders adds what belongs to the job alone, whatever the root.
 func (p *planner) privateFolders() error {
-	p.Spec.UID, p.Spec.GID = insideIDs()
+	p.Spec.UID, p.Spec.GID = p.insideIDs()
 	memory := p.Spec.Limits.Memory
 	p.procAndDev()
 	p.mount(overlay.Mount{Kind: overlay.Tmpfs, Dest: "/var/tmp", Size: memory, Rule: "private"})
-	if p.Settings.Mode != config.Blacklist || p.hasImage() {
+	if !p.showsHost() {
 		p.mount(
 			overlay.Mount{Kind: overlay.Tmpfs, Dest: "/tmp", Size: memory, Rule: "private"},
 			overlay.Mount{Kind: overlay.Tmpfs, Source: p.home, Size: memory, Rule: "the private home"},
@@ -43,13 +42,13 @@ func (p *planner) privateFolders() error {
 }
 
 func (p *planner) procAndDev() {
-	shm := cmp.Or(p.Settings.Shm.Of(host.Memory()), p.Spec.Limits.Memory/3)
+	shm := cmp.Or(p.Settings.Shm.Of(p.Host.Memory), p.Spec.Limits.Memory/3)
 	p.mount(
 		overlay.Mount{Kind: overlay.Proc, Dest: "/proc", Rule: "private"},
 		overlay.Mount{Kind: overlay.Dev, Dest: "/dev", Rule: "private"},
 		overlay.Mount{Kind: overlay.Tmpfs, Dest: "/dev/shm", Size: shm, Rule: "private"},
 	)
-	if os.Getuid() == 0 {
+	if p.Host.UID == 0 {
 		p.guardProcFromRoot()
 	}
 }
@@ -59,7 +58,7 @@ func (p *planner) guardProcFromRoot() {
 	const rule = "started by root"
 	p.mount(overlay.Mount{Kind: overlay.ReadOnly, Source: "/proc/sys", Rule: rule})
 	for _, file := range []string{"/proc/mtrr", "/proc/kmsg"} {
-		if _, err := os.Stat(file); err == nil {
+		if _, err := p.Host.Stat(file); err == nil {
 			p.mount(overlay.Mount{Kind: overlay.ReadOnly, Source: os.DevNull, Dest: file, Rule: rule})
 		}
 	}
@@ -67,27 +66,25 @@ func (p *planner) guardProcFromRoot() {
 
 // runtime replaces /run, where the host keeps its sockets, and lets ourselves in.
 func (p *planner) runtime() error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
 	p.mount(
 		overlay.Mount{Phase: overlay.Runtime, Kind: overlay.Tmpfs, Dest: "/run", Size: runSize, Rule: "private"},
 		overlay.Mount{
-			Phase: overlay.Runtime, Kind: overlay.ReadOnly, Source: self, Dest: binDir + "/sylph-sbx",
+			Phase: overlay.Runtime, Kind: overlay.ReadOnly, Source: p.Host.Self, Dest: binDir + "/sylph-sbx",
 			Exempt: true, Optional: true, Rule: "sylph-sbx",
 		},
+		overlay.Mount{Phase: overlay.Runtime, Kind: overlay.File, Dest: plan.ConfinementPath, Rule: "sylph-sbx"},
 	)
 	p.setenv("PATH", p.path+":"+binDir)
 	return nil
 }
 
 // letIntoRun keeps the private /run from covering, say, a project on /run/media.
-func (p *planner) letIntoRun() {
+func (p *planner) letIntoRun() error {
 	for i := range p.Spec.Mounts {
 		m := &p.Spec.Mounts[i]
 		if m.Phase == overlay.Work && overlay.Within("/run", filepath.Dir(cmp.Or(m.Dest, m.Source))) {
 			m.Phase = overlay.Runtime
 		}
 	}
+	return nil
 }

@@ -4,24 +4,21 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"sylph-sbx/internal/gitdir"
 	"sylph-sbx/internal/host"
-	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
 
 // placeProject chooses the one writable folder, and where the job starts.
 func (p *planner) placeProject() error {
-	for _, own := range p.Own {
-		own.Exempt = true
-		p.mount(own)
+	if err := p.placeOwn(); err != nil {
+		return err
 	}
-	switch {
-	case p.Dir != "":
+	if p.Dir != "" {
 		if err := p.findProject(); err != nil {
 			return err
 		}
@@ -30,8 +27,6 @@ func (p *planner) placeProject() error {
 			Phase: overlay.Work, Kind: overlay.Writable, Source: p.project, Dest: p.projectDest, Rule: "the project",
 		})
 		p.keepTypedPath()
-	case len(p.Own) > 0:
-		p.project, p.projectDest = p.Own[0].Source, cmp.Or(p.Own[0].Dest, p.Own[0].Source)
 	}
 	p.Spec.Project = p.project
 	p.Spec.Dir = cmp.Or(p.projectDest, p.home)
@@ -56,7 +51,7 @@ func (p *planner) findProject() error {
 	if !filepath.IsAbs(asked.Source) {
 		// After `cd build`, a link that a job left there would choose the project.
 		if typed := p.typedDir(); typed != "" {
-			if _, err := resolveSource(typed); err != nil {
+			if _, err := p.resolveSource(typed); err != nil {
 				return fmt.Errorf("the way to the current folder: %w", err)
 			}
 		}
@@ -71,10 +66,10 @@ func (p *planner) findProject() error {
 		untrusted = append(untrusted, enclosing)
 	}
 	var err error
-	if p.project, err = resolveSource(asked.Source, untrusted...); err != nil {
+	if p.project, err = p.resolveSource(asked.Source, untrusted...); err != nil {
 		return fmt.Errorf("%s: %w", asked.Origin, err)
 	}
-	if info, err := os.Stat(p.project); err != nil || !info.IsDir() || p.project == "/" {
+	if info, err := p.Host.Stat(p.project); err != nil || !info.IsDir() || p.project == "/" {
 		return fmt.Errorf("%s: %s is no folder that can be a project; name an existing one below /",
 			asked.Origin, text.Path(asked.Source))
 	}
@@ -83,27 +78,27 @@ func (p *planner) findProject() error {
 
 // resolveSource is overlay.Resolve that also refuses a link out of a checkout,
 // since any checkout may have been an earlier job's project.
-func resolveSource(path string, untrusted ...string) (string, error) {
-	resolved, links, _ := overlay.Links(path)
+func (p *planner) resolveSource(path string, untrusted ...string) (string, error) {
+	resolved, links, _ := p.Host.Links(path)
 	for _, link := range links {
 		checkout := gitdir.Root(filepath.Dir(link))
 		if checkout == "" || overlay.Within(checkout, resolved) {
 			continue
 		}
 		if _, ok := host.Project(checkout); ok {
-			return overlay.Resolve(path, checkout)
+			return p.Host.Resolve(path, checkout)
 		}
 	}
-	return overlay.Resolve(path, untrusted...)
+	return p.Host.Resolve(path, untrusted...)
 }
 
 // typedDir returns the caller's folder as the shell spells it, if that is through a symlink.
 func (p *planner) typedDir() string {
-	typed := os.Getenv("PWD")
+	typed := p.Host.Getenv("PWD")
 	if typed == p.Dir || !filepath.IsAbs(typed) {
 		return ""
 	}
-	if dir, _ := overlay.Resolve(typed); dir != p.Dir {
+	if dir, _ := p.Host.Resolve(typed); dir != p.Dir {
 		return ""
 	}
 	return typed
@@ -124,7 +119,7 @@ func (p *planner) checkProjectCovered() error {
 		if m.Phase != overlay.User || p.Dir == "" {
 			continue
 		}
-		switch source, _ := overlay.Resolve(m.Source); {
+		switch source, _ := p.Host.Resolve(m.Source); {
 		case m.Kind != overlay.Hide && overlay.Within(p.project, source):
 			return nil
 		case m.Kind == overlay.Hide && overlay.Within(source, p.project),
@@ -138,11 +133,11 @@ func (p *planner) checkProjectCovered() error {
 		return text.Hint(errors.New(hidden), "to keep the project in view, add --rw %s", text.Quote(p.project))
 	}
 	if readOnly != "" {
-		p.afterRun(func(result job.Result) []string {
-			if result.ExitCode == 0 || result.Cause != job.Exit {
+		p.afterRun(func(outcome plan.Outcome) []plan.Note {
+			if !outcome.Failed {
 				return nil
 			}
-			return []string{fmt.Sprintf("hint: %s; if the job writes there, add --rw %s", readOnly, text.Quote(p.project))}
+			return []plan.Note{plan.Hintf("%s; if the job writes there, add --rw %s", readOnly, text.Quote(p.project))}
 		})
 	}
 	return nil

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -21,7 +20,7 @@ func (p *planner) seal() error {
 		}
 	}
 	// The user manager listens in the usual place, whatever the variable says.
-	for _, dir := range slices.Compact([]string{os.Getenv("XDG_RUNTIME_DIR"), "/run/user/" + strconv.Itoa(os.Getuid())}) {
+	for _, dir := range slices.Compact([]string{p.Host.Getenv("XDG_RUNTIME_DIR"), "/run/user/" + strconv.Itoa(p.Host.UID)}) {
 		if filepath.IsAbs(dir) {
 			hide(dir+"/bus", "the user's bus")
 			hide(dir+"/systemd", "the user manager's socket")

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -19,7 +18,7 @@ func (p *planner) system() error {
 		dirs = append(dirs, "/opt")
 	}
 	for _, store := range packageStores {
-		if _, err := os.Stat(store); err == nil {
+		if _, err := p.Host.Stat(store); err == nil {
 			dirs = append(dirs, store)
 			p.linkInto(store, entries)
 		}
@@ -34,7 +33,7 @@ func (p *planner) system() error {
 // linkInto makes again the links by which PATH entries lead into a package store.
 func (p *planner) linkInto(store string, entries []string) {
 	for _, entry := range entries {
-		if dir, _ := overlay.Resolve(entry); filepath.IsAbs(entry) && dir != entry && overlay.Within(store, dir) {
+		if dir, _ := p.Host.Resolve(entry); filepath.IsAbs(entry) && dir != entry && overlay.Within(store, dir) {
 			p.mount(overlay.Mount{Phase: overlay.Runtime, Kind: overlay.Folder, Source: entry, Rule: "PATH"})
 		}
 	}

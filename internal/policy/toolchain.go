@@ -1,13 +1,12 @@
 package policy
 
 import (
-	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
+	"sylph-sbx/internal/cache"
 	"sylph-sbx/internal/gateway"
-	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/toolchain"
 	"sylph-sbx/overlay"
@@ -17,20 +16,19 @@ import (
 func (p *planner) toolchains() error {
 	query := p.toolQuery()
 	p.addNeeds(toolchain.Git(query))
-	// A job of our own, such as git in a clone, builds nothing.
-	if isHelper := p.Dir == "" && p.Session == ""; !isHelper && !p.hasImage() {
+	if !p.hasImage() {
 		p.addNeeds(toolchain.Detect(query))
 	}
 	if p.Dir != "" {
-		p.afterRun(func(result job.Result) []string { return p.remarkOnNeighbours(query, result) })
+		p.afterRun(func(outcome plan.Outcome) []plan.Note { return remarkOnNeighbours(query, outcome) })
 	}
 	return nil
 }
 
 func (p *planner) toolQuery() toolchain.Query {
 	query := toolchain.Query{
-		Argv: p.Argv, Project: p.project, Dir: p.Dir, Home: p.home, Getenv: os.Getenv,
-		AnyCommand: p.Session != "", Shown: p.systemShows, Untrusted: p.Spec.Untrusted(),
+		Argv: p.Argv, Project: p.project, Dir: p.Dir, Home: p.home, Getenv: p.Host.Getenv,
+		AnyCommand: p.Purpose == Session, Shown: p.systemShows, Untrusted: p.Spec.Untrusted(),
 		Proxied: gateway.Policy{Mode: p.netMode()}.Proxied(),
 	}
 	for _, variable := range p.Settings.Env {
@@ -41,14 +39,30 @@ func (p *planner) toolQuery() toolchain.Query {
 
 func (p *planner) addNeeds(needs toolchain.Needs) {
 	p.mount(needs.Mounts...)
-	p.Spec.Caches = append(p.Spec.Caches, needs.Caches...)
-	p.Notices = append(p.Notices, needs.Notices...)
+	p.toolCaches = append(p.toolCaches, needs.Caches...)
+	for _, line := range needs.Notices {
+		p.notice("%s", line)
+	}
 	for _, variable := range needs.Env {
 		p.setenv(variable.Name, variable.Value)
 	}
 	for _, install := range needs.Installs {
-		p.afterRun(func(job.Result) []string { return p.remarkOn(install) })
+		p.afterRun(func(outcome plan.Outcome) []plan.Note { return remarkOn(install, outcome.View) })
 	}
+}
+
+// caches mounts the project's own folder for each cache, over the host's where overlays work.
+func (p *planner) caches() error {
+	if len(p.toolCaches) == 0 {
+		return nil
+	}
+	mounts := cache.Mounts(p.Dirs, p.project, p.toolCaches, func(dir string) bool {
+		lower, err := p.Host.Resolve(dir)
+		return err == nil && p.isDir(dir) && p.Host.CanLayer(p.Spec.Bwrap, lower, p.Dirs.Data)
+	})
+	p.mount(mounts...)
+	p.effect(plan.LeaseCaches{Caches: p.toolCaches, Mounts: mounts})
+	return nil
 }
 
 // systemShows reports whether the root has a host path at its own place, and
@@ -63,41 +77,32 @@ func (p *planner) systemShows(path string) bool {
 	if !shows(path) {
 		return false
 	}
-	resolved, err := overlay.Resolve(path)
+	resolved, err := p.Host.Resolve(path)
 	return err == nil && shows(resolved)
 }
 
 // remarkOn tells of an install that cannot have reached the host.
-func (p *planner) remarkOn(install toolchain.Install) []string {
-	view, err := p.Spec.Preview()
-	if err != nil || view.At(install.Into).Kind == overlay.Writable {
+func remarkOn(install toolchain.Install, view *overlay.View) []plan.Note {
+	if view.At(install.Into).Kind == overlay.Writable {
 		return nil
 	}
 	into := text.ShellPath(install.Into)
-	return []string{
-		fmt.Sprintf("%s left nothing on the host: the job cannot write the real %s", install.Command, into),
-		"hint: to install there, add --rw " + into,
+	return []plan.Note{
+		plan.Noticef("%s left nothing on the host: the job cannot write the real %s", install.Command, into),
+		plan.Hintf("to install there, add --rw %s", into),
 	}
 }
 
 // remarkOnNeighbours tells a build that failed of the path dependencies that it
 // could not see. Jobs write the manifests, so letting one in is up to the user.
-func (p *planner) remarkOnNeighbours(query toolchain.Query, result job.Result) (lines []string) {
-	if result.Cause != job.Exit || result.ExitCode == 0 {
+func remarkOnNeighbours(query toolchain.Query, outcome plan.Outcome) (lines []plan.Note) {
+	if !outcome.Failed {
 		return nil
 	}
-	neighbours := toolchain.Neighbours(query)
-	if len(neighbours) == 0 {
-		return nil
-	}
-	view, err := p.Spec.Preview()
-	if err != nil {
-		return nil
-	}
-	for _, neighbour := range neighbours {
-		if len(view.Places(neighbour.Manifest)) == 0 {
+	for _, neighbour := range toolchain.Neighbours(query) {
+		if len(outcome.View.Places(neighbour.Manifest)) == 0 {
 			dir := text.ShellPath(filepath.Dir(neighbour.Manifest))
-			lines = append(lines, fmt.Sprintf("hint: %s names a folder outside the project; to let it in, add --ro %s",
+			lines = append(lines, plan.Hintf("%s names a folder outside the project; to let it in, add --ro %s",
 				filepath.Base(neighbour.NamedIn), dir))
 		}
 	}

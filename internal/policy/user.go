@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
@@ -19,12 +19,10 @@ const secretsDir = "/run/secrets"
 
 // user adds the binds, masks and variables that the user asked for.
 func (p *planner) user() error {
-	for _, step := range []func() error{
-		p.binds, p.volumes, p.secrets, p.masks, p.checkProjectCovered, p.variables, p.sealConfig,
-	} {
-		if err := step(); err != nil {
-			return err
-		}
+	err := p.run((*planner).binds, (*planner).volumes, (*planner).secrets, (*planner).masks, (*planner).neverMount,
+		(*planner).checkProjectCovered, (*planner).variables, (*planner).sealConfig)
+	if err != nil {
+		return err
 	}
 	p.ignoreMountPoints()
 	return nil
@@ -42,7 +40,7 @@ func (p *planner) fromProject(path string) (_ string, ok bool) {
 func (p *planner) jobWritable() []string {
 	dirs := p.Spec.Untrusted()
 	for _, dir := range p.Settings.Named.Writable {
-		if dir, err := overlay.Resolve(dir); err == nil {
+		if dir, err := p.Host.Resolve(dir); err == nil {
 			dirs = append(dirs, dir)
 		}
 	}
@@ -65,11 +63,11 @@ func (p *planner) findSource(path config.Path, untrusted []string) (*source, err
 		return nil, fmt.Errorf("%s: %s is relative, and this job has no project; write an absolute path",
 			path.Origin, text.Path(path.Path))
 	}
-	resolved, err := resolveSource(named, untrusted...)
+	resolved, err := p.resolveSource(named, untrusted...)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path.Origin, err)
 	}
-	info, err := os.Stat(named)
+	info, err := p.Host.Stat(named)
 	switch {
 	case err == nil:
 		return &source{named, resolved, info}, nil
@@ -162,7 +160,7 @@ func (p *planner) volumes() error {
 			return err
 		}
 		p.mount(m)
-		p.Spec.Volumes = append(p.Spec.Volumes, volume.Name)
+		p.effect(plan.UseVolume{Name: volume.Name, Path: m.Source})
 	}
 	return nil
 }

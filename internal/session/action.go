@@ -129,13 +129,12 @@ func runAlone(ctx context.Context, l launch, record store.Session, source string
 		return 0, err
 	}
 	defer folders.Close()
-	plan, err := resolve(l, settings, record)
+	planned, err := resolve(l, besideAgent(settings, record), record)
 	if err != nil {
 		return 0, err
 	}
 	command := script(source)
 	command.Stdout, command.Stderr = stdout, stderr
-	waiting := func(why string) { fmt.Fprintln(stderr, "sylph-sbx: "+why) }
-	result, err := job.Run(ctx, plan.Spec, job.Options{Waiting: waiting}, command)
+	result, err := job.Run(ctx, planned, job.Print(stderr, settings.Quiet), command)
 	return result.ExitCode, err
 }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -64,18 +65,16 @@ func (s *supervisor) jobForHook(ctx context.Context) (*job.Job, error) {
 		return in, nil
 	}
 	s.closeJob(ctx)
-	if s.setup.plan == nil { // the setup failed before it had one
-		s.mu.Lock()
-		plan, err := resolve(s.launch, s.setup.settings, s.record)
-		s.setup.plan = plan
-		s.mu.Unlock()
-		if err != nil {
-			return nil, err
-		}
+	request := besideAgent(s.setup.settings, s.current())
+	request.SkipQueue = true
+	s.mu.Lock()
+	planned, err := resolve(s.launch, request, s.record)
+	s.setup.plan = cmp.Or(s.setup.plan, planned) // the setup may have failed before it had one
+	s.mu.Unlock()
+	if err != nil {
+		return nil, err
 	}
-	spec := s.setup.plan.Spec
-	spec.Queue = false
-	in, err := s.openJob(ctx, spec, job.Options{})
+	in, err := s.openJob(ctx, planned)
 	s.enter(store.PhaseHooks)
 	return in, err
 }

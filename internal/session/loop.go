@@ -69,11 +69,11 @@ func (s *supervisor) iterate(ctx context.Context, first bool) outcome {
 	if err != nil {
 		return failure(ctx, err)
 	}
-	for _, line := range append(setup.settings.Notices, setup.plan.Notices...) {
+	for _, line := range setup.settings.Notices {
 		s.say(line)
 	}
 	s.meter(setup)
-	in, err := s.openJob(ctx, setup.plan.Spec, job.Options{Model: setup.api})
+	in, err := s.openJob(ctx, setup.plan)
 	if err == nil {
 		err = setup.readBrief(s.launch.Project) // the queue may have been long
 	}

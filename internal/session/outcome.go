@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
@@ -72,7 +73,7 @@ func failure(ctx context.Context, err error) outcome {
 }
 
 // ended puts the end of the process called who into words.
-func ended(who string, end job.End, spec *job.Spec) outcome {
+func ended(who string, end job.End, spec *plan.Spec) outcome {
 	var how string
 	switch end.Cause {
 	case job.Exit:

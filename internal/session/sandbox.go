@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/workspace"
@@ -31,14 +32,30 @@ func (s *supervisor) clone(ctx context.Context) error {
 	return nil
 }
 
-// openJob waits for the session's turn and starts its sandbox.
-func (s *supervisor) openJob(ctx context.Context, spec job.Spec, options job.Options) (*job.Job, error) {
-	options.Notice, options.Refused = s.say, s.refusalNoter()
-	options.Waiting = func(why string) {
-		s.update(func(record *store.Session) { record.State, record.Phase, record.Detail = store.Queued, "", why })
-		s.note(string(store.Queued), why)
+// observer puts what a job tells in the session's log and record.
+type observer struct {
+	s       *supervisor
+	refused func(string)
+}
+
+func (o observer) Note(note plan.Note) {
+	if note.Level == plan.Warning {
+		o.s.noteFailure("warning", note.Text)
+		return
 	}
-	started, err := job.Start(ctx, spec, options)
+	o.s.say(note.String())
+}
+
+func (o observer) Waiting(why string) {
+	o.s.update(func(record *store.Session) { record.State, record.Phase, record.Detail = store.Queued, "", why })
+	o.s.note(string(store.Queued), why)
+}
+
+func (o observer) Refused(host string) { o.refused(host) }
+
+// openJob waits for the session's turn and starts its sandbox.
+func (s *supervisor) openJob(ctx context.Context, planned *plan.Plan) (*job.Job, error) {
+	started, err := job.Start(ctx, planned, observer{s, s.refusalNoter()})
 	if err != nil {
 		return nil, err
 	}

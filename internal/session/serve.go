@@ -10,6 +10,7 @@ import (
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/control"
 	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/policy"
 	"sylph-sbx/internal/store"
 )
@@ -56,9 +57,9 @@ func (s *supervisor) allow(host string) error {
 	next.Flags = slices.Clip(next.Flags)
 	next.add(config.Flag{Name: "allow-host", Value: config.Secret(host)})
 	settings, err := next.settings()
-	var plan *policy.Plan
+	var planned *plan.Plan
 	if err == nil {
-		plan, err = resolve(next, settings, s.record)
+		planned, err = resolve(next, policy.Request{Settings: settings}, s.record)
 	}
 	if err == nil && s.job != nil {
 		err = s.job.Gateway().Allow(host)
@@ -74,7 +75,7 @@ func (s *supervisor) allow(host string) error {
 	s.note("allowed", host)
 	s.update(func(record *store.Session) {
 		record.Refused = slices.DeleteFunc(record.Refused, func(refusal store.Refusal) bool {
-			return plan.Spec.Network.Lifts(host, refusal.Host)
+			return planned.Spec.Network.Lifts(host, refusal.Host)
 		})
 	})
 	return nil

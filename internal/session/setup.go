@@ -10,8 +10,9 @@ import (
 	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gateway"
-	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/notify"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/policy"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
@@ -27,7 +28,7 @@ type setup struct {
 	api      *gateway.Model // nil if the agent's requests do not pass the gateway
 	ownLogin bool           // the agent holds a login of its own instead
 	brief    string
-	plan     *policy.Plan
+	plan     *plan.Plan
 }
 
 // newSetup returns what it has got so far along with an error.
@@ -47,11 +48,8 @@ func newSetup(l launch, settings *config.Settings, record store.Session) (*setup
 	if err := s.findAPI(l, record); err != nil {
 		return s, err
 	}
-	if s.plan, err = resolve(l, settings, record); err != nil {
+	if s.plan, err = resolve(l, s.request(), record); err != nil {
 		return s, err
-	}
-	if settings.Cow.Enabled {
-		s.plan.Notices = append(s.plan.Notices, "--cow has no effect on a session: it has a clone of its own, and writes any --rw folder directly")
 	}
 	if err := s.readBrief(l.Project); err != nil {
 		return s, err
@@ -65,13 +63,24 @@ func newSetup(l launch, settings *config.Settings, record store.Session) (*setup
 			return s, err
 		}
 	}
-	program, err := s.agent.Mounts()
-	spec := &s.plan.Spec
-	spec.Mounts = append(spec.Mounts, program...)
-	if s.ownLogin && spec.Network.Mode == config.NetAllowlist {
-		spec.Network.Hosts = append(spec.Network.Hosts, s.agent.LoginHosts()...)
+	return s, nil
+}
+
+// request is what the setup adds to the plan of the agent's sandbox.
+func (s *setup) request() policy.Request {
+	return policy.Request{Settings: s.settings, Agent: s.agent, OwnLogin: s.ownLogin, Model: s.api}
+}
+
+// besideAgent asks for a sandbox like the agent's, for a hook or an action: it has
+// the agent's program if that is still there, and no model.
+func besideAgent(settings *config.Settings, record store.Session) policy.Request {
+	request := policy.Request{Settings: settings}
+	if found, err := agent.Find(record.Agent, settings); err == nil {
+		if _, err := found.Mounts(); err == nil {
+			request.Agent = found
+		}
 	}
-	return s, err
+	return request
 }
 
 // credentialError is a failure that only a working key mends.
@@ -100,7 +109,7 @@ func (s *setup) findAPI(l launch, record store.Session) (err error) {
 }
 
 // resolve plans a sandbox of the session.
-func resolve(l launch, settings *config.Settings, record store.Session) (*policy.Plan, error) {
+func resolve(l launch, request policy.Request, record store.Session) (*plan.Plan, error) {
 	// Each clone is a mount point, so that the agent cannot put a link in its place.
 	folders := []Share{{record.Workspace.Path, record.Workspace.Dest}}
 	for _, clone := range record.Clones {
@@ -117,21 +126,14 @@ func resolve(l launch, settings *config.Settings, record store.Session) (*policy
 			Phase: overlay.Work, Kind: overlay.Writable, Source: folder.Source, Dest: folder.Dest, Rule: "session",
 		})
 	}
-	dirs, err := store.Open(settings.DataDir)
+	dirs, err := store.Open(request.Settings.DataDir)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := policy.Resolve(policy.Request{
-		Settings: settings, Dirs: dirs, Argv: []string{record.Agent}, Session: record.Name,
-		Own: append(own, agent.StateMount(record.AgentState.Path)),
-	})
-	if err != nil {
-		return nil, err
-	}
-	plan.Spec.Env = append(plan.Spec.Env, config.EnvVar{Name: "SYLPH_SESSION", Value: config.Secret(record.Name), Literal: true})
-	// Nobody is there to answer git's question where a new branch should go.
-	plan.Spec.GitConfig = append(plan.Spec.GitConfig, job.GitSetting{Key: "push.autosetupremote", Value: "true"})
-	return plan, nil
+	request.Purpose, request.Host, request.Dirs = policy.Session, host.Read(), dirs
+	request.Session, request.Argv = record.Name, []string{record.Agent}
+	request.Own = append(own, agent.StateMount(record.AgentState.Path))
+	return policy.Resolve(request)
 }
 
 func cloneDir(record store.Session, clone store.Clone) string {

@@ -10,11 +10,10 @@ import (
 	"slices"
 
 	"sylph-sbx/internal/config"
-	"sylph-sbx/internal/policy"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/workspace"
-	"sylph-sbx/overlay"
 )
 
 const workspaceDest = "/workspace"
@@ -74,7 +73,7 @@ func (m Manager) Spawn(request Request) (Info, error) {
 }
 
 // Plan returns the sandbox that Spawn would start, for --dry-run.
-func (m Manager) Plan(request Request) (*policy.Plan, error) {
+func (m Manager) Plan(request Request) (*plan.Plan, error) {
 	l, settings, record, err := m.draft(request)
 	if err != nil {
 		return nil, err
@@ -86,18 +85,6 @@ func (m Manager) Plan(request Request) (*policy.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	var mounts []overlay.Mount
-	for _, mount := range s.plan.Spec.Mounts {
-		// The session's folders are not made yet, and a plan makes none.
-		if overlay.Within(record.Workspace.Path, mount.Source) || mount.Source == record.AgentState.Path {
-			mount = overlay.Mount{Phase: mount.Phase, Kind: overlay.Folder, Dest: mount.Dest, Rule: mount.Rule}
-			if mount.Dest == "" {
-				continue // a guard, which has nothing to stand on
-			}
-		}
-		mounts = append(mounts, mount)
-	}
-	s.plan.Spec.Mounts = mounts
 	return s.plan, s.check(l)
 }
 

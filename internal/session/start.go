@@ -102,7 +102,10 @@ func (s *setup) caveats(record store.Session, attached error) (lines []string) {
 	if errors.Is(attached, userbus.ErrNoManager) && s.plan.Spec.Enforce == config.EnforceAuto {
 		lines = append(lines, "no systemd user manager: a watchdog holds the caps (accidents only)")
 	}
-	return append(lines, s.plan.Notices...)
+	for _, note := range s.plan.Notes {
+		lines = append(lines, note.String())
+	}
+	return lines
 }
 
 // preflight finds what would stop the session, while a person is there to read it.
@@ -137,7 +140,7 @@ func (s *setup) check(l launch) error {
 			text.Bytes(spec.Limits.Memory), text.Bytes(spec.Budget.Memory)),
 			"lower --memory, or raise memory under [budget] in the config")
 	}
-	_, err := spec.Preview()
+	_, err := s.plan.View()
 	return err
 }
 

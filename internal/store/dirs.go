@@ -86,3 +86,6 @@ func ProjectKey(project string) string {
 	sum := sha256.Sum256([]byte(project))
 	return fmt.Sprintf("%.40s-%x", filepath.Base(project), sum[:6])
 }
+
+// LockPath returns the file of a --lock.
+func (d Dirs) LockPath(name string) string { return filepath.Join(d.State, "run", "locks", name) }

@@ -1,17 +1,16 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"encoding/hex"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gitdir"
+	"sylph-sbx/internal/policy"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
@@ -43,7 +42,7 @@ type cloner struct {
 	repo    string
 
 	// Of a repository on this host:
-	binds  []config.Bind
+	reads  []config.Path
 	origin string // the remote that the clone takes over
 	gitDir string // empty if it is bare
 }
@@ -51,7 +50,7 @@ type cloner struct {
 func (c *cloner) clone() (err error) {
 	// An agent has had a clone that is there, so git gets no access to go with it.
 	if _, err := os.Lstat(filepath.Join(c.Dir, ".git")); err == nil {
-		return c.takeBase(c.settings())
+		return c.takeBase(policy.Help{})
 	}
 	if err := os.MkdirAll(c.Dir, 0o755); err != nil {
 		return err
@@ -71,20 +70,19 @@ func (c *cloner) clone() (err error) {
 // and none of the repository's code runs.
 func (c *cloner) fromURL() error {
 	_, noAgent := os.Stat(os.Getenv("SSH_AUTH_SOCK"))
-	settings := c.onlineSettings()
-	settings.Net, settings.SSH = config.NetHost, UsesSSH(c.repo) && noAgent == nil
-	err := c.takeBase(settings)
-	if err != nil && UsesSSH(c.repo) && !settings.SSH {
+	help := policy.Help{Reach: policy.Anywhere, SSH: UsesSSH(c.repo) && noAgent == nil}
+	err := c.takeBase(help)
+	if err != nil && UsesSSH(c.repo) && !help.SSH {
 		return text.Hint(err, "no key file is let into a sandbox; start ssh-agent and run ssh-add")
 	}
 	return err
 }
 
 func (c *cloner) fromFolder() error {
-	show := func(path string) { c.binds = append(c.binds, config.Bind{Source: path, Origin: "--repo"}) }
+	show := func(path string) { c.reads = append(c.reads, config.Path{Path: path, Origin: "--repo"}) }
 	if gitdir.Root(c.repo) != c.repo {
 		show(c.repo)
-		return c.takeBase(c.settings())
+		return c.takeBase(policy.Help{})
 	}
 	survey := gitdir.Survey(c.repo)
 	outside, err := survey.Outside()
@@ -98,11 +96,11 @@ func (c *cloner) fromFolder() error {
 	if c.origin == "" && (c.session.SSH || len(c.session.UseCredentials) > 0) {
 		c.Notices = append(c.Notices, text.Path(c.repo)+" has no remote with a URL, so the agent has nowhere to push; use handoff")
 	}
-	return c.takeBase(c.settings())
+	return c.takeBase(policy.Help{})
 }
 
-func (c *cloner) takeBase(settings *config.Settings) (err error) {
-	if c.Base, err = c.run(settings, "clone.sh"); err == nil {
+func (c *cloner) takeBase(help policy.Help) (err error) {
+	if c.Base, err = c.run(help, "clone.sh"); err == nil {
 		_, err = hex.DecodeString(c.Base)
 	}
 	return err
@@ -114,13 +112,11 @@ func (c *cloner) submodules() error {
 	if _, err := os.Lstat(filepath.Join(c.Dir, ".gitmodules")); err != nil {
 		return nil
 	}
-	settings := c.settings()
+	var help policy.Help
 	if c.gitDir == "" {
-		settings = c.onlineSettings()
-		settings.Net, settings.SSH = cmp.Or(c.session.Net, config.NetPublic), c.session.SSH
-		settings.AllowHosts, settings.HostPorts = c.session.AllowHosts, c.session.HostPorts
+		help = policy.Help{Reach: policy.LikeSession, SSH: c.session.SSH}
 	}
-	missing, err := c.run(settings, "submodules.sh")
+	missing, err := c.run(help, "submodules.sh")
 	if err != nil {
 		missing = err.Error()
 	}
@@ -130,27 +126,14 @@ func (c *cloner) submodules() error {
 	return c.ctx.Err()
 }
 
-// settings are those of a job that has the session's caps, and no network.
-func (c *cloner) settings() *config.Settings { return c.settingsFor(config.CloneOffline) }
-
-// onlineSettings add what the session has for reaching a forge.
-func (c *cloner) onlineSettings() *config.Settings { return c.settingsFor(config.CloneOnline) }
-
-func (c *cloner) settingsFor(step config.CloneStep) *config.Settings {
-	s := c.session.ForClone(step)
-	s.Net, s.Binds = config.NetNone, c.binds
-	s.Env = append(slices.Clip(s.Env),
+// run runs a script under the session's caps.
+func (c *cloner) run(help policy.Help, script string) (string, error) {
+	help.Reads, help.Env = c.reads, []config.EnvVar{
 		variable("REPO", c.repo), variable("BRANCH", c.session.Session.Branch), variable("ORIGIN", c.origin),
-		variable("HOST_GIT_DIR", c.gitDir), variable("GIT_TERMINAL_PROMPT", "0"))
-	return s
-}
-
-func (c *cloner) run(settings *config.Settings, script string) (string, error) {
-	spec, err := plan(c.dirs, settings, overlay.Mount{Kind: overlay.Writable, Source: c.Dir}, shell(script))
-	if err != nil {
-		return "", err
+		variable("HOST_GIT_DIR", c.gitDir), variable("GIT_TERMINAL_PROMPT", "0"),
 	}
+	request := policy.Request{Settings: c.session, Dirs: c.dirs, Help: help, Argv: shell(script)}
 	answer := text.Head{Limit: maxMessage}
-	err = run(c.ctx, spec, &answer)
+	err := run(c.ctx, request, overlay.Mount{Kind: overlay.Writable, Source: c.Dir}, &answer)
 	return strings.TrimSpace(answer.String()), err
 }

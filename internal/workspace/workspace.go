@@ -10,16 +10,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"time"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/policy"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
-	"sylph-sbx/scope"
 )
 
 const (
@@ -46,16 +47,11 @@ type Checkout struct {
 // inspect runs a script on a snapshot of the clone, which it cannot change. No
 // config applies, so that work can be saved even when that no longer loads.
 func (c Checkout) inspect(ctx context.Context, dirs store.Dirs, stdout io.Writer, script string, args ...string) error {
-	settings := &config.Settings{Net: config.NetNone, Timeout: inspectLimit, Env: []config.EnvVar{
+	help := policy.Help{Timeout: inspectLimit, Env: []config.EnvVar{
 		variable("BASE", c.Base), variable("HANDED_OFF", strings.Join(c.HandedOff, " ")),
 	}}
 	clone := overlay.Mount{Kind: overlay.ReadOnly, Source: c.Dir}
-	spec, err := plan(dirs, settings, clone, append(shell("snapshot.sh", script), args...))
-	if err != nil {
-		return err
-	}
-	spec.Budget = scope.Limits{} // or the default would replace the user's, for all jobs
-	return run(ctx, spec, stdout)
+	return run(ctx, policy.Request{Dirs: dirs, Help: help, Argv: append(shell("snapshot.sh", script), args...)}, clone, stdout)
 }
 
 func variable(name, value string) config.EnvVar {
@@ -72,18 +68,15 @@ func shell(names ...string) []string {
 	return []string{"sh", "-euc", string(source), "git"}
 }
 
-func plan(dirs store.Dirs, settings *config.Settings, clone overlay.Mount, argv []string) (job.Spec, error) {
+func run(ctx context.Context, request policy.Request, clone overlay.Mount, stdout io.Writer) error {
 	clone.Phase, clone.Dest, clone.Rule = overlay.Work, cloneDest, "the session's clone"
-	planned, err := policy.Resolve(policy.Request{Settings: settings, Dirs: dirs, Argv: argv, Own: []overlay.Mount{clone}})
+	request.Purpose, request.Host, request.Own = policy.Helper, host.Read(), []overlay.Mount{clone}
+	planned, err := policy.Resolve(request)
 	if err != nil {
-		return job.Spec{}, err
+		return err
 	}
-	return planned.Spec, nil
-}
-
-func run(ctx context.Context, spec job.Spec, stdout io.Writer) error {
 	stderr := text.Head{Limit: maxMessage}
-	result, err := job.Run(ctx, spec, job.Options{}, job.Command{Stdout: stdout, Stderr: &stderr})
+	result, err := job.Run(ctx, planned, job.Print(os.Stderr, true), job.Command{Stdout: stdout, Stderr: &stderr})
 	if err != nil || result.ExitCode == 0 {
 		return err
 	}

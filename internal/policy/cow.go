@@ -1,4 +1,4 @@
-package changes
+package policy
 
 import (
 	"cmp"
@@ -6,21 +6,47 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
-	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
 
+// copyOnWrite sends the job's writes to its project to the request's layer.
+func (p *planner) copyOnWrite() error {
+	if p.Layer == nil {
+		return nil
+	}
+	project, err := p.isolate()
+	if err != nil {
+		return err
+	}
+	open := plan.OpenLayer{Layer: p.Layer, Project: p.project, Overlay: p.Host.CanLayer(p.Spec.Bwrap, p.project, p.Dirs.Data)}
+	for _, m := range p.Spec.Mounts {
+		if path, below := strings.CutPrefix(m.Dest, project.Dest+"/"); below {
+			open.MountPoints = append(open.MountPoints, path)
+		}
+	}
+	p.effect(open)
+	if upper, scratch := p.Layer.Folders(); open.Overlay {
+		project.Kind, project.Upper, project.Scratch = overlay.Layered, upper, scratch
+	} else {
+		project.Source, project.CopyOf = upper, p.project
+	}
+	return nil
+}
+
 // isolate leaves the project's own mount as the only way to write at or below
 // the project, and returns it.
-func isolate(spec *job.Spec) (*overlay.Mount, error) {
+func (p *planner) isolate() (*overlay.Mount, error) {
+	spec := &p.Spec
 	if overlay.Within(spec.Project, spec.Dirs.Data) {
 		return nil, fmt.Errorf("--cow would keep its layer in %s, inside the project; set data-dir to a folder outside",
 			text.Path(spec.Dirs.Data))
 	}
 	at := slices.IndexFunc(spec.Mounts, func(m overlay.Mount) bool {
-		return m.Kind == overlay.Writable && m.Phase == overlay.Work && m.Source == spec.Project
+		return m.Kind == overlay.Writable && m.Phase < overlay.User && m.Source == spec.Project
 	})
 	if at < 0 {
 		return nil, errors.New("--cow needs a writable project")
@@ -34,7 +60,7 @@ func isolate(spec *job.Spec) (*overlay.Mount, error) {
 			mounts = append(mounts, m)
 			continue
 		}
-		source, _ := overlay.Resolve(m.Source)
+		source, _ := p.Host.Resolve(m.Source)
 		dest := filepath.Clean(cmp.Or(m.Dest, source))
 		switch {
 		case overlay.Within(project.Source, source):

@@ -1,13 +1,9 @@
-// Package job is the one launcher: it turns a Spec into a running sandbox, with
-// its locks, caps and network, and tells why each process in it ended.
-package job
+package plan
 
 import (
-	"os"
 	"slices"
 	"time"
 
-	"sylph-sbx/internal/cache"
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gateway"
 	"sylph-sbx/internal/host"
@@ -17,7 +13,7 @@ import (
 	"sylph-sbx/scope"
 )
 
-// Spec is plain data. It names secrets, and holds a value only in a type that
+// Spec is the sandbox and its command. It names secrets, and holds a value only in a type that
 // prints redacted.
 type Spec struct {
 	Argv    []string
@@ -26,13 +22,11 @@ type Spec struct {
 	Session string
 	Profile string
 
+	Host  *host.Facts
 	Dirs  store.Dirs
 	Bwrap host.Bwrap
 
-	Mounts  []overlay.Mount
-	Caches  []cache.Cache
-	Volumes []string // made, and marked as in use
-	InUse   []string // folders that a shared flock keeps from being cleaned away
+	Mounts []overlay.Mount
 
 	Env       []config.EnvVar // a later entry wins
 	GitConfig []GitSetting
@@ -48,6 +42,7 @@ type Spec struct {
 	ShareLocks []string
 
 	Network  gateway.Policy
+	Model    *gateway.Model // the API of an agent, if it passes the gateway
 	Syscalls sandbox.Syscalls
 	UID, GID int // inside the sandbox
 }
@@ -63,28 +58,10 @@ func (s *Spec) Untrusted() []string {
 	}
 	for _, m := range s.Mounts {
 		if m.Kind == overlay.Writable && !slices.Contains(dirs, m.Source) {
-			if dir, err := overlay.Resolve(m.Source); err == nil {
+			if dir, err := s.Host.Resolve(m.Source); err == nil {
 				dirs = append(dirs, dir)
 			}
 		}
 	}
 	return dirs
-}
-
-// Preview returns what the job would see, and makes nothing.
-func (s *Spec) Preview() (*overlay.View, error) {
-	planned := *s
-	planned.Mounts = slices.Clone(s.Mounts)
-	for i, m := range s.Mounts {
-		isVolume := slices.ContainsFunc(s.Volumes, func(name string) bool { return overlay.Within(s.Dirs.VolumePath(name), m.Source) })
-		if _, err := os.Lstat(m.Source); isVolume && err != nil {
-			planned.Mounts[i] = overlay.Mount{Phase: m.Phase, Kind: overlay.Folder, Dest: m.Dest, Rule: m.Rule + ", made on first use"}
-		}
-	}
-	return planned.view(cache.Preview(s.Dirs, s.Project, s.Caches, s.Bwrap.CanLayer(s.Dirs.Data))...)
-}
-
-// view composes the spec's mounts with those that are known only at the start.
-func (s *Spec) view(more ...overlay.Mount) (*overlay.View, error) {
-	return overlay.Compose(slices.Concat(s.Mounts, more), s.Untrusted()...)
 }

@@ -1,0 +1,115 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"sylph-sbx/internal/admit"
+	"sylph-sbx/internal/cache"
+	"sylph-sbx/internal/etccopy"
+	"sylph-sbx/internal/plan"
+	"sylph-sbx/overlay"
+)
+
+// claim performs the effects that keep what the job needs from being removed while it waits.
+func (j *Job) claim(context.Context) error { return j.performAll(true) }
+
+// prepare performs the others, once it is the job's turn.
+func (j *Job) prepare(context.Context) error { return j.performAll(false) }
+
+func (j *Job) performAll(claims bool) error {
+	for _, effect := range j.effects {
+		if isClaim(effect) != claims {
+			continue
+		}
+		if err := j.perform(effect); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isClaim(effect plan.Effect) bool {
+	switch effect.(type) {
+	case plan.UseVolume, plan.UseFolder:
+		return true
+	}
+	return false
+}
+
+func (j *Job) perform(effect plan.Effect) (err error) {
+	dirs := j.spec.Dirs
+	switch e := effect.(type) {
+	case plan.UseVolume:
+		return j.keep(dirs.UseVolume(e.Name))
+	case plan.OpenLayer:
+		lock, err := e.Layer.Open(e)
+		j.config.Hold = append(j.config.Hold, lock)
+		return err
+	case plan.LeaseCaches:
+		lease, err := cache.Take(dirs, j.spec.Project, e.Caches, e.Mounts)
+		if err == nil {
+			j.config.Hold = append(j.config.Hold, lease.Lock)
+			j.relocate(cache.FirstSlot(dirs, j.spec.Project), lease.Slot)
+		}
+		return j.keep(lease, err)
+	case plan.SeedAgent:
+		return e.Agent.Seed(e.Turn)
+	case plan.ShareLock:
+		_, err = admit.LockFile(dirs, e.Name)
+	case plan.UseFolder:
+		err = j.useFolder(e.Path)
+	case plan.CopyEtc:
+		var dir string
+		if dir, err = etccopy.Prepare(dirs.State, e.Entries, e.Files); err == nil {
+			j.relocate(e.Path, dir)
+			err = j.useFolder(dir)
+		}
+	case plan.MakeFolder:
+		err = os.MkdirAll(e.Path, 0o700)
+	case plan.WriteState:
+		dir := filepath.Dir(e.Path)
+		err = cmp.Or(os.MkdirAll(dir, 0o700), renameio.WriteFile(e.Path, e.Data, 0o600, renameio.WithTempDir(dir)))
+	case plan.RecordMasks:
+		err = dirs.UpdateMaskedFiles(e.Added, e.Released)
+	default:
+		err = errors.ErrUnsupported
+	}
+	if err != nil {
+		return fmt.Errorf("cannot %s: %w", effect, err)
+	}
+	return nil
+}
+
+func (j *Job) useFolder(dir string) error {
+	use := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	return j.keep(use, use.RLock())
+}
+
+// keep holds what an effect took until the job's processes are gone.
+func (j *Job) keep(held io.Closer, err error) error {
+	if err == nil {
+		j.closeAtEnd(held)
+	}
+	return err
+}
+
+// relocate puts the folder that an effect chose in place of the one that stood for it.
+func (j *Job) relocate(planned, chosen string) {
+	for i := range j.spec.Mounts {
+		m := &j.spec.Mounts[i]
+		for _, path := range []*string{&m.Source, &m.Upper, &m.Scratch} {
+			if overlay.Within(planned, *path) {
+				*path = chosen + (*path)[len(planned):]
+			}
+		}
+	}
+}

@@ -1,0 +1,65 @@
+package plan
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+
+	"sylph-sbx/overlay"
+)
+
+// View returns what the job will see once the effects are performed. It performs none.
+func (p *Plan) View() (*overlay.View, error) {
+	host := foreseen{Files: p.Spec.Host.Machine}
+	for _, effect := range p.Effects {
+		host.made = append(host.made, effect.makes()...)
+	}
+	return overlay.Host{Files: host}.Compose(p.Spec.Mounts, p.Spec.Untrusted()...)
+}
+
+// A folder is one that an effect makes.
+type folder struct {
+	path string
+	like string            // the folder that it is a copy of, if any
+	has  func(string) bool // if not nil, which paths below like are in the copy
+}
+
+// foreseen is a host as the effects will leave it.
+type foreseen struct {
+	overlay.Files
+	made []folder
+}
+
+// original returns the file that path will be a copy of, or else path.
+func (f foreseen) original(path string) string {
+	for _, made := range f.made {
+		if made.like == "" || !overlay.Within(made.path, path) {
+			continue
+		}
+		if file := made.like + path[len(made.path):]; made.has == nil || made.has(file) {
+			return file
+		}
+	}
+	return path
+}
+
+func (f foreseen) Lstat(path string) (fs.FileInfo, error) {
+	info, err := f.Files.Lstat(f.original(path))
+	if errors.Is(err, fs.ErrNotExist) && slices.ContainsFunc(f.made, func(made folder) bool { return overlay.Within(path, made.path) }) {
+		return f.Files.Lstat("/") // any folder will do
+	}
+	return info, err
+}
+
+func (f foreseen) Readlink(path string) (string, error) { return f.Files.Readlink(f.original(path)) }
+
+func (f foreseen) ReadDir(path string) ([]fs.DirEntry, error) {
+	entries, err := f.Files.ReadDir(f.original(path))
+	if _, absent := f.Lstat(path); absent == nil && errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
+		_, absent := f.Lstat(path + "/" + entry.Name())
+		return absent != nil
+	}), err
+}
