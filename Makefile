@@ -5,7 +5,7 @@
 # make race        the tests, with the race detector
 # make bench       whole commands against their rivals; BENCH=-list names the parts
 # make microbench  the go test benchmarks; BENCH=REGEXP and PKG=./DIR choose
-# make stress      2,000 runs with signals, kills, hogs and a full disk
+# make stress      2,000 runs with signals, kills, hogs and a full disk; 2,000 faults under apply and its kin
 # make fuzz        each fuzz target for FUZZTIME; FUZZ=REGEXP chooses
 # make transparent real test suites inside and outside, compared test by test
 # make dist        archives, .deb and .rpm for amd64 and arm64, in dist/
@@ -56,7 +56,7 @@ microbench: deps
 	go test -p 1 -timeout 60m -run '^$$' -bench '$(or $(BENCH),.)' $(or $(PKG),./...)
 
 stress: deps
-	go test -v -timeout 40m ./tests/stress -runs 2000 -guest-runs 200 $(STRESS)
+	go test -v -timeout 40m ./tests/stress -runs 2000 -guest-runs 200 -faults 2000 $(STRESS)
 
 fuzz:
 	@scripts/fuzz '$(FUZZTIME)' '$(FUZZ)'

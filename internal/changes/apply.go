@@ -6,9 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
+	"syscall"
+	"time"
 
 	"sylph-sbx/internal/gitdir"
+	"sylph-sbx/internal/patience"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
@@ -25,33 +29,37 @@ type Applied struct {
 
 // Apply brings the changes at or below the absolute paths into the project, or
 // all changes if there is no path. It writes nothing if the host has changed any
-// of the same files. If it is cut short, it can be called again. The run is
-// removed once nothing is left in it.
-func (r *Run) Apply(paths []string) (Applied, error) {
-	if !lstat(r.Project).Mode.isDir() {
-		return Applied{}, fmt.Errorf("the project %s is gone; the run's files are in %s", text.Path(r.Project), text.Path(r.upper()))
-	}
+// of the same files, and passes over one that the host changes meanwhile. If it
+// is cut short, it can be called again. The run is removed once nothing is left in it.
+func (r *Run) Apply(paths []string, notice func(string)) (Applied, error) {
 	chosen, err := r.choose(paths)
 	if err != nil {
 		return Applied{}, err
 	}
+	w, err := r.lockProject(notice)
+	if err != nil {
+		return Applied{}, err
+	}
+	defer w.top.Close()
 	survey := gitdir.Survey(r.Project)
-	if err := survey.Err(); err != nil {
+	if err := cmp.Or(survey.Err(), w.clearLeftovers()); err != nil {
 		return Applied{}, err
 	}
 	allowed, withheld := r.withhold(chosen, survey)
-	pending, err := r.check(allowed)
+	pending, err := w.check(allowed)
 	if err != nil {
 		return Applied{}, err
 	}
 	r.Applying = true
-	if err := r.save(); err != nil {
+	if err := r.save(); err != nil && !isDiskFull(err) {
 		return Applied{}, err
 	}
-	if err := r.write(pending); err != nil {
+	w.announceDeletions(pending, notice)
+	if err := w.write(pending); err != nil {
 		return Applied{}, text.Hint(fmt.Errorf("the run %s is partly applied: %w", r.Name, err),
 			"mend that, then run the same command again to finish")
 	}
+	allowed = slices.DeleteFunc(allowed, func(e entry) bool { return w.conflicts[e.Path] })
 	applied := Applied{Summary: summarize(allowed), Warnings: survey.Warnings()}
 	if len(withheld) > 0 {
 		applied.Warnings = append(applied.Warnings,
@@ -60,7 +68,49 @@ func (r *Run) Apply(paths []string) (Applied, error) {
 	}
 	err = r.forget(allowed)
 	applied.Left = summarize(r.Entries)
+	if len(w.conflicts) > 0 {
+		err = errors.Join(err, w.conflict("the rest was applied, but meanwhile the host has changed, or has open for writing"))
+	}
 	return applied, err
+}
+
+// lockProject makes applies to one project take turns.
+func (r *Run) lockProject(notice func(string)) (*writer, error) {
+	path, _ := filepath.EvalSymlinks(r.Project)
+	top, err := os.OpenFile(path, syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, fmt.Errorf("the project %s is gone; the run's files are in %s", text.Path(r.Project), text.Path(r.upper()))
+	}
+	// Where folders take no lock, each file is still safe by itself.
+	if errors.Is(patience.Lock(top, time.Second), syscall.EWOULDBLOCK) {
+		notice("waiting for another apply, or another holder of a lock on " + text.Path(r.Project))
+		_ = syscall.Flock(int(top.Fd()), syscall.LOCK_EX)
+	}
+	return &writer{Run: r, top: top, expected: map[name]state{}, isTwin: r.twins(), conflicts: map[name]bool{}}, nil
+}
+
+// twins returns the files of the host that are hard links of one another.
+func (r *Run) twins() map[name]bool {
+	first, isTwin := map[uint64]name{}, map[name]bool{}
+	for _, e := range r.Entries {
+		if other, seen := first[e.Host.Inode]; seen && e.Host.Mode.isFile() {
+			isTwin[other], isTwin[e.Path] = true, true
+		}
+		first[e.Host.Inode] = e.Path
+	}
+	return isTwin
+}
+
+func (w *writer) announceDeletions(entries []entry, notice func(string)) {
+	var deleted []name
+	for _, e := range entries {
+		if e.deletesFile() && w.removes(e) {
+			deleted = append(deleted, e.Path)
+		}
+	}
+	if len(deleted) > 0 {
+		notice("deleting:" + w.nameDeletions(deleted))
+	}
 }
 
 // choose returns the entries at or below the paths, and the folders above them.
@@ -120,46 +170,56 @@ func (r *Run) withhold(entries []entry, survey *gitdir.Project) (allowed []entry
 
 // check returns the entries that the host does not have yet, with every folder,
 // or an error that names the conflicts.
-func (r *Run) check(entries []entry) (pending []entry, err error) {
-	host, known := newHostTree(r.Project), r.byPath()
-	var conflicts []string
+func (w *writer) check(entries []entry) (pending []entry, err error) {
+	host, known := newHostTree(w.Project), w.byPath()
 	for _, e := range entries {
 		now := host.lstat(e.Path)
-		if e.Touched && r.hostChanged(e, now) || !e.Touched && !e.Mode.isDir() && host.has(e, r.upper()) {
+		changed := w.hostChanged(e, now, w.Applying && w.isTwin[e.Path])
+		changed = changed || now.Mode.isFile() && isOpenForWriting(e.Path.in(w.Project))
+		if e.Touched && changed || !e.Touched && !e.Mode.isDir() && host.has(e, w.upper()) {
 			continue
 		}
-		pending = append(pending, e)
-		if r.hostChanged(e, now) {
-			conflicts = append(conflicts, string(e.Path))
+		pending, w.expected[e.Path] = append(pending, e), now
+		if changed {
+			w.conflicts[e.Path] = true
 		}
 		if now.Mode.isDir() && !e.Mode.isDir() {
-			children, _ := os.ReadDir(e.Path.in(r.Project))
+			children, _ := os.ReadDir(e.Path.in(w.Project))
 			for _, child := range children {
 				if path := e.Path.child(child.Name()); known[path].Path == "" {
-					conflicts = append(conflicts, string(path))
+					w.conflicts[path] = true
 				}
 			}
 		}
 	}
-	if len(conflicts) > 0 {
-		err = errors.New("nothing was applied: the host has changed what the run " + r.Name + " changed too:\n  " +
-			listSome(conflicts, namesInMessage, "\n  "))
-		err = text.Hint(err, "apply the others by name (sylph-sbx apply %s PATH...), or run the job again", r.Name)
+	if len(w.conflicts) > 0 {
+		err = text.Hint(w.conflict("nothing was applied: the host has changed, or has open for writing"),
+			"apply the others by name (sylph-sbx apply %s PATH...), or run the job again", w.Name)
 	}
 	return pending, err
 }
 
+func (w *writer) conflict(what string) error {
+	var paths []string
+	for _, path := range slices.Sorted(maps.Keys(w.conflicts)) {
+		paths = append(paths, string(path))
+	}
+	return text.Hint(fmt.Errorf("%s, what the run %s changed too:\n  %s", what, w.Name, listSome(paths, namesInMessage, "\n  ")),
+		"the job's files are in %s", text.Path(w.upper()))
+}
+
 // hostChanged reports whether now is not the file that the job started from.
-func (r *Run) hostChanged(e entry, now state) bool {
+// Replacing a file changes the ctime of its other hard links.
+func (r *Run) hostChanged(e entry, now state, anyCtime bool) bool {
 	switch {
 	case now.Mode.isDir():
 		return !e.Host.Mode.isDir() && !e.Mode.isDir()
 	case e.Staged != "" && now != e.Host && now.Mode.isFile():
 		return e.Staged != gitdir.Survey(r.Project).IndexDigest(e.Path.in(r.Project))
-	case r.Applying && now.Mode == 0:
-		return false // cut short between removing one file and making the other
-	case r.Applying:
-		now.Ctime = e.Host.Ctime // replacing a file changes that of its hard links
+	case now.Mode == 0 && e.Host.Mode != 0 && e.Host.Mode.isDir() != e.Mode.isDir():
+		return false // the job removed it too, to put a folder in a file's place or the reverse
+	case anyCtime:
+		now.Ctime = e.Host.Ctime
 	}
 	return e.Raced || now != e.Host
 }
@@ -177,5 +237,5 @@ func (r *Run) forget(applied []entry) error {
 	if !slices.ContainsFunc(r.Entries, entry.isChange) {
 		return r.remove()
 	}
-	return cmp.Or(r.save(), r.tidy())
+	return r.keep()
 }

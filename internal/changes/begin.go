@@ -51,6 +51,9 @@ func (l *Layer) Open(asked plan.OpenLayer) (*os.File, error) {
 		r.Close()
 		return nil, fmt.Errorf("cannot set up the run %s: %w", r.Name, err)
 	}
+	if how == byOverlay {
+		r.startCensus()
+	}
 	l.run = r
 	return r.lock, nil
 }
@@ -85,9 +88,14 @@ func (r *Run) prepare(how method) error {
 	if r.Applying {
 		return fmt.Errorf("it is half applied; finish that with sylph-sbx apply %s", r.Name)
 	}
+	if len(r.Entries) > 0 { // a full disk may have kept them off the record, and tidy trusts that
+		if err := r.save(); err != nil {
+			return err
+		}
+	}
 	r.StartedAt = time.Now()
 	host := newHostTree(r.Project)
-	r.Entries = slices.DeleteFunc(r.Entries, func(e entry) bool { return e.Touched && r.hostChanged(e, host.lstat(e.Path)) })
+	r.Entries = slices.DeleteFunc(r.Entries, func(e entry) bool { return e.Touched && r.hostChanged(e, host.lstat(e.Path), false) })
 	if err := cmp.Or(os.MkdirAll(r.upper(), 0o700), r.tidy()); err != nil {
 		return err
 	}

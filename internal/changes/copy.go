@@ -41,10 +41,8 @@ func (r *Run) fill() error {
 		switch {
 		case file.Mode.isDir():
 			err = os.Mkdir(to, 0o700)
-		case file.Mode.isLink():
-			err = copyLink(from, to)
-		case file.Mode.isFile():
-			err = copyFile(from, to, file)
+		case hasContent(file.Mode):
+			err = copyEntry(from, to, file.Mode, file.Mtime) // with its time, a warm build folder stays warm
 		default:
 			return false, nil
 		}
@@ -67,16 +65,15 @@ func (r *Run) fill() error {
 	return store.WriteRecord(r.file(copiedFile), copies)
 }
 
-func copyLink(from, to string) error {
-	target, err := os.Readlink(from)
-	if err != nil {
-		return err
+// copyEntry makes a new file or symlink.
+func copyEntry(from, to string, m mode, mtime int64) error {
+	if m.isLink() {
+		target, err := os.Readlink(from)
+		if err != nil {
+			return err
+		}
+		return os.Symlink(target, to)
 	}
-	return os.Symlink(target, to)
-}
-
-// copyFile keeps the modification time, so that a warm build folder stays warm.
-func copyFile(from, to string, file state) error {
 	source, err := openFile(from)
 	if err != nil {
 		return err
@@ -86,18 +83,34 @@ func copyFile(from, to string, file state) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(copyContent(target, source, file.Mode), target.Close(), setMtime(to, file.Mtime))
+	return cmp.Or(copyContent(target, source), unix.Fchmod(int(target.Fd()), m.carried().perm()), target.Close(), setMtime(to, mtime))
 }
 
-// copyContent shares the blocks where the file system can: io.Copy between two
-// files is copy_file_range.
-func copyContent(target, source *os.File, m mode) error {
-	if _, err := io.Copy(target, source); err != nil {
-		return err
+// copyContent leaves the holes of a sparse file out, and shares blocks where the
+// file system can: io.CopyN between two files is copy_file_range.
+func copyContent(target, source *os.File) error {
+	for end := int64(0); ; {
+		start, err := source.Seek(end, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) { // nothing but a hole is left
+			size, err := source.Seek(0, io.SeekEnd)
+			return cmp.Or(err, target.Truncate(size))
+		} else if err != nil {
+			return err
+		}
+		if end, err = source.Seek(start, unix.SEEK_HOLE); err != nil {
+			return err
+		}
+		for _, file := range []*os.File{source, target} {
+			if _, err := file.Seek(start, io.SeekStart); err != nil {
+				return err
+			}
+		}
+		if _, err := io.CopyN(target, source, end-start); err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
 	}
-	return unix.Fchmod(int(target.Fd()), m.carried().perm())
 }
 
 func setMtime(path string, nanoseconds int64) error {
-	return unix.UtimesNano(path, []unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(nanoseconds)})
+	return unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(nanoseconds)}, unix.AT_SYMLINK_NOFOLLOW)
 }

@@ -57,9 +57,8 @@ func (r *Run) Diff(ctx context.Context, options DiffOptions, w io.Writer) (notes
 		if err != nil {
 			return nil, err
 		}
-		if files = slices.DeleteFunc(files, func(e entry) bool { return ignored[e.Path] }); len(ignored) > 0 {
-			notes = append(notes, fmt.Sprintf("not shown: %d git-ignored; see them with --ignored", len(ignored)))
-		}
+		notes = append(notes, r.notesOnIgnored(files, ignored)...)
+		files = slices.DeleteFunc(files, func(e entry) bool { return ignored[e.Path] })
 	}
 	before, after, stale := r.sides(files)
 	if err := git.diff(before, after, options.Stat, w); err != nil {
@@ -74,6 +73,22 @@ func (r *Run) Diff(ctx context.Context, options DiffOptions, w io.Writer) (notes
 	return notes, nil
 }
 
+func (r *Run) notesOnIgnored(files []entry, ignored map[name]bool) (notes []string) {
+	var deleted []name
+	for _, e := range files {
+		if ignored[e.Path] && e.deletesFile() {
+			deleted = append(deleted, e.Path)
+		}
+	}
+	if len(ignored) > 0 {
+		notes = append(notes, fmt.Sprintf("not shown: %d git-ignored; see them with --ignored", len(ignored)))
+	}
+	if len(deleted) > 0 {
+		notes = append(notes, "warning: of those, apply would delete:"+r.nameDeletions(deleted))
+	}
+	return notes
+}
+
 // sides returns the files that the host and the layer have, and those that the
 // host has changed since.
 func (r *Run) sides(files []entry) (before, after []name, stale []string) {
@@ -86,7 +101,7 @@ func (r *Run) sides(files []entry) (before, after []name, stale []string) {
 		if hasContent(e.Mode) {
 			after = append(after, e.Path)
 		}
-		if r.hostChanged(e, now) && !host.has(e, r.upper()) {
+		if r.hostChanged(e, now, false) && !host.has(e, r.upper()) {
 			stale = append(stale, string(e.Path))
 		}
 	}

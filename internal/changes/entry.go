@@ -35,6 +35,8 @@ func (n name) in(dir string) string { return filepath.Join(dir, string(n)) }
 
 func (n name) child(base string) name { return name(filepath.Join(string(n), base)) }
 
+func (n name) base() name { return name(filepath.Base(string(n))) }
+
 func (n name) parent() name { return name(filepath.Dir(string(n))) }
 
 // ancestors yields the folders above n, upwards, without the project itself.
@@ -48,7 +50,7 @@ func (n name) ancestors() iter.Seq[name] {
 
 func (n name) inGit() bool { return strings.Contains("/"+string(n)+"/", "/.git/") }
 
-func (n name) isIndex() bool { return n.inGit() && filepath.Base(string(n)) == "index" }
+func (n name) isIndex() bool { return n.inGit() && n.base() == "index" }
 
 // mode is a file's type and permissions as stat gives them, or 0 for no file.
 type mode uint32
@@ -136,17 +138,24 @@ func (h hostTree) hasDir(path name) bool {
 
 // has reports whether the host's path already is what the layer in upper holds.
 func (h hostTree) has(e entry, upper string) bool {
-	now := h.lstat(e.Path)
-	ours, theirs := e.Path.in(upper), e.Path.in(h.root)
+	if !h.hasDir(e.Path.parent()) {
+		return e.Mode == 0
+	}
+	return e.isAt(e.Path.in(h.root), upper)
+}
+
+// isAt reports whether the file at path is what the layer in upper holds.
+func (e entry) isAt(path, upper string) bool {
+	now, ours := lstat(path), e.Path.in(upper)
 	switch {
 	case e.Mode == 0 || now.Mode.carried() != e.Mode:
 		return now.Mode == e.Mode
 	case e.Mode.isLink():
 		a, _ := os.Readlink(ours)
-		b, _ := os.Readlink(theirs)
+		b, _ := os.Readlink(path)
 		return a == b
 	case e.Mode.isFile():
-		return now.Size == lstat(ours).Size && sameContent(ours, theirs)
+		return now.Size == lstat(ours).Size && sameContent(ours, path)
 	}
 	return true
 }

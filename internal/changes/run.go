@@ -57,8 +57,9 @@ const (
 // Run is a layer that this process has locked.
 type Run struct {
 	record
-	dirs store.Dirs
-	lock *os.File
+	dirs   store.Dirs
+	lock   *os.File
+	census *census // while a job runs on an overlay
 }
 
 func runsDir(dirs store.Dirs) string { return filepath.Join(dirs.Data, "layers") }

@@ -2,6 +2,7 @@ package changes
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -33,6 +34,8 @@ type settlement struct {
 	earlier map[name]entry // from the jobs before it
 	copied  map[name]copied
 	found   map[name]entry
+	folders map[name]uint64 // from the census
+	swapped map[name]bool
 	survey  func() *gitdir.Project
 }
 
@@ -43,6 +46,7 @@ func (r *Run) settle() error {
 		return nil
 	}
 	s := settlement{Run: r, host: newHostTree(r.Project), earlier: r.byPath(), found: map[name]entry{}}
+	s.folders, s.swapped = r.census.result(), map[name]bool{}
 	s.survey = sync.OnceValue(func() *gitdir.Project { return gitdir.Survey(r.Project) })
 	read := s.readOverlay
 	if r.Unsettled == byCopy {
@@ -56,11 +60,22 @@ func (r *Run) settle() error {
 	if len(r.Entries) == 0 {
 		return nil
 	}
-	if err := r.save(); err != nil {
+	return r.keep()
+}
+
+// keep saves the entries and tidies the layer. On a full disk it leaves both as
+// they are: the next process works the same out from them again.
+func (r *Run) keep() error {
+	err := r.save()
+	if isDiskFull(err) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	return r.tidy()
 }
+
+func isDiskFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 
 func (r *Run) byPath() map[name]entry {
 	entries := make(map[name]entry, len(r.Entries))
@@ -75,7 +90,7 @@ func (s *settlement) add(path name, left mode) {
 	e, known := s.earlier[path]
 	if !known {
 		e.Host = s.host.lstat(path)
-		e.Raced = !e.Host.Mode.isDir() && e.Host.Ctime >= s.StartedAt.UnixNano()
+		e.Raced = e.Host.Mode != 0 && !e.Host.Mode.isDir() && (e.Host.Ctime >= s.StartedAt.UnixNano() || s.inSwappedFolder(path))
 		if dir, ok := s.earlier[path.parent()]; ok && !dir.Mode.isDir() || s.found[path.parent()].Raced {
 			e.Raced = e.Host.Mode != 0 // made in a folder that an earlier job had removed
 		}

@@ -3,69 +3,101 @@ package changes
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/untrusted"
 )
 
-// partialName is where a file is written before it takes its place. It is fixed,
-// so that an apply that is run again reuses what one cut short has left.
-const partialName = ".sylph-sbx-apply"
-
-// writer changes the project, and through os.Root nothing outside it.
+// writer changes the project, and nothing outside it. Every step can be repeated.
 type writer struct {
-	root  *os.Root
-	upper string
+	*Run
+	top *os.File // the project, locked, at a path with no symlink
+	// expected has the host's files as they were checked.
+	expected map[name]state
+	// isTwin has those that are hard links of one another.
+	isTwin map[name]bool
+	// conflicts are the paths that the host has changed since.
+	conflicts map[name]bool
 }
 
-// write makes the project match entries that check has passed. Every step can be
-// repeated, and a file is replaced whole or not at all.
-func (r *Run) write(entries []entry) error {
-	root, err := os.OpenRoot(r.Project)
-	if err != nil {
-		return err
+// at does one step for an entry. A conflict stops that entry and those below it.
+func (w *writer) at(e entry, step func(*place) error) error {
+	if w.conflicts[e.Path] || w.conflicts[e.Path.parent()] {
+		w.conflicts[e.Path] = true
+		return nil
 	}
-	defer root.Close()
-	w := writer{root, r.upper()}
+	p, err := w.openPlace(w.top.Name(), e)
+	if err = conflictIfGone(err); err == nil {
+		defer p.folder.Close()
+		err = step(p)
+	}
+	if errors.Is(err, errHostChanged) {
+		w.conflicts[e.Path] = true
+	} else if err != nil {
+		return fmt.Errorf("cannot write %s: %w", text.Path(string(e.Path)), cmp.Or(errors.Unwrap(err), err))
+	}
+	return nil
+}
+
+// clearLeftovers finishes what an apply that was killed has begun.
+func (w *writer) clearLeftovers() error {
+	host, seen := newHostTree(w.Project), map[name]bool{}
+	for _, e := range w.Entries {
+		dir := e.Path.parent()
+		hasPartial := !seen[dir] && host.lstat(dir.child(string(w.spareName("")))).Mode != 0
+		if seen[dir] = true; !hasPartial && host.lstat(dir.child(string(w.spareName(e.Path)))).Mode == 0 {
+			continue
+		}
+		err := w.at(e, func(p *place) error { return cmp.Or(os.RemoveAll(p.partial), p.judgeAside(e.Host)) })
+		if err != nil {
+			return err
+		}
+	}
+	clear(w.conflicts) // check finds them again
+	return nil
+}
+
+// write makes the project match entries that check has passed.
+func (w *writer) write(entries []entry) error {
 	for _, step := range []func([]entry) error{w.openFolders, w.remove, w.makeFolders, w.putFiles, w.closeFolders} {
 		if err := step(entries); err != nil {
 			return err
 		}
 	}
 	// The layer may be the only other copy, and it goes next.
-	top, err := root.Open(".")
-	if err != nil {
-		return err
-	}
-	defer top.Close()
-	return unix.Syncfs(int(top.Fd()))
+	return unix.Syncfs(int(w.top.Fd()))
 }
 
-// hostMode is 0 below a symlink, which must be a file that the run replaces.
-func (w writer) hostMode(path name) mode { return newHostTree(w.root.Name()).lstat(path).Mode }
-
-func (w writer) chmod(path name, m mode) error {
-	perm := fs.FileMode(m) & fs.ModePerm
-	if m&unix.S_ISGID != 0 {
-		perm |= fs.ModeSetgid
+// setFolderMode calls choose with the mode of the folder at path, if there is one.
+func (w *writer) setFolderMode(path name, choose func(now mode) mode) error {
+	folder, err := untrusted.NoLinks(path.in(w.top.Name()), unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil // the steps that need it tell
 	}
-	if m&unix.S_ISVTX != 0 {
-		perm |= fs.ModeSticky
+	defer folder.Close()
+	through := fmt.Sprintf("/proc/self/fd/%d", folder.Fd())
+	var stat unix.Stat_t
+	if err = unix.Stat(through, &stat); err == nil && choose(mode(stat.Mode)) != mode(stat.Mode) {
+		err = unix.Chmod(through, choose(mode(stat.Mode)).perm())
 	}
-	return w.root.Chmod(string(path), perm)
+	if err != nil {
+		return fmt.Errorf("cannot set the mode of %s: %w", text.Path(string(path)), err)
+	}
+	return nil
 }
 
 // openFolders makes read-only folders writable until closeFolders.
-func (w writer) openFolders(entries []entry) error {
+func (w *writer) openFolders(entries []entry) error {
 	for _, e := range entries {
-		if !e.Host.Mode.isDir() && !e.Mode.isDir() {
-			continue
-		}
-		if now := w.hostMode(e.Path); now.isDir() && now&0o700 != 0o700 {
-			if err := w.chmod(e.Path, now|0o700); err != nil {
+		if e.Host.Mode.isDir() || e.Mode.isDir() {
+			if err := w.setFolderMode(e.Path, func(now mode) mode { return now | 0o700 }); err != nil {
 				return err
 			}
 		}
@@ -74,13 +106,10 @@ func (w writer) openFolders(entries []entry) error {
 }
 
 // remove takes away what was deleted, or what a rename cannot replace.
-func (w writer) remove(entries []entry) error {
+func (w *writer) remove(entries []entry) error {
 	for _, e := range slices.Backward(entries) {
-		if e.Host.Mode == 0 {
-			continue
-		}
-		if now := w.hostMode(e.Path); now != 0 && (e.Mode == 0 || now.isDir() != e.Mode.isDir()) {
-			if err := w.root.Remove(string(e.Path)); err != nil {
+		if w.removes(e) {
+			if err := w.at(e, func(p *place) error { return p.delete(w.current(p)) }); err != nil {
 				return err
 			}
 		}
@@ -88,12 +117,40 @@ func (w writer) remove(entries []entry) error {
 	return nil
 }
 
-func (w writer) makeFolders(entries []entry) error {
+func (w *writer) removes(e entry) bool {
+	now := w.expected[e.Path].Mode
+	return now != 0 && (e.Mode == 0 || now.isDir() != e.Mode.isDir())
+}
+
+// current is the state that the host's file must have. Replacing one of its hard
+// links has changed its ctime.
+func (w *writer) current(p *place) state {
+	expected := w.expected[p.Path]
+	if w.removes(p.entry) && lstat(p.target).Mode == 0 {
+		return state{}
+	}
+	if w.isTwin[p.Path] {
+		expected.Ctime = lstat(p.target).Ctime
+	}
+	return expected
+}
+
+func (w *writer) makeFolders(entries []entry) error {
 	for _, e := range entries {
-		if e.Mode.isDir() && !w.hostMode(e.Path).isDir() {
-			if err := w.root.Mkdir(string(e.Path), 0o700); err != nil {
-				return err
+		if !e.Mode.isDir() || w.expected[e.Path].Mode.isDir() {
+			continue
+		}
+		err := w.at(e, func(p *place) error {
+			err := os.Mkdir(p.target, 0o700)
+			if errors.Is(err, fs.ErrExist) && !lstat(p.target).Mode.isDir() {
+				return errHostChanged
+			} else if errors.Is(err, fs.ErrExist) {
+				return nil
 			}
+			return err
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return nil
@@ -101,62 +158,49 @@ func (w writer) makeFolders(entries []entry) error {
 
 // putFiles gives files new modification times, so that a build sees them as
 // changed, but in the job's order, so that what the job built stays up to date.
-func (w writer) putFiles(entries []entry) error {
+func (w *writer) putFiles(entries []entry) error {
 	written := map[name]int64{}
 	files := slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.Mode == 0 || e.Mode.isDir() })
 	for _, e := range files {
-		written[e.Path] = lstat(e.Path.in(w.upper)).Mtime
+		written[e.Path] = lstat(e.Path.in(w.upper())).Mtime
 	}
 	slices.SortStableFunc(files, func(a, b entry) int { return cmp.Compare(written[a.Path], written[b.Path]) })
-	mtime := time.Now()
+	mtime := time.Now().UnixNano()
 	for i, e := range files {
 		if i > 0 && written[e.Path] > written[files[i-1].Path] {
-			mtime = mtime.Add(time.Nanosecond)
+			mtime++
 		}
-		partial := string(e.Path.parent().child(partialName))
-		if err := w.root.Remove(partial); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		err := w.at(e, func(p *place) error {
+			err := copyEntry(e.Path.in(w.upper()), p.partial, e.Mode, mtime)
+			if err == nil {
+				err = p.replace(w.current(p))
+			}
+			if err != nil {
+				_ = os.Remove(p.partial) // else the next apply does
+			}
 			return err
-		}
-		if err := w.put(e, partial, mtime); err != nil {
-			return errors.Join(err, w.root.RemoveAll(partial))
-		}
-		if err := w.root.Rename(partial, string(e.Path)); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w writer) put(e entry, path string, mtime time.Time) error {
-	if e.Mode.isLink() {
-		target, err := os.Readlink(e.Path.in(w.upper))
-		if err != nil {
-			return err
-		}
-		return w.root.Symlink(target, path)
-	}
-	source, err := openFile(e.Path.in(w.upper))
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	target, err := w.root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(copyContent(target, source, e.Mode), target.Close(), w.root.Chtimes(path, time.Time{}, mtime))
-}
-
 // closeFolders sets the modes of folders, but keeps one that only the host has changed.
-func (w writer) closeFolders(entries []entry) error {
+func (w *writer) closeFolders(entries []entry) error {
 	for _, e := range slices.Backward(entries) {
 		if !e.Mode.isDir() {
 			continue
 		}
-		if now := w.hostMode(e.Path); now != e.Mode && (!e.isPassage() || now == e.Mode|0o700) {
-			if err := w.chmod(e.Path, e.Mode); err != nil {
-				return err
+		err := w.setFolderMode(e.Path, func(now mode) mode {
+			if e.isPassage() && now != e.Mode|0o700 {
+				return now
 			}
+			return e.Mode
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -46,8 +46,8 @@ func applyRun(runs cowRuns, name, paths []string) error {
 			paths[i] = filepath.Join(runs.dir, path)
 		}
 	}
-	applied, err := run.Apply(paths)
-	if err != nil {
+	applied, err := run.Apply(paths, notice)
+	if err != nil && applied.Summary.String() == "" {
 		return err
 	}
 	notice(fmt.Sprintf("applied %s: %s", run.Name, cmp.Or(applied.Summary.String(), "no change")))
@@ -57,5 +57,5 @@ func applyRun(runs cowRuns, name, paths []string) error {
 	if left := applied.Left.String(); left != "" {
 		notice(fmt.Sprintf("still in %s: %s", run.Name, left))
 	}
-	return nil
+	return err
 }

@@ -28,15 +28,13 @@ type world struct {
 }
 
 // newWorld notes which files a calm life leaves, for checkRecovery.
-func newWorld(t *testing.T, smallDisk bool) *world {
+func newWorld(t *testing.T, cramped bool) *world {
 	w := &world{Env: harness.New(t), t: t}
 	w.Setenv("TMPDIR", w.Root+"/tmp")
 	w.Sh(`mkdir -p "$TMPDIR" ~/.local/state; echo original >kept; echo hidden >secret`)
 	w.Git()
-	if smallDisk {
-		const script = "mount -t tmpfs -o size=8m small ~/.local/state && echo mounted && exec sleep 9999"
-		w.holder = w.Start(w.Command("unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-c", script)).
-			Await("mounted").Process.Pid
+	if cramped {
+		w.mountSmallDisks(".local/state")
 	}
 	w.sbx(strings.Fields("--net public --volume shared:/shared --queue --lock one --lock other --cow=calm touch new")...).OK()
 	w.sbx("--blacklist", "true").OK()
@@ -44,6 +42,15 @@ func newWorld(t *testing.T, smallDisk bool) *world {
 	w.tidy()
 	w.calm = w.files()
 	return w
+}
+
+const smallDisk = 8 << 20
+
+// mountSmallDisks puts one on each of these folders of the home.
+func (w *world) mountSmallDisks(folders ...string) {
+	script := fmt.Sprintf("cd; for dir; do mkdir -p $dir; mount -t tmpfs -o size=%d small $dir; done; echo mounted; exec sleep 9999", smallDisk)
+	unshare := w.Command("unshare", append([]string{"--map-current-user", "--keep-caps", "--mount", "sh", "-ec", script, "sh"}, folders...)...)
+	w.holder = w.Start(unshare).Await("mounted").Process.Pid
 }
 
 // enter returns a command that sees the world's state disk. nsenter does not fork.
@@ -66,7 +73,7 @@ func (w *world) keepFilling(period time.Duration) (stop func()) {
 	quit := make(chan struct{})
 	go func() {
 		for {
-			if err := os.WriteFile(filler, make([]byte, 9<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+			if err := os.WriteFile(filler, make([]byte, smallDisk+1), 0o600); !errors.Is(err, syscall.ENOSPC) {
 				w.t.Errorf("the disk did not fill up: %v", err)
 			}
 			time.Sleep(period)

@@ -32,15 +32,7 @@ func TestAConflictAppliesNothing(t *testing.T) {
 
 func TestAHostChangeDuringTheRun(t *testing.T) {
 	eachMode(t, func(t *testing.T, e *harness.Env) {
-		cmd := e.Command("sylph-sbx", "--cow=try", "sh", "-c", "echo job >file; rm -r dir/sub; echo ready; cat")
-		stdin, err := cmd.StdinPipe()
-		if err != nil {
-			t.Fatal(err)
-		}
-		p := e.Start(cmd).Await("ready")
-		e.Sh("echo host >file; echo host >dir/a; echo host >unrelated")
-		stdin.Close()
-		p.Wait().OK()
+		during(t, e, "echo job >file; rm -r dir/sub", "echo host >file; echo host >dir/a; echo host >unrelated")
 		e.Sh("echo host >dir/sub/later")
 		cow(e, "true").OK()
 		e.Sbx("diff").OK().Says("undo the host's own changes to").Omits("unrelated", "dir/a")
@@ -51,16 +43,7 @@ func TestAHostChangeDuringTheRun(t *testing.T) {
 func TestAFileThatTheHostDeletesDuringTheRunStaysDeleted(t *testing.T) {
 	eachMode(t, func(t *testing.T, e *harness.Env) {
 		e.Sh("echo untracked >notes; touch -d 2020-01-01 file")
-		cmd := e.Command("sylph-sbx", "--cow=try", "sh", "-ec",
-			"echo job >>notes; sed -i s/b/job/ dir/sub/b; mv file moved; echo job >new; echo ready; cat")
-		stdin, err := cmd.StdinPipe()
-		if err != nil {
-			t.Fatal(err)
-		}
-		p := e.Start(cmd).Await("ready")
-		e.Sh("rm -r notes dir/sub")
-		stdin.Close()
-		p.Wait().OK()
+		during(t, e, "echo job >>notes; sed -i s/b/job/ dir/sub/b; mv file moved; echo job >new", "rm -r notes dir/sub")
 		e.Sbx("apply").Exits(125).Says("\n  notes", "\n  dir/sub/b").Omits("moved", "new")
 		e.Sbx("apply", "--", "file", "moved", "new").OK()
 	})
