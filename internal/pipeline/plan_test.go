@@ -135,6 +135,7 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		{script + "list[${v}]=1\n", ":7: ${v} is used in arithmetic"},
 		{script + "declare -i n=${v}\n", ":7: ${v} is used in arithmetic"},
 		{script + "cat <<'E'\n    ${v}\n    E\n", ":8: ${v} is in a here-document"},
+		{script + "echo \"${v}\n", ":7: not a shell script"},
 		{aliases + step, "with its aliases written out"},
 		{"steps: &s [*s]\n", "with its aliases written out"},
 		{variables + step, "with its variables written out"},

@@ -1,19 +1,36 @@
 package pipeline
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"sylph-sbx/internal/text"
 )
+
+// maxScript bounds how deep the parser can be led.
+const maxScript = 128 << 10
 
 // inScript turns each ${NAME} into a reference to a variable of the environment,
 // quoted to suit its place. No text of a value enters the script, so none can
 // become code unless the script itself hands it to an interpreter.
 func (v *variables) inScript(in value) (string, error) {
-	s := scan(in.text)
+	if !strings.Contains(in.text, "${") {
+		return v.inText(in)
+	}
+	if len(in.text) > maxScript {
+		return "", errorAt(in.line, "a script with variables may have %s; put the rest in a file", text.Bytes(maxScript))
+	}
+	s, err := scan(in.text)
+	if fault, ok := errors.AsType[syntax.ParseError](err); ok {
+		return "", errorAt(in.lineAt(min(int(fault.Pos.Offset()), len(in.text))), "not a shell script: %s", fault.Text)
+	} else if err != nil {
+		return "", errorAt(in.line, "not a shell script: %w", err)
+	}
 	for _, offset := range slices.Sorted(maps.Keys(s.modified)) {
 		name := s.modified[offset]
 		if _, ours := v.values[name]; ours && !s.own[name] {
