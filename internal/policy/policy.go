@@ -100,7 +100,7 @@ type planner struct {
 // Resolve plans a job.
 func Resolve(request Request) (*plan.Plan, error) {
 	p, err := newPlanner(request)
-	if err != nil {
+	if err = cmp.Or(err, p.Settings.Refusal); err != nil {
 		return nil, err
 	}
 	if err := p.run(steps[p.Purpose]...); err != nil {
