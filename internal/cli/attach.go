@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/signal"
 	"syscall"
@@ -20,16 +22,23 @@ const joinWord = "--join"
 
 func attachCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "attach NAME",
-		Short: "Join a running session on this terminal",
+		Use:   "attach NAME [-- COMMAND...]",
+		Short: "Join a running session, or run a command beside its agent",
 		Long: `Joins an interactive session; Ctrl-b d detaches again. For a headless session
-it opens a shell in the sandbox, beside the agent.`,
+it opens a shell in the sandbox, beside the agent. With a command, it runs that
+there and exits with its status.`,
+		Example: "  sylph-sbx attach fix-login -- git status --short",
 	}
-	return onSession(cmd, 0, func(m session.Manager, info session.Info, _ []string) error {
-		switch {
+	return onSession(cmd, math.MaxInt32, func(m session.Manager, info session.Info, argv []string) error {
+		switch dash := cmd.ArgsLenAtDash(); {
+		case len(argv) > 0 && (dash < 0 || cmd.Flags().NArg()-dash != len(argv)):
+			return text.Hint(errors.New("a command goes after --"), "sylph-sbx attach %s -- %s", info.Name, text.Quote(argv...))
 		case info.State.Ended():
 			return text.Hint(fmt.Errorf("%s has ended: %s", info.Name, info.Outcome()),
 				"go on with it on this terminal: sylph-sbx resume --background=false %s", info.Name)
+		case len(argv) > 0:
+			status, err := m.Exec(cmd.Context(), info.Name, argv, hasTerminal())
+			return cmp.Or(err, error(exitStatus(status)))
 		case !hasTerminal():
 			return text.Hint(errors.New("attach needs a terminal"), "follow the session with sylph-sbx logs -f %s", info.Name)
 		case !info.Interactive:
@@ -40,9 +49,18 @@ it opens a shell in the sandbox, beside the agent.`,
 }
 
 func joinCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: joinWord}
+	cmd := &cobra.Command{Use: joinWord, Args: takes(1, 1)}
 	quiet := cmd.Flags().Bool("quiet", false, "")
-	return onSession(cmd, 0, func(m session.Manager, info session.Info, _ []string) error {
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		dirs, err := store.Open("") // records do not move with data-dir, so this needs no config
+		if err != nil {
+			return err
+		}
+		m := session.Manager{Dirs: dirs, Notice: notice}
+		info, err := m.Get(args[0])
+		if err != nil {
+			return err
+		}
 		// Until the keyboard is the agent's, Ctrl-C means what it does for any command.
 		interrupts := make(chan os.Signal, 1)
 		signal.Notify(interrupts, syscall.SIGINT)
@@ -58,7 +76,8 @@ func joinCommand() *cobra.Command {
 			return attachTo(cmd.Context(), m, info)
 		}
 		return followToEnd(cmd.Context(), m, info, *quiet)
-	})
+	}
+	return cmd
 }
 
 func attachTo(ctx context.Context, m session.Manager, info session.Info) error {

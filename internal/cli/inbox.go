@@ -49,14 +49,24 @@ func printItems(items []session.Item) error {
 }
 
 func ackCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "ack NAME", Short: "Take a session's present items out of the inbox"}
-	arg := addSessionArg(cmd, 0, 0, true)
+	cmd := &cobra.Command{Use: "ack NAME...", Short: "Take the present items of sessions out of the inbox"}
+	all, targets := addTargets(cmd, "all that is in the inbox")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		m, err := openSessions()
 		if err != nil {
 			return err
 		}
-		return m.Ack(arg.fill(args, 0)[0])
+		names := targets(args)
+		if *all {
+			items, err := m.Inbox(false)
+			if err != nil {
+				return err
+			}
+			for _, item := range items {
+				names = append(names, item.Name)
+			}
+		}
+		return m.Ack(names...)
 	}
 	return cmd
 }

@@ -6,10 +6,13 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"sylph-sbx/internal/session"
+	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
 
@@ -32,9 +35,37 @@ func listCommand() *cobra.Command {
 			}
 			rows[i] = []string{info.Name, info.Agent, info.Outcome(), cost, ago(info.StartedAt)}
 		}
-		return printTable([]string{"NAME", "AGENT", "STATE", "COST", "STARTED"}, rows, "no sessions; start one with sylph-sbx spawn")
+		if len(list) == 0 {
+			return printTable(nil, nil, "no sessions; start one with sylph-sbx spawn")
+		}
+		return printWithBriefs([]string{"NAME", "AGENT", "STATE", "COST", "STARTED", "ASKED"}, rows, list)
 	}
 	return cmd
+}
+
+// printWithBriefs adds each session's brief once the table is laid out, so that no name is cut for it.
+func printWithBriefs(header []string, rows [][]string, list []session.Info) error {
+	var table, out strings.Builder
+	if err := text.Table(&table, header[:len(header)-1], rows); err != nil {
+		return err
+	}
+	lines, width := strings.Split(strings.TrimSuffix(table.String(), "\n"), "\n"), 0
+	for _, line := range lines {
+		width = max(width, utf8.RuneCountInString(line))
+	}
+	room := 60
+	if columns, _, err := term.GetSize(1); err == nil {
+		room = max(columns-width-2, 12)
+	}
+	for i, line := range lines {
+		brief := header[len(header)-1]
+		if i > 0 {
+			brief = list[i-1].Asked
+		}
+		fmt.Fprintln(&out, strings.TrimRight(fmt.Sprintf("%-*s  %s", width, line, text.Line(brief, room)), " "))
+	}
+	_, err := fmt.Print(out.String())
+	return err
 }
 
 func listSessions() ([]session.Info, error) {
@@ -99,6 +130,7 @@ func printStatus(info session.Info) {
 	}
 	row("name", info.Name)
 	row("agent", info.Agent)
+	row("asked", info.Asked)
 	row("profile", info.Profile)
 	row("state", info.Outcome())
 	row("detail", info.Detail)
@@ -106,7 +138,9 @@ func printStatus(info session.Info) {
 	if !info.EndedAt.IsZero() {
 		row("took", text.Duration(info.EndedAt.Sub(info.StartedAt)))
 	}
-	if !info.NextAt.IsZero() {
+	if info.Phase == store.PhaseWaiting {
+		row("next", "a new try at "+clock(info.NextAt))
+	} else if !info.NextAt.IsZero() {
 		row("next", fmt.Sprintf("iteration %d at %s", info.Iteration+1, clock(info.NextAt)))
 	}
 	if info.PeakMemoryBytes > 0 {

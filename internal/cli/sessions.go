@@ -2,10 +2,13 @@ package cli
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
 )
@@ -59,6 +62,73 @@ func onSession(cmd *cobra.Command, more int, run func(m session.Manager, info se
 			return err
 		}
 		return run(m, info, args[1:])
+	}
+	return cmd
+}
+
+// picked are the sessions of a command that takes several.
+type picked struct {
+	list    []session.Info
+	several bool // it was not asked for exactly one
+}
+
+// each goes on past a session for which act fails.
+func (p picked) each(act func(session.Info) error) (status error) {
+	for _, info := range p.list {
+		if err := act(info); !p.several {
+			return err
+		} else if err != nil {
+			complain(fmt.Errorf("%s: %w", info.Name, err))
+			status = exitStatus(job.ExitRefused)
+		}
+	}
+	return status
+}
+
+// addTargets makes cmd take NAME..., --latest or --all, and returns what gives the names.
+func addTargets(cmd *cobra.Command, meaningOfAll string) (all *bool, targets func(args []string) []string) {
+	arg, all := addSessionArg(cmd, 0, 0, true), cmd.Flags().Bool("all", false, meaningOfAll)
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		switch named := len(arg.fill(args, 0)) > 0; {
+		case named && *all:
+			return errors.New("name sessions or pass --all, but not both")
+		case !named && !*all:
+			return errors.New("too few arguments: name a session, or pass --latest or --all")
+		}
+		return nil
+	}
+	return all, func(args []string) []string { return arg.fill(args, 0) }
+}
+
+// onSessions makes cmd take several sessions. If one name is wrong, it runs for none.
+func onSessions(cmd *cobra.Command, meaningOfAll string, inAll func(session.Manager, session.Info) bool,
+	run func(session.Manager, picked) error,
+) *cobra.Command {
+	all, targets := addTargets(cmd, meaningOfAll)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		m, err := openSessions()
+		p := picked{list: []session.Info{}, several: len(targets(args)) != 1}
+		if err == nil && *all {
+			p.list, err = m.List()
+			p.list = slices.DeleteFunc(p.list, func(info session.Info) bool { return !inAll(m, info) })
+			slices.Reverse(p.list)
+		}
+		if err != nil {
+			return err
+		}
+		for _, target := range targets(args) {
+			info, err := m.Find(target)
+			if err != nil {
+				return err
+			}
+			if !slices.ContainsFunc(p.list, func(other session.Info) bool { return other.Name == info.Name }) {
+				p.list = append(p.list, info)
+			}
+		}
+		if len(p.list) == 0 {
+			notice("there is no session to " + cmd.Name())
+		}
+		return run(m, p)
 	}
 	return cmd
 }

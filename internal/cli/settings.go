@@ -9,16 +9,21 @@ import (
 	"sylph-sbx/internal/store"
 )
 
-// loadSettings completes request with the caller's folder, reads every layer
-// of config, and opens the state folder.
-func loadSettings(request *config.Request) (*config.Settings, store.Dirs, error) {
+// locate completes request with the caller's folder.
+func locate(request *config.Request) (err error) {
 	// Not os.Getwd, which prefers a $PWD with symlinks in it.
-	dir, err := syscall.Getwd()
-	if err != nil {
-		return nil, store.Dirs{}, fmt.Errorf("cannot tell the current folder: %w", err)
+	if request.Dir, err = syscall.Getwd(); err != nil {
+		return fmt.Errorf("cannot tell the current folder: %w", err)
 	}
-	request.Dir = dir
-	request.Project, _ = host.Project(dir)
+	request.Project, _ = host.Project(request.Dir)
+	return nil
+}
+
+// loadSettings locates request, reads every layer of config, and opens the state folder.
+func loadSettings(request *config.Request) (*config.Settings, store.Dirs, error) {
+	if err := locate(request); err != nil {
+		return nil, store.Dirs{}, err
+	}
 	settings, err := config.Load(*request)
 	if err != nil {
 		return nil, store.Dirs{}, err

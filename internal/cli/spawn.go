@@ -15,6 +15,7 @@ import (
 	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/supervise"
 	"sylph-sbx/internal/text"
 )
 
@@ -105,62 +106,76 @@ func (s *spawnRun) run() error {
 		return text.Hint(errors.New("a session keeps its own report, so it takes no --report"),
 			"get it with: sylph-sbx wait --json NAME")
 	}
+	if slices.ContainsFunc(s.Config.Flags, func(flag config.Flag) bool { return flag.Name == "project" }) {
+		notice("a session does not see --project; clone it with --repo, or share it with --rw")
+	}
+	s.Terminal, s.Notice = hasTerminal(), notice
+	if s.dryRun {
+		return s.printPlan()
+	}
+	if err := locate(&s.Config); err != nil {
+		return err
+	}
+	info, err := session.Manager{}.Spawn(s.Request)
+	if err != nil {
+		return err
+	}
+	return afterStart(info)
+}
+
+func (s *spawnRun) printPlan() error {
 	settings, dirs, err := loadSettings(&s.Config)
 	if err != nil {
 		return err
 	}
-	m := session.Manager{Dirs: dirs}
-	if s.Terminal = hasTerminal(); !settings.Quiet {
-		s.Notice = notice
-		if slices.ContainsFunc(s.Config.Flags, func(flag config.Flag) bool { return flag.Name == "project" }) {
-			notice("a session does not see --project; clone it with --repo, or share it with --rw")
-		}
-	}
-	if s.dryRun {
-		plan, err := m.Plan(s.Request)
-		if err != nil {
-			return err
-		}
-		return printPlan(plan, settings)
-	}
-	info, err := m.Spawn(s.Request)
+	plan, err := session.Manager{Dirs: dirs}.Plan(s.Request)
 	if err != nil {
 		return err
 	}
-	return afterStart(info, settings.Quiet)
+	return printPlan(plan, settings)
 }
 
 func hasTerminal() bool { return term.IsTerminal(0) && term.IsTerminal(1) && term.IsTerminal(2) }
 
 // afterStart prints a background session's name, or stays with the session. It
 // stays as a new program, whose command line holds no prompt, hook or webhook.
-func afterStart(info session.Info, quiet bool) error {
+func afterStart(info session.Info) error {
 	if info.Background {
 		fmt.Println(info.Name)
 		return nil
 	}
-	err := syscall.Exec(host.Self, []string{os.Args[0], joinWord, fmt.Sprint("--quiet=", quiet), info.Name}, os.Environ())
+	err := syscall.Exec(host.Self, []string{os.Args[0], joinWord, fmt.Sprint("--quiet=", info.Quiet), info.Name}, os.Environ())
 	return fmt.Errorf("%s has started, but cannot be followed: %w", info.Name, err)
 }
 
 func resumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "resume NAME",
-		Short: "Start an ended session again, in its own clone",
+		Use:   "resume NAME...",
+		Short: "Start ended sessions again, in their own clones",
 		Long: `Starts an ended session again as it was spawned, with its config and its prompt
 file read anew. It continues the conversation if that is recent and the brief
-is unchanged. --prompt and --fresh hold once; other flags stay with the session.`,
+is unchanged. --prompt and --fresh hold once; other flags stay with the session.
+With several names or --all, it prints each name and stays with none.`,
 		Example: `  sylph-sbx resume --prompt "Now add a test" fix-login
-  sylph-sbx resume --max-cost 10 fix-login`,
+  sylph-sbx resume --max-cost 10 fix-login
+  sylph-sbx cron add back @reboot resume --all`,
 	}
 	var request config.Request
 	config.AddResumeFlags(cmd.Flags(), &request)
-	return onSession(cmd, 0, func(m session.Manager, info session.Info, _ []string) error {
-		info, err := m.Resume(info.Name, session.Again{Flags: request.Flags, Terminal: hasTerminal(), Notice: notice})
-		if err != nil {
-			return err
-		}
-		return afterStart(info, false)
+	lost := func(_ session.Manager, info session.Info) bool { return info.State == store.Lost && info.Agent != "" }
+	return onSessions(cmd, "every lost session, as after a reboot", lost, func(m session.Manager, picked picked) error {
+		return picked.each(func(info session.Info) error {
+			again := session.Again{Flags: request.Flags, Terminal: hasTerminal(), Notice: notice}
+			if picked.several {
+				again.Terminal = info.Interactive // it waits in its tmux to be attached to
+			}
+			info, err := m.Resume(info.Name, again)
+			if err != nil {
+				return err
+			}
+			info.Background = info.Background || picked.several
+			return afterStart(info)
+		})
 	})
 }
 
@@ -177,20 +192,10 @@ name. The old session keeps its work.`,
 		if err != nil {
 			return err
 		}
-		return afterStart(info, false)
+		return afterStart(info)
 	})
 }
 
 func superviseCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:  session.SuperviseWord,
-		Args: takes(1, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			dirs, err := store.Open("")
-			if err != nil {
-				return err
-			}
-			return session.Manager{Dirs: dirs}.Supervise(args[0])
-		},
-	}
+	return &cobra.Command{Use: session.SuperviseWord, RunE: func(*cobra.Command, []string) error { return supervise.Run() }}
 }

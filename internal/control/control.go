@@ -22,7 +22,7 @@ const (
 	socketName = "control-1.sock"
 	network    = "unixpacket"
 	maxMessage = 128 << 10
-	maxFiles   = 2
+	maxFiles   = 3
 )
 
 // Op is what a request asks for.
@@ -32,14 +32,15 @@ type Op string
 const (
 	Stop   Op = "stop"
 	Allow  Op = "allow"  // Text is the host
-	Run    Op = "run"    // Text is a script; the files are its stdout and stderr
+	Run    Op = "run"    // Text is a script; the files are its stdout, stderr and perhaps stdin
 	Attach Op = "attach" // Text is $TERM; a first reply brings a pty, a second says how it ended
 )
 
 // Request is the one message that a client sends.
 type Request struct {
-	Op   Op     `json:"op"`
-	Text string `json:"text,omitempty"`
+	Op     Op     `json:"op"`
+	Text   string `json:"text,omitempty"`
+	Script string `json:"script,omitempty"` // for Attach: what to run on the pty, if not the usual
 }
 
 // Reply answers a Request.
@@ -53,8 +54,8 @@ type Reply struct {
 // Conn is either end of one request.
 type Conn struct{ conn *net.UnixConn }
 
-// Listen makes the socket in dir, and returns it as a file for the supervisor to
-// inherit. Clients can connect from then on.
+// Listen makes the socket in dir, and returns it as a file for Serve.
+// Clients can connect from then on.
 func Listen(dir string) (*os.File, error) {
 	return at(dir, func(address *net.UnixAddr) (*os.File, error) {
 		if err := os.Remove(address.Name); err != nil && !errors.Is(err, fs.ErrNotExist) {

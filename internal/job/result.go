@@ -21,9 +21,14 @@ const (
 	Tasks        Cause = "tasks"
 	Timeout      Cause = "timeout"
 	Stopped      Cause = "stopped"
-	Budget       Cause = "budget"  // a session's --max-cost
 	Exposed      Cause = "exposed" // the host took away a mask
 	Stdio        Cause = "stdio"   // we could not pass on all of its input or output
+
+	// Only a session ends for these.
+	Budget    Cause = "budget" // its --max-cost
+	NeedsAuth Cause = "needs-auth"
+	Verify    Cause = "verify"
+	Error     Cause = "error" // sylph-sbx could not go on
 )
 
 // The exit statuses that are not the program's own.

@@ -83,7 +83,7 @@ func toCommand(ctx context.Context, script string, m Message) error {
 	cmd.Env = append(os.Environ(), variable,
 		"SYLPH_SESSION="+m.Session, "BERTH_CONTAINER="+m.Session,
 		"SYLPH_MESSAGE="+m.Text, "BERTH_MESSAGE="+m.Text,
-		"SYLPH_EXIT_CODE="+strconv.Itoa(m.ExitCode))
+		"SYLPH_EVENT="+m.Event, "SYLPH_EXIT_CODE="+m.ExitCode)
 	if _, err := os.Stat(m.Dir); err == nil {
 		cmd.Dir = m.Dir
 	}

@@ -1,4 +1,4 @@
-// Package notify tells a person, on the host, that a session has ended.
+// Package notify tells a person, on the host, that a session has ended or needs them.
 package notify
 
 import (
@@ -29,8 +29,9 @@ type Target struct {
 // Message is what the targets are told.
 type Message struct {
 	Session  string
-	Text     string // may hold an agent's words
-	ExitCode int
+	Text     string    // may hold an agent's words
+	Event    string    // "ended", or the kind of an inbox item
+	ExitCode string    // empty until the session has ended
 	Dir      string    // holds a relative @FILE; a command starts there if it still exists
 	Terminal io.Writer // where the terminal target writes
 	TTY      string    // or, without Terminal, a result of TerminalName

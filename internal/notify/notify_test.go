@@ -97,7 +97,7 @@ func TestFailuresStopNoOtherTargetAndHideTheWebhook(t *testing.T) {
 	dropping := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer dropping.Close()
 	t.Chdir(t.TempDir())
-	errs := send(t, Message{Session: "fix", Text: hostile, ExitCode: 3},
+	errs := send(t, Message{Session: "fix", Text: hostile, ExitCode: "3"},
 		config.Secret("slack:"+refusing.URL+"/SECRET,slack:"+dropping.URL+"/SECRET,terminal"),
 		"command:echo broken >&2; exit 7",
 		`command:echo "$SYLPH_SESSION $BERTH_CONTAINER $SYLPH_EXIT_CODE $BERTH_MESSAGE" >out; cat /proc/$$/cmdline >argv # SECRET`)

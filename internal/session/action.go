@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -48,25 +49,56 @@ func (m Manager) RunAction(ctx context.Context, name, action string, settings *c
 	if err != nil {
 		return 0, err
 	}
-	if slices.ContainsFunc(info.Clones, func(clone store.Clone) bool { return !clone.Ready }) {
-		return 0, text.Hint(fmt.Errorf("%s has no clone to run %s in", name, action), "see %s", command("status", name))
-	}
-	reply := control.Reply{Idle: true}
-	if !info.State.Ended() {
-		reply, err = m.runBeside(ctx, name, source, stdout, stderr)
-	}
-	if err == nil && reply.Idle {
-		reply.ExitCode, err = runAlone(ctx, l, info.Session, source, stdout, stderr)
-	}
+	command := Script(source)
+	command.Stdout, command.Stderr = stdout, stderr
+	status, err := m.runIn(ctx, l, info, source, command)
 	if err != nil {
 		return 0, err
 	}
-	return reply.ExitCode, m.Note(name, "action", fmt.Sprintf("%s exited with status %d", action, reply.ExitCode))
+	return status, m.Note(name, "action", fmt.Sprintf("%s exited with status %d", action, status))
 }
 
-func findAction(name string, settings *config.Settings, l launch) (string, error) {
+// Exec runs a command beside a session's agent, on this process's own terminal
+// or stdio, and returns its exit status.
+func (m Manager) Exec(ctx context.Context, name string, argv []string, terminal bool) (int, error) {
+	info, err := m.Get(name)
+	if err != nil {
+		return 0, err
+	}
+	l, err := m.launch(name)
+	if err != nil {
+		return 0, err
+	}
+	source := "exec " + text.Quote(argv...)
+	command := Script(source)
+	if command.Foreground = terminal; !terminal {
+		command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
+	}
+	return m.runIn(ctx, l, info, source, command)
+}
+
+// runIn runs source, whose streams command has, in the session's sandbox or else in one like it.
+func (m Manager) runIn(ctx context.Context, l Launch, info Info, source string, command job.Command) (_ int, err error) {
+	if slices.ContainsFunc(info.Clones, func(clone store.Clone) bool { return !clone.Ready }) {
+		return 0, text.Hint(fmt.Errorf("%s has no clone to run that in", info.Name), "see sylph-sbx status %s", info.Name)
+	}
+	reply := control.Reply{Idle: true}
+	switch {
+	case info.State.Ended():
+	case command.Foreground:
+		reply, err = m.relay(info.Name, source)
+	default:
+		reply, err = m.runBeside(ctx, info.Name, source, command)
+	}
+	if err == nil && reply.Idle {
+		return runAlone(ctx, l, info.Session, command)
+	}
+	return reply.ExitCode, err
+}
+
+func findAction(name string, settings *config.Settings, l Launch) (string, error) {
 	known := map[string]config.Action{}
-	if own, err := l.settings(); err == nil {
+	if own, err := l.Settings(); err == nil {
 		maps.Copy(known, own.Actions)
 	}
 	maps.Copy(known, settings.Actions)
@@ -78,12 +110,17 @@ func findAction(name string, settings *config.Settings, l launch) (string, error
 }
 
 // runBeside has the supervisor run source. The reply is idle if it cannot.
-func (m Manager) runBeside(ctx context.Context, name, source string, stdout, stderr io.Writer) (control.Reply, error) {
+func (m Manager) runBeside(ctx context.Context, name, source string, command job.Command) (reply control.Reply, err error) {
 	var copying sync.WaitGroup
-	defer copying.Wait()
+	lost := make(chan error, 2)
+	defer func() {
+		if copying.Wait(); len(lost) > 0 && err == nil {
+			err = <-lost
+		}
+	}()
 	var turn sync.Mutex // the two may be one writer
 	var pipes []*os.File
-	for _, to := range []io.Writer{stdout, stderr} {
+	for _, to := range []io.Writer{command.Stdout, command.Stderr} {
 		from, pipe, err := os.Pipe()
 		if err != nil {
 			return control.Reply{}, err
@@ -92,8 +129,22 @@ func (m Manager) runBeside(ctx context.Context, name, source string, stdout, std
 		pipes = append(pipes, pipe)
 		copying.Go(func() {
 			defer from.Close()
-			_, _ = io.Copy(lockedWriter{&turn, to}, from) // the action sees a failure as a closed pipe
+			if _, err := io.Copy(lockedWriter{&turn, to}, from); err != nil {
+				lost <- fmt.Errorf("cannot pass on the output: %w", err)
+			}
 		})
+	}
+	if command.Stdin != nil { // a copy, so that no terminal of ours is left with the sandbox
+		pipe, to, err := os.Pipe()
+		if err != nil {
+			return control.Reply{}, err
+		}
+		defer pipe.Close()
+		pipes = append(pipes, pipe)
+		go func() {
+			defer to.Close()
+			_, _ = io.Copy(to, command.Stdin) // the command need not read it all
+		}()
 	}
 	conn, err := m.call(name, control.Request{Op: control.Run, Text: source}, pipes...)
 	if err != nil && !m.Dirs.Session(name).Owned() {
@@ -104,7 +155,7 @@ func (m Manager) runBeside(ctx context.Context, name, source string, stdout, std
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, conn.HangUp)()
-	reply, _, err := await(name, conn)
+	reply, _, err = await(name, conn)
 	return reply, err
 }
 
@@ -119,8 +170,8 @@ func (w lockedWriter) Write(p []byte) (int, error) {
 	return w.to.Write(p)
 }
 
-func runAlone(ctx context.Context, l launch, record store.Session, source string, stdout, stderr io.Writer) (int, error) {
-	settings, err := l.settings()
+func runAlone(ctx context.Context, l Launch, record store.Session, command job.Command) (int, error) {
+	settings, err := l.Settings()
 	if err != nil {
 		return 0, err
 	}
@@ -129,12 +180,10 @@ func runAlone(ctx context.Context, l launch, record store.Session, source string
 		return 0, err
 	}
 	defer folders.Close()
-	planned, err := resolve(l, besideAgent(settings, record), record)
+	planned, err := l.Resolve(BesideAgent(settings, record), record)
 	if err != nil {
 		return 0, err
 	}
-	command := script(source)
-	command.Stdout, command.Stderr = stdout, stderr
-	result, err := job.Run(ctx, planned, job.Print(stderr, settings.Quiet), command)
+	result, err := job.Run(ctx, planned, job.Print(cmp.Or(command.Stderr, io.Writer(os.Stderr)), settings.Quiet), command)
 	return result.ExitCode, err
 }

@@ -22,8 +22,8 @@ func (m Manager) Attach(ctx context.Context, name string, notice func(string)) e
 		if err != nil || info.State.Ended() {
 			return err
 		}
-		if info.Phase == store.PhasePause {
-			return text.Hint(fmt.Errorf("%s is between two iterations, and has no sandbox", name),
+		if info.Phase == store.PhasePause || info.Phase == store.PhaseWaiting || info.State == store.Paused {
+			return text.Hint(fmt.Errorf("%s is %s, so there is nothing to join", name, info.Outcome()),
 				"follow it with %s", command("logs", "-f", name))
 		}
 		if info.Interactive && (info.Phase == store.PhaseVerify || info.Phase == store.PhaseHooks) {
@@ -34,7 +34,7 @@ func (m Manager) Attach(ctx context.Context, name string, notice func(string)) e
 		}
 		waitsFor = info.Detail
 		if info.State == store.Running {
-			reply, err := m.relay(name)
+			reply, err := m.relay(name, "")
 			if err != nil && m.Dirs.Session(name).Owned() {
 				return err
 			}
@@ -51,8 +51,9 @@ func (m Manager) Attach(ctx context.Context, name string, notice func(string)) e
 	}
 }
 
-func (m Manager) relay(name string) (control.Reply, error) {
-	conn, err := m.call(name, control.Request{Op: control.Attach, Text: os.Getenv("TERM")})
+// relay joins the terminal to a script in the sandbox, or without one to the session itself.
+func (m Manager) relay(name, script string) (control.Reply, error) {
+	conn, err := m.call(name, control.Request{Op: control.Attach, Text: os.Getenv("TERM"), Script: script})
 	if err != nil {
 		return control.Reply{}, err
 	}
@@ -67,6 +68,8 @@ func (m Manager) relay(name string) (control.Reply, error) {
 	}
 	// If a signal ended the relay, the client inside is still there.
 	conn.HangUp()
-	reply, _, _ = conn.Await() // no answer: the session has ended
+	if reply, _, err = conn.Await(); err != nil { // the session has ended
+		reply.ExitCode = StatusStopped
+	}
 	return reply, files[0].Close()
 }

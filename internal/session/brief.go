@@ -14,20 +14,21 @@ import (
 
 const maxBrief = 4 << 20
 
-func (s *setup) readBrief(project string) error {
-	file := s.settings.Session.PromptFile
+// ReadBrief reads the prompt file, if the brief is in one.
+func (s *Setup) ReadBrief(project string) error {
+	file := s.Settings.Session.PromptFile
 	if file == "" {
-		s.brief = string(s.settings.Session.Prompt)
+		s.Brief = string(s.Settings.Session.Prompt)
 		return nil
 	}
 	// A job could plant a link there, and so have a secret read to the agent.
-	untrusted := s.plan.Spec.Untrusted()
+	untrusted := s.Plan.Spec.Untrusted()
 	if home, _ := overlay.Resolve(os.Getenv("HOME")); !overlay.Within(project, home) {
 		untrusted = append(untrusted, project)
 	}
 	file, err := overlay.Resolve(file, untrusted...)
 	if err == nil {
-		s.brief, err = readPromptFile(file)
+		s.Brief, err = readPromptFile(file)
 	}
 	if err != nil {
 		return fmt.Errorf("--prompt-file: %w", err)

@@ -1,11 +1,8 @@
 package session
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"sylph-sbx/internal/store"
@@ -31,17 +28,25 @@ func (m Manager) conversationFile(record store.Session) string {
 	return m.Dirs.Session(record.Name).File("conversation.json")
 }
 
-// recall returns the conversation to continue, or why there is to be a fresh
+// Recall returns the conversation to continue, or why there is to be a fresh
 // one. Both are empty the first time.
-func (m Manager) recall(s *setup, record store.Session, fresh bool) (id, whyFresh string) {
+func (m Manager) Recall(s *Setup, record store.Session, fresh bool) (id, whyFresh string) {
 	last, err := store.ReadRecord[conversation](m.conversationFile(record))
-	if err != nil || !s.agent.Converses() {
+	if err != nil || !s.Agent.Converses() {
 		return "", ""
 	}
-	if why := last.whyFresh(s.brief, fresh, s.agent.HasConversation(record.AgentState.Path, last.ID), now()); why != "" {
+	if why := last.whyFresh(s.Brief, fresh, s.Agent.HasConversation(record.AgentState.Path, last.ID), now()); why != "" {
 		return "", why
 	}
 	return last.ID, ""
+}
+
+// Remember notes the conversation that the agent is in, if it has named one.
+func (m Manager) Remember(s *Setup, record store.Session, id string) error {
+	if id == "" {
+		return nil
+	}
+	return store.WriteRecord(m.conversationFile(record), conversation{id, hashBrief(s.Brief), now()})
 }
 
 // whyFresh returns the reason not to continue c, or "" if there is none.
@@ -57,27 +62,4 @@ func (c conversation) whyFresh(brief string, asked, hasTranscript bool, at time.
 		return "the last one's transcript is gone"
 	}
 	return ""
-}
-
-// promptParts are what a turn's prompt is made from.
-type promptParts struct {
-	brief    string
-	followUp string // from resume --prompt
-	red      string // the output of a failed --verify
-}
-
-// promptFor returns the prompt of a turn. An agent that continues a conversation
-// has the brief already, and gets it again only if it needs something to go on.
-func (p promptParts) promptFor(record store.Session, continues bool) string {
-	if record.Agent == "shell" {
-		return cmp.Or(p.followUp, p.brief) // a script, which nothing may be added to
-	}
-	var red string
-	if p.red != "" {
-		red = "The check of your work failed. Find the cause and fix that first. Its output ends:\n\n" + p.red
-	}
-	if continues && (record.Interactive || red != "" || p.followUp != "") {
-		p.brief = ""
-	}
-	return strings.Join(slices.DeleteFunc([]string{p.brief, red, p.followUp}, isBlank), "\n\n")
 }

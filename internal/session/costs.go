@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"crypto/rand"
+	"fmt"
 	"slices"
 	"time"
 
@@ -105,4 +106,24 @@ func (m Manager) Spent(group *Group) (float64, error) {
 		}
 	}
 	return spent, nil
+}
+
+// USD formats an amount of money, with more digits where cents would hide it.
+func USD(amount float64) string {
+	if amount > 0 && amount < 0.1 {
+		return fmt.Sprintf("$%.4f", amount)
+	}
+	return fmt.Sprintf("$%.2f", amount)
+}
+
+// CostText formats a cost, and says if it is not what a bill will show.
+func CostText(cost store.Cost) string {
+	text := USD(cost.CostUSD)
+	if cost.CostEstimated {
+		text += " est."
+	}
+	if cost.CostEquivalent {
+		text += " equiv."
+	}
+	return text
 }

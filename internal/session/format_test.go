@@ -38,7 +38,7 @@ func rewritesUnchanged[T any](t *testing.T, name string) {
 func TestFormat1KeepsEveryField(t *testing.T) {
 	rewritesUnchanged[store.Session](t, "sessions/fix-login/session.json")
 	rewritesUnchanged[store.Session](t, "sessions/decoder/session.json")
-	rewritesUnchanged[launch](t, "sessions/fix-login/launch.json")
+	rewritesUnchanged[Launch](t, "sessions/fix-login/launch.json")
 	rewritesUnchanged[Output](t, "sessions/fix-login/output.json")
 	rewritesUnchanged[string](t, "sessions/fix-login/red.json")
 	rewritesUnchanged[conversation](t, "conversations/decoder-state.json")

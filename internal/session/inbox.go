@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -12,7 +13,7 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-// stuckAfter is how long an unattended agent may print nothing, or its clones may take.
+// stuckAfter is how long an unattended agent may print nothing, and a session may be queued.
 const stuckAfter = 30 * time.Minute
 
 // Kind says why something is in the inbox.
@@ -25,6 +26,8 @@ const (
 	Blocked        Kind = "blocked"
 	Stuck          Kind = "stuck"
 	Failed         Kind = "failed"
+	Idle           Kind = "idle"
+	Waiting        Kind = "waiting"
 	ReadyForReview Kind = "ready-for-review"
 )
 
@@ -56,42 +59,51 @@ func (m Manager) InboxOf(list []Info, all bool) ([]Item, error) {
 		items = append(items, Item{alert.Name, Failed, alert.Detail, alert.Next, alert.Time, alert.Acked})
 	}
 	for _, info := range list {
-		items = append(items, m.items(info)...)
+		items = append(items, m.Items(info)...)
 	}
 	items = slices.DeleteFunc(items, func(item Item) bool { return item.Acked && !all })
-	urgency := []Kind{NeedsAuth, FailedTests, Blocked, Stuck, Failed, ReadyForReview}
+	urgency := []Kind{NeedsAuth, FailedTests, Blocked, Stuck, Failed, Idle, Waiting, ReadyForReview}
 	slices.SortStableFunc(items, func(a, b Item) int {
 		return cmp.Or(slices.Index(urgency, a.Kind)-slices.Index(urgency, b.Kind), b.Time.Compare(a.Time))
 	})
 	return items, err
 }
 
-// items derives a session's items from the facts in its record, never from text.
-func (m Manager) items(info Info) []Item {
+// Items derives a session's part of the inbox from the facts in its record, never from text.
+func (m Manager) Items(info Info) []Item {
 	var items []Item
 	add := func(kind Kind, at time.Time, detail string, next ...string) {
 		acked := !info.AckedAt.IsZero() && !at.After(info.AckedAt)
-		items = append(items, Item{info.Name, kind, text.Line(detail, maxDetail), command(next...), at, acked})
+		items = append(items, Item{info.Name, kind, text.Line(detail, MaxDetail), command(next...), at, acked})
 	}
 	switch info.State {
-	case store.Stopped:
+	case store.Stopped, store.Paused:
 	case store.Queued:
-		if took := time.Since(info.StartedAt); info.Phase == store.PhaseClone && took > stuckAfter {
-			add(Stuck, info.StartedAt.Add(stuckAfter), "it is still "+info.Detail+" after "+text.Duration(took), "stop", info.Name)
+		since := info.StartedAt
+		if info.Phase != store.PhaseClone && !info.Since.IsZero() {
+			since = info.Since // it has been out of the queue before
+		}
+		if took := time.Since(since); took > stuckAfter {
+			next := []string{"ps"}
+			if info.Phase == store.PhaseClone {
+				next = []string{"stop", info.Name}
+			}
+			add(Stuck, since.Add(stuckAfter), "it is still "+cmp.Or(info.Detail, "queued")+" after "+text.Duration(took), next...)
 		}
 	case store.Running:
 		if n := len(info.Refused); n > 0 {
 			add(Blocked, info.Refused[n-1].Time, refusedText(info.Refused), "allow", info.Name, info.Refused[n-1].Host)
 		}
-		if last := m.lastOutput(info); time.Since(last) > stuckAfter {
-			add(Stuck, last.Add(stuckAfter), "it has printed nothing for "+text.Duration(time.Since(last)), "logs", info.Name)
-		}
-		if info.Phase == store.PhasePause && info.Status() != 0 {
-			kind := Failed
-			if job.Cause(info.Cause) == causeVerify {
-				kind = FailedTests
+		switch info.Phase {
+		case store.PhaseAgent, store.PhaseSetup, store.PhaseVerify, store.PhaseHooks:
+			if last := m.lastRecorded(info); !info.Interactive && time.Since(last) > stuckAfter {
+				add(Stuck, last.Add(stuckAfter), "it has printed nothing for "+text.Duration(time.Since(last)), "logs", info.Name)
 			}
-			add(kind, m.lastRecorded(info), info.Detail+"; the loop goes on", "logs", info.Name)
+		case store.PhaseWaiting:
+			add(Waiting, info.Since, info.Detail, "status", info.Name)
+		case store.PhaseIdle:
+			add(Idle, info.Since, info.Detail, "attach", info.Name)
+		case store.PhaseClone, store.PhasePause:
 		}
 	case store.Done:
 		if info.Changed {
@@ -109,6 +121,16 @@ func (m Manager) items(info Info) []Item {
 		kind, next := remedy(info)
 		add(kind, info.EndedAt, info.Detail, next...)
 	}
+	if round := info.Round; round.Cause != "" && !info.State.Ended() {
+		kind := Failed
+		if job.Cause(round.Cause) == job.Verify {
+			kind = FailedTests
+		}
+		add(kind, round.FailedAt, round.Detail+"; the loop goes on", "logs", info.Name)
+	}
+	if info.Round.Work != "" && info.State != store.Done {
+		add(ReadyForReview, info.Round.WorkAt, "its loop has new work", "diff", info.Name)
+	}
 	for _, failure := range info.Failures {
 		add(Failed, failure.Time, failure.Detail, "logs", info.Name)
 	}
@@ -118,9 +140,9 @@ func (m Manager) items(info Info) []Item {
 // remedy gives the kind of a failed session, and the way on from it.
 func remedy(info Info) (Kind, []string) {
 	switch cause := job.Cause(info.Cause); {
-	case cause == causeAuth:
+	case cause == job.NeedsAuth:
 		return NeedsAuth, []string{"resume", info.Name}
-	case cause == causeVerify:
+	case cause == job.Verify:
 		return FailedTests, []string{"logs", info.Name}
 	case cause == job.Budget && info.MaxCostUSD > 0:
 		return Failed, []string{"resume", "--max-cost", fmt.Sprintf("%.2f", info.CostUSD+max(info.MaxCostUSD, 0.01)), info.Name}
@@ -140,19 +162,10 @@ func refusedText(refused []store.Refusal) string {
 	return last
 }
 
-// lastOutput is now for a session from which no output is due.
-func (m Manager) lastOutput(info Info) time.Time {
-	log, err := os.Stat(logLines(m.Dirs.Session(info.Name)).Path)
-	if err != nil || info.Interactive || info.Phase == store.PhasePause {
-		return now()
-	}
-	return log.ModTime().UTC()
-}
-
 // lastRecorded dates what has no date in the record by the log's last line.
 func (m Manager) lastRecorded(info Info) time.Time {
 	log, err := os.Stat(logLines(m.Dirs.Session(info.Name)).Path)
-	if err != nil || log.ModTime().Before(info.StartedAt) {
+	if err != nil || info.State == store.Lost && log.ModTime().Before(info.StartedAt) {
 		return info.StartedAt
 	}
 	return log.ModTime().UTC()
@@ -161,29 +174,37 @@ func (m Manager) lastRecorded(info Info) time.Time {
 // Report puts a failure that belongs to no session in the inbox and the
 // timeline. The name has a colon, as in "cron:nightly"; next is a command line.
 func (m Manager) Report(name, detail, next string) error {
-	if err := m.Dirs.SaveAlert(store.Alert{Name: name, Detail: text.Line(detail, maxDetail), Next: next, Time: now()}); err != nil {
+	if err := m.Dirs.SaveAlert(store.Alert{Name: name, Detail: text.Line(detail, MaxDetail), Next: next, Time: now()}); err != nil {
 		return err
 	}
 	return m.Note(name, string(Failed), detail)
 }
 
-// Ack takes the present items of target out of the inbox. Target is the name of
-// a Report, or what Find takes.
-func (m Manager) Ack(target string) error {
+// Ack takes the present items of targets out of the inbox, or none if a target is
+// wrong. Each is the name of a Report, or what Find takes.
+func (m Manager) Ack(targets ...string) error {
 	alerts, err := m.Dirs.Alerts()
 	if err != nil {
 		return err
 	}
-	for _, alert := range alerts {
-		if alert.Name == target {
-			alert.Acked = true
-			return m.Dirs.SaveAlert(alert)
+	var acks []func() error
+	for _, target := range targets {
+		if at := slices.IndexFunc(alerts, func(alert store.Alert) bool { return alert.Name == target }); at >= 0 {
+			alerts[at].Acked = true
+			acks = append(acks, func() error { return m.Dirs.SaveAlert(alerts[at]) })
+			continue
 		}
+		info, err := m.Find(target)
+		if err != nil {
+			return err
+		}
+		acks = append(acks, func() error {
+			_, err := m.Dirs.Session(info.Name).Update(func(record *store.Session) { record.AckedAt = now() })
+			return err
+		})
 	}
-	info, err := m.Find(target)
-	if err != nil {
-		return err
+	for _, ack := range acks {
+		err = errors.Join(err, ack())
 	}
-	_, err = m.Dirs.Session(info.Name).Update(func(record *store.Session) { record.AckedAt = now() })
 	return err
 }

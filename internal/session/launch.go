@@ -14,9 +14,9 @@ type Share struct {
 	Dest   string `json:"dest"`
 }
 
-// launch is what a session was asked to do. It holds the prompt, hooks and
+// Launch is what a session was asked to do. It holds the prompt, hooks and
 // webhooks, so it is stored apart from the record and never shown.
-type launch struct {
+type Launch struct {
 	Dir       string       `json:"dir"`
 	Project   string       `json:"project"`
 	Flags     []storedFlag `json:"flags"`
@@ -38,28 +38,34 @@ type storedFlag struct {
 
 func launchFile(dir store.SessionDir) string { return dir.File("launch.json") }
 
-func (m Manager) launch(name string) (launch, error) {
-	l, err := store.ReadRecord[launch](launchFile(m.Dirs.Session(name)))
+func (m Manager) launch(name string) (Launch, error) {
+	l, err := store.ReadRecord[Launch](launchFile(m.Dirs.Session(name)))
 	if err != nil {
 		return l, fmt.Errorf("cannot tell how %s was started: %w", name, err)
 	}
 	return l, nil
 }
 
-func (l *launch) add(flags ...config.Flag) {
+// Save stores the launch for the next resume.
+func (l Launch) Save(dir store.SessionDir) error { return store.WriteRecord(launchFile(dir), l) }
+
+// With returns the launch with more flags.
+func (l Launch) With(flags ...config.Flag) Launch {
+	l.Flags = slices.Clip(l.Flags)
 	for _, flag := range flags {
 		l.Flags = append(l.Flags, storedFlag{flag.Name, string(flag.Value)})
 	}
+	return l
 }
 
-func (l *launch) drop(name string) {
+func (l *Launch) drop(name string) {
 	l.Flags = slices.DeleteFunc(slices.Clone(l.Flags), func(flag storedFlag) bool { return flag.Name == name })
 }
 
-// settings reads every layer of config as it is now.
-func (l launch) settings() (*config.Settings, error) { return config.Load(l.request()) }
+// Settings reads every layer of config as it is now.
+func (l Launch) Settings() (*config.Settings, error) { return config.Load(l.request()) }
 
-func (l launch) request() config.Request {
+func (l Launch) request() config.Request {
 	request := config.Request{Dir: l.Dir, Project: l.Project}
 	for _, flag := range l.Flags {
 		request.Flags = append(request.Flags, config.Flag{Name: flag.Name, Value: config.Secret(flag.Value)})

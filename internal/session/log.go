@@ -74,6 +74,11 @@ type logWriter struct {
 	partial []byte
 }
 
+// LogWriter adds lines to a session's log. It gives check the result of each write.
+func (m Manager) LogWriter(name string, source Source, check func(error)) io.WriteCloser {
+	return &logWriter{log: logLines(m.Dirs.Session(name)), source: source, check: check}
+}
+
 // Write never fails: the job must not see a broken pipe before it is stopped.
 func (w *logWriter) Write(p []byte) (int, error) {
 	w.mu.Lock()

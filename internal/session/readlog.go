@@ -29,6 +29,11 @@ type Output struct {
 
 func outputFile(dir store.SessionDir) string { return dir.File("output.json") }
 
+// SaveOutput replaces a session's final message.
+func (m Manager) SaveOutput(output Output) error {
+	return store.WriteRecord(outputFile(m.Dirs.Session(output.Name)), output)
+}
+
 // Output returns the message with which the agent's latest turn ended.
 func (m Manager) Output(name string) (Output, error) {
 	if _, err := m.Get(name); err != nil {

@@ -49,7 +49,7 @@ func (m Manager) checkSaved(ctx context.Context, name string) error {
 	if len(record.Clones) > 0 {
 		keep = "keep a clone's work with " + command("handoff", name) + ", " + keep
 	}
-	return text.Hint(fmt.Errorf("%s holds %w: %s", name, ErrUnsaved, text.Line(strings.Join(work, ", "), maxDetail)),
+	return text.Hint(fmt.Errorf("%s holds %w: %s", name, ErrUnsaved, text.Line(strings.Join(work, ", "), MaxDetail)),
 		"%s, or drop it with %s", keep, force)
 }
 

@@ -20,33 +20,38 @@ type Again struct {
 
 // Resume starts an ended session again, in its own clones.
 func (m Manager) Resume(name string, again Again) (Info, error) {
-	lock, err := m.lock(name)
-	if err != nil {
-		return Info{}, err
+	return order{Resume: name, Launch: Launch{}.With(again.Flags...), Terminal: again.Terminal}.place(again.Notice)
+}
+
+// resume is the supervisor's side of Resume.
+func (c *Charge) resume(o order) (err error) {
+	if c.Dirs, err = store.Open(""); err != nil {
+		return err
 	}
-	defer lock.File.Close()
-	record, err := m.Dirs.Session(name).Read()
-	if err != nil {
-		return Info{}, err
+	if c.Lock, err = c.lock(o.Resume); err != nil {
+		return err
 	}
-	l, err := m.launch(name)
+	record, err := c.Dirs.Session(o.Resume).Read()
 	if err != nil {
-		return Info{}, err
+		return err
 	}
-	l.FollowUp = ""
-	for _, flag := range again.Flags {
+	more := o.Launch.Flags
+	if o.Launch, err = c.launch(o.Resume); err != nil {
+		return err
+	}
+	o.Launch.FollowUp = ""
+	for _, flag := range more {
 		if flag.Name == "prompt" {
-			l.FollowUp = string(flag.Value)
+			o.Launch.FollowUp = flag.Value
 		} else {
-			l.add(flag)
+			o.Launch.Flags = append(o.Launch.Flags, flag)
 		}
 	}
-	settings, err := l.settings()
+	settings, err := c.configure(o.Launch)
 	if err != nil {
-		return Info{}, err
+		return err
 	}
-	setMode(&record, settings.Session, again.Terminal)
-	return m.start(lock, l, settings, record, again.Notice)
+	return c.start(o, settings, record)
 }
 
 // Retry starts what an ended session was asked to do from the beginning: as a
@@ -68,10 +73,11 @@ func (m Manager) Retry(name string) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
+	l.FollowUp = ""
 	l.drop("name")
-	l.add(config.Flag{Name: "name", Value: config.Secret(nextName(name, names))},
+	l = l.With(config.Flag{Name: "name", Value: config.Secret(nextName(name, names))},
 		config.Flag{Name: "fresh", Value: "true"}, config.Flag{Name: "background", Value: "true"})
-	info, err := m.Spawn(Request{Config: l.request(), Agent: old.Agent, Afterword: l.Afterword, Shares: l.Shares, Group: l.Group})
+	info, err := order{Launch: l, Agent: old.Agent}.place(nil)
 	if err != nil {
 		return info, err
 	}

@@ -1,6 +1,6 @@
-// Package session runs agents unattended and answers questions about them.
+// Package session starts agents' sessions and answers questions about them.
 //
-// There is no daemon. Spawn leaves a supervisor behind, which alone writes the
+// There is no daemon. Spawn leaves a process of package supervise behind, which alone writes the
 // facts of its session; the queries read those records, and return the values
 // that the commands print with --json and the RPC server replies with.
 package session
@@ -24,6 +24,9 @@ import (
 // Latest stands for the most recently started session in Find.
 const Latest = "--latest"
 
+// StatusStopped is the exit status of a stopped session, as after SIGTERM.
+const StatusStopped = 143
+
 const lostDetail = "its supervisor was killed, or could not write to the state folder"
 
 // namesPerReader spreads a long list over the CPUs, which decode its records.
@@ -44,6 +47,7 @@ type Manager struct {
 type Info struct {
 	store.Session
 	BriefChanged bool `json:"brief_changed"` // it runs on an older text of its prompt file
+	Quiet        bool `json:"-"`             // from Spawn and Resume alone: its config asks for no notices
 }
 
 // Status is the exit status that stands for an ended session.
@@ -56,13 +60,17 @@ func (i Info) Status() int {
 
 // Outcome says in a few words how the session stands: "failed (memory)".
 func (i Info) Outcome() string {
-	switch {
-	case i.State == store.Running && i.Phase != store.PhaseAgent && i.Phase != "":
-		return fmt.Sprintf("%s (%s)", i.State, i.Phase)
-	case i.State == store.Failed && job.Cause(i.Cause) == job.Exit:
-		return fmt.Sprintf("%s (exit %d)", i.State, i.Status())
-	case i.State == store.Failed:
+	switch i.State {
+	case store.Running:
+		if i.Phase != store.PhaseAgent && i.Phase != "" {
+			return fmt.Sprintf("%s (%s)", i.State, i.Phase)
+		}
+	case store.Failed:
+		if job.Cause(i.Cause) == job.Exit {
+			return fmt.Sprintf("%s (exit %d)", i.State, i.Status())
+		}
 		return fmt.Sprintf("%s (%s)", i.State, i.Cause)
+	case store.Queued, store.Paused, store.Done, store.Stopped, store.Lost:
 	}
 	return string(i.State)
 }
@@ -110,7 +118,7 @@ func (m Manager) read(name string) (Info, error) {
 	if err != nil {
 		record = store.Session{Name: name, State: store.Lost, Detail: err.Error(), Clones: []store.Clone{}}
 	}
-	return Info{record, briefChanged(record)}, nil
+	return Info{Session: record, BriefChanged: briefChanged(record)}, nil
 }
 
 // List returns all sessions, the most recently started first.

@@ -13,28 +13,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/tests/assert"
 )
-
-func TestBackoffDoublesUpToAnHour(t *testing.T) {
-	var pauses []time.Duration
-	for _, failures := range []int{0, 1, 2, 3, 1000} {
-		pauses = append(pauses, backoff(10*time.Minute, failures))
-	}
-	same(t, pauses, []time.Duration{10 * time.Minute, 20 * time.Minute, 40 * time.Minute, time.Hour, time.Hour})
-	same(t, backoff(6*time.Hour, 3), 6*time.Hour)
-}
-
-func TestHookTimeoutOfZeroIsNone(t *testing.T) {
-	limit := func(flags ...config.Flag) time.Duration {
-		flags = append(flags, config.Flag{Name: "no-config", Value: "true"})
-		return hookLimit(assert.Must(config.Load(config.Request{Dir: t.TempDir(), Flags: flags})).Session)
-	}
-	same(t, limit(), 10*time.Minute)
-	same(t, limit(config.Flag{Name: "hook-timeout", Value: "0"}), 0)
-}
 
 func TestRedact(t *testing.T) {
 	same(t, Redact("env", "A=hush"), "A=[redacted]")
@@ -183,7 +164,7 @@ func TestListHasEachRecordOnce(t *testing.T) {
 	same(t, got, want)
 }
 
-func TestOnlyALongCloneIsStuck(t *testing.T) {
+func TestALongCloneOrQueueIsStuck(t *testing.T) {
 	m, dir, _ := running(t)
 	items := func(phase store.SessionPhase, since time.Duration) []Item {
 		assert.Must(dir.Update(func(record *store.Session) {
@@ -192,6 +173,7 @@ func TestOnlyALongCloneIsStuck(t *testing.T) {
 		return assert.Must(m.Inbox(false))
 	}
 	same(t, items(store.PhaseClone, time.Minute), []Item{})
-	same(t, items("", time.Hour), []Item{}) // in the queue
+	same(t, items("", time.Minute), []Item{})
+	same(t, items("", time.Hour)[0].Next, "sylph-sbx ps")
 	same(t, items(store.PhaseClone, time.Hour)[0].Kind, Stuck)
 }

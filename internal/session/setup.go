@@ -3,6 +3,7 @@ package session
 import (
 	"errors"
 	"fmt"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gateway"
 	"sylph-sbx/internal/host"
+	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/notify"
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/policy"
@@ -19,26 +21,25 @@ import (
 	"sylph-sbx/overlay"
 )
 
-// setup is a launch with the config and the brief as they are now. Spawn makes
-// one to refuse early; the supervisor makes one for each iteration.
-type setup struct {
-	settings *config.Settings
-	targets  []notify.Target
-	agent    *agent.Agent
-	api      *gateway.Model // nil if the agent's requests do not pass the gateway
-	ownLogin bool           // the agent holds a login of its own instead
-	brief    string
-	plan     *plan.Plan
+// Setup is a launch with the config and the brief as they are now.
+type Setup struct {
+	Settings *config.Settings
+	Targets  []notify.Target
+	Agent    *agent.Agent
+	API      *gateway.Model // nil if the agent's requests do not pass the gateway
+	OwnLogin bool           // the agent holds a login of its own instead
+	Brief    string
+	Plan     *plan.Plan
 }
 
-// newSetup returns what it has got so far along with an error.
-func newSetup(l launch, settings *config.Settings, record store.Session) (*setup, error) {
-	s := &setup{settings: settings}
+// NewSetup plans the agent's sandbox, and finds what would keep the agent from starting.
+func NewSetup(l Launch, settings *config.Settings, record store.Session) (*Setup, error) {
+	s := &Setup{Settings: settings}
 	var err error
-	if s.targets, err = notify.Parse(settings.Session.Notify); err != nil {
+	if s.Targets, err = notify.Parse(settings.Session.Notify); err != nil {
 		return s, err
 	}
-	if s.agent, err = agent.Find(record.Agent, settings); err != nil {
+	if s.Agent, err = agent.Find(record.Agent, settings); err != nil {
 		return s, err
 	}
 	if settings.Cow.Enabled && record.Workspace.Volume != "" {
@@ -48,13 +49,13 @@ func newSetup(l launch, settings *config.Settings, record store.Session) (*setup
 	if err := s.findAPI(l, record); err != nil {
 		return s, err
 	}
-	if s.plan, err = resolve(l, s.request(), record); err != nil {
+	if s.Plan, err = l.Resolve(s.request(), record); err != nil {
 		return s, err
 	}
-	if err := s.readBrief(l.Project); err != nil {
+	if err := s.ReadBrief(l.Project); err != nil {
 		return s, err
 	}
-	if isBlank(s.brief) && !record.Interactive && l.FollowUp == "" {
+	if isBlank(s.Brief) && !record.Interactive && l.FollowUp == "" {
 		return s, text.Hint(fmt.Errorf("%s has no prompt, and no terminal to be given one on", record.Agent),
 			"pass --prompt TEXT or --prompt-file FILE")
 	}
@@ -67,13 +68,13 @@ func newSetup(l launch, settings *config.Settings, record store.Session) (*setup
 }
 
 // request is what the setup adds to the plan of the agent's sandbox.
-func (s *setup) request() policy.Request {
-	return policy.Request{Settings: s.settings, Agent: s.agent, OwnLogin: s.ownLogin, Model: s.api}
+func (s *Setup) request() policy.Request {
+	return policy.Request{Settings: s.Settings, Agent: s.Agent, OwnLogin: s.OwnLogin, Model: s.API}
 }
 
-// besideAgent asks for a sandbox like the agent's, for a hook or an action: it has
+// BesideAgent asks for a sandbox like the agent's, for a hook or an action: it has
 // the agent's program if that is still there, and no model.
-func besideAgent(settings *config.Settings, record store.Session) policy.Request {
+func BesideAgent(settings *config.Settings, record store.Session) policy.Request {
 	request := policy.Request{Settings: settings}
 	if found, err := agent.Find(record.Agent, settings); err == nil {
 		if _, err := found.Mounts(); err == nil {
@@ -83,38 +84,38 @@ func besideAgent(settings *config.Settings, record store.Session) policy.Request
 	return request
 }
 
-// credentialError is a failure that only a working key mends.
-type credentialError struct{ error }
+// CredentialError is a failure that only a working key mends.
+type CredentialError struct{ error }
 
-func (e credentialError) Unwrap() error { return e.error }
+func (e CredentialError) Unwrap() error { return e.error }
 
-func (s *setup) findAPI(l launch, record store.Session) (err error) {
-	s.api, err = s.agent.Model()
+func (s *Setup) findAPI(l Launch, record store.Session) (err error) {
+	s.API, err = s.Agent.Model()
 	if errors.Is(err, agent.ErrNoCredential) {
-		if !record.Interactive && !s.agent.LoggedIn(record.AgentState.Path) {
-			return text.Hint(credentialError{err}, "or log in once on a terminal, and pass the same --agent-state from then on: %s",
+		if !record.Interactive && !s.Agent.LoggedIn(record.AgentState.Path) {
+			return text.Hint(CredentialError{err}, "or log in once on a terminal, and pass the same --agent-state from then on: %s",
 				command("spawn", record.Agent, "--agent-state", record.Agent+"-login"))
 		}
-		s.ownLogin = true
+		s.OwnLogin = true
 	} else if err != nil {
-		return credentialError{err}
+		return CredentialError{err}
 	}
 	// A pipeline's shell steps spend nothing, so its limit need not refuse them.
-	limited := s.settings.Session.MaxCost > 0 || l.Group != nil && l.Group.MaxCost > 0 && record.Agent != "shell"
-	if limited && s.api == nil {
+	limited := s.Settings.Session.MaxCost > 0 || l.Group != nil && l.Group.MaxCost > 0 && record.Agent != "shell"
+	if limited && s.API == nil {
 		return text.Hint(fmt.Errorf("--max-cost cannot hold: what %s spends is not metered", record.Agent),
 			"only claude and codex are, with a key or token that stays at the gateway; use --timeout instead")
 	}
 	return nil
 }
 
-// resolve plans a sandbox of the session.
-func resolve(l launch, request policy.Request, record store.Session) (*plan.Plan, error) {
+// Resolve plans a sandbox of the session.
+func (l Launch) Resolve(request policy.Request, record store.Session) (*plan.Plan, error) {
 	// Each clone is a mount point, so that the agent cannot put a link in its place.
 	folders := []Share{{record.Workspace.Path, record.Workspace.Dest}}
 	for _, clone := range record.Clones {
 		if clone.Ready && clone.Dir != "." {
-			folders = append(folders, Share{cloneDir(record, clone), path.Join(record.Workspace.Dest, clone.Dir)})
+			folders = append(folders, Share{CloneDir(record, clone), path.Join(record.Workspace.Dest, clone.Dir)})
 		}
 	}
 	if len(record.Clones) == 1 {
@@ -136,6 +137,21 @@ func resolve(l launch, request policy.Request, record store.Session) (*plan.Plan
 	return policy.Resolve(request)
 }
 
-func cloneDir(record store.Session, clone store.Clone) string {
+// CloneDir is where a clone lies on the host.
+func CloneDir(record store.Session, clone store.Clone) string {
 	return filepath.Join(record.Workspace.Path, clone.Dir)
+}
+
+func checkTmux(settings *config.Settings) error {
+	if _, err := exec.LookPath("tmux"); err != nil && settings.Image == "" && settings.Rootfs == "" {
+		return text.Hint(errors.New("an interactive session needs tmux, which is not on PATH"),
+			"install tmux, or pass --background and a prompt")
+	}
+	return nil
+}
+
+// Script runs source with sh.
+func Script(source string, env ...string) job.Command {
+	argument, variable := text.Script(source)
+	return job.Command{Argv: []string{"sh", "-c", argument}, Env: append(env, variable)}
 }

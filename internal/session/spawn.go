@@ -34,58 +34,71 @@ type Request struct {
 	Notice    func(string) // may be nil
 }
 
+func (r Request) order() order {
+	l := Launch{Dir: r.Config.Dir, Project: r.Config.Project, Afterword: r.Afterword, Shares: r.Shares, Group: r.Group}
+	return order{Launch: l.With(r.Config.Flags...), Agent: r.Agent, Terminal: r.Terminal}
+}
+
 // Spawn starts a session and returns once its supervisor is on its way.
 //
 // A long-lived agent, one with a prompt file or a workspace volume, may be
 // spawned under the name of its ended session, and then carries that on.
-func (m Manager) Spawn(request Request) (Info, error) {
-	l, settings, record, err := m.draft(request)
+func (m Manager) Spawn(request Request) (Info, error) { return request.order().place(request.Notice) }
+
+// spawn is the supervisor's side of Spawn.
+func (c *Charge) spawn(o order) error {
+	settings, err := c.configure(o.Launch)
 	if err != nil {
-		return Info{}, err
+		return err
 	}
-	dir := m.Dirs.Session(record.Name)
+	record, err := c.draft(o, settings)
+	if err != nil {
+		return err
+	}
+	dir := c.Dirs.Session(record.Name)
 	if err := os.MkdirAll(string(dir), 0o700); err != nil {
-		return Info{}, fmt.Errorf("cannot make the session's folder: %w", err)
+		return fmt.Errorf("cannot make the session's folder: %w", err)
 	}
-	lock, err := m.lock(record.Name)
-	if err != nil {
-		return Info{}, err
+	if c.Lock, err = c.lock(record.Name); err != nil {
+		return err
 	}
-	defer lock.File.Close()
 	old, err := dir.Read()
 	if errors.Is(err, fs.ErrNotExist) {
 		adoptKeptClone(&record)
-		info, err := m.start(lock, l, settings, record, request.Notice)
-		if err != nil {
-			m.abandon(record)
+		if err = c.start(o, settings, record); err != nil {
+			c.abandon(record)
 		}
-		return info, err
+		return err
 	}
 	if len(old.Clones) > 0 {
 		adoptKeptClone(&record)
 	}
 	if err != nil || !carriesOn(old, record, settings) {
-		return Info{}, text.Hint(fmt.Errorf("a session called %s exists", record.Name),
+		return text.Hint(fmt.Errorf("a session called %s exists", record.Name),
 			"pick another --name, go on with %s, or remove it with %s", command("resume", record.Name), command("rm", record.Name))
 	}
-	setMode(&old, settings.Session, request.Terminal)
-	return m.start(lock, l, settings, old, request.Notice)
+	return c.start(o, settings, old)
 }
 
 // Plan returns the sandbox that Spawn would start, for --dry-run.
 func (m Manager) Plan(request Request) (*plan.Plan, error) {
-	l, settings, record, err := m.draft(request)
+	o := request.order()
+	settings, err := o.Launch.Settings()
+	if err != nil {
+		return nil, err
+	}
+	record, err := m.draft(o, settings)
 	if err != nil {
 		return nil, err
 	}
 	for i := range record.Clones {
 		record.Clones[i].Ready = true
 	}
-	s, err := newSetup(l, settings, record)
+	s, err := NewSetup(o.Launch, settings, record)
 	if err != nil {
 		return nil, err
 	}
-	return s.plan, s.check(l)
+	return s.Plan, s.check(o.Launch)
 }
 
 // adoptKeptClone lets diff and handoff work on the clone that an earlier session
@@ -121,34 +134,25 @@ func errRunning(name string) error {
 }
 
 // draft works out what stays fixed for the whole life of a session.
-func (m Manager) draft(request Request) (launch, *config.Settings, store.Session, error) {
-	l := launch{
-		Dir: request.Config.Dir, Project: request.Config.Project,
-		Afterword: request.Afterword, Shares: request.Shares, Group: request.Group,
-	}
-	l.add(request.Config.Flags...)
-	settings, err := l.settings()
-	if err != nil {
-		return l, nil, store.Session{}, err
-	}
+func (m Manager) draft(o order, settings *config.Settings) (record store.Session, err error) {
 	asked := settings.Session
-	record := store.Session{
+	record = store.Session{
 		Name:  asked.Name,
-		Agent: AgentFor(request.Agent, settings),
+		Agent: AgentFor(o.Agent, settings),
 	}
-	setMode(&record, asked, request.Terminal)
-	if record.Clones, err = planClones(asked, l.Dir); err != nil {
-		return l, nil, record, err
+	setMode(&record, asked, o.Terminal)
+	if record.Clones, err = planClones(asked, o.Launch.Dir); err != nil {
+		return record, err
 	}
 	if record.Name == "" {
 		record.Name = m.unusedName(record, settings.Profile)
 	}
 	if err := store.CheckName(record.Name); err != nil {
-		return l, nil, record, fmt.Errorf("--name: %w", err)
+		return record, fmt.Errorf("--name: %w", err)
 	}
 	dirs, err := store.Open(settings.DataDir)
 	if err != nil {
-		return l, nil, record, err
+		return record, err
 	}
 	folder := func(volume, own, dest string) store.Folder {
 		if volume != "" {
@@ -158,7 +162,7 @@ func (m Manager) draft(request Request) (launch, *config.Settings, store.Session
 	}
 	record.Workspace = folder(asked.Workspace.Name, "workspace", cmp.Or(asked.Workspace.Dest, workspaceDest))
 	record.AgentState = folder(asked.AgentState, "agent", "")
-	return l, settings, record, nil
+	return record, nil
 }
 
 func planClones(asked config.Session, dir string) ([]store.Clone, error) {

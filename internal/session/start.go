@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/notify"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/userbus"
@@ -25,113 +27,137 @@ import (
 	"sylph-sbx/overlay"
 )
 
-// SuperviseWord and a session's name are the arguments that must lead to Supervise.
-const SuperviseWord = "--supervise"
+// scriptShown is enough columns to know a script by. More of one is more likely to hold a secret.
+const scriptShown = 60
 
-// The descriptors that a supervisor inherits. The lock is held and the socket
-// listens before it exists, so a new session is never lost or out of reach.
-const (
-	lockFD = 3 + iota
-	socketFD
-)
+// Charge is a session that this process has recorded as queued, and must run.
+// Its lock is held and its socket listens before anyone can see the record.
+type Charge struct {
+	Manager
+	Lock    store.SessionLock
+	Socket  *os.File
+	Folders io.Closer // marks its volumes as in use
+	Launch  Launch
+	Setup   *Setup
+	Record  store.Session
 
-// start records a session as queued and hands its lock to a new supervisor.
-// Until it is sure that the session can run, it changes no record.
-func (m Manager) start(lock store.SessionLock, l launch, settings *config.Settings, record store.Session, notice func(string)) (Info, error) {
-	if notice == nil {
-		notice = func(string) {}
+	answer answer
+}
+
+func (c *Charge) tell(notes ...plan.Note) {
+	for _, note := range notes {
+		if !c.answer.Quiet || note.Level == plan.Warning {
+			c.answer.Notices = append(c.answer.Notices, note.String())
+		}
 	}
-	claim, err := m.claimVolumes(record)
+}
+
+// configure is the one reading of the config that a start has.
+func (c *Charge) configure(l Launch) (*config.Settings, error) {
+	settings, err := l.Settings()
 	if err != nil {
-		return Info{}, err
+		return nil, err
+	}
+	c.answer.Quiet = settings.Quiet
+	for _, line := range settings.Notices {
+		c.tell(plan.Noticef("%s", line))
+	}
+	c.Dirs, err = store.Open(settings.DataDir)
+	return settings, err
+}
+
+// start changes no record until it is sure that the session can run.
+func (c *Charge) start(o order, settings *config.Settings, record store.Session) error {
+	l := o.Launch
+	setMode(&record, settings.Session, o.Terminal)
+	if limit := settings.Session.MaxCost; limit > 0 && record.CostUSD >= limit {
+		return text.Hint(fmt.Errorf("%s has spent %s of its budget of %s", record.Name, USD(record.CostUSD), USD(limit)),
+			"pass a higher --max-cost")
+	}
+	claim, err := c.claimVolumes(record)
+	if err != nil {
+		return err
 	}
 	defer claim.Close()
-	s, err := preflight(l, settings, record)
+	if c.Folders, err = useFolders(settings, record); err != nil {
+		return err
+	}
+	s, err := NewSetup(l, settings, record)
+	if err == nil {
+		err = s.check(l)
+	}
 	if err != nil {
-		return Info{}, err
+		return err
 	}
 	fresh, _ := strconv.ParseBool(os.Getenv("SYLPH_FRESH"))
-	l.Fresh, l.TTY = fresh || settings.Session.Fresh, notify.TerminalName()
+	l.Fresh, l.TTY = fresh || settings.Session.Fresh, o.TTY
 	l.drop("fresh")
-	if _, why := m.recall(s, record, l.Fresh); why != "" {
-		notice("starting a fresh conversation: " + why)
+	if _, why := c.Recall(s, record, l.Fresh); why != "" {
+		c.tell(plan.Noticef("starting a fresh conversation: %s", why))
 	}
+	c.Launch, c.Setup = l, s
+	c.noteLoss(record)
+	if err := c.settle(queued(record, s)); err != nil {
+		return fmt.Errorf("cannot start %s: %w", record.Name, err)
+	}
+	c.answer.Info.Session = c.Record
+	return nil
+}
 
-	dir := m.Dirs.Session(record.Name)
-	m.noteLoss(record)
-	record = queued(record, s)
-	if err = store.WriteRecord(launchFile(dir), l); err == nil {
-		_, err = dir.Update(func(stored *store.Session) { *stored = record })
-	}
-	path := trustedPath(l.Dir)
-	if cli, missing := exec.LookPath(record.Agent); missing == nil && len(settings.Agents[record.Agent].Command) == 0 &&
+// settle cuts this process loose from its spawner, and writes the record.
+func (c *Charge) settle(record store.Session) (err error) {
+	dir, path := c.Dirs.Session(record.Name), trustedPath(c.Launch.Dir)
+	if cli, missing := exec.LookPath(record.Agent); missing == nil && len(c.Setup.Settings.Agents[record.Agent].Command) == 0 &&
 		!slices.ContainsFunc(path, func(entry string) bool { return filepath.Clean(entry) == filepath.Dir(cli) }) {
-		notice(fmt.Sprintf("%s is passed over, since jobs can write there; to use it, make it the command of [agents.%s]",
+		c.tell(plan.Noticef("%s is passed over, since jobs can write there; to use it, make it the command of [agents.%s]",
 			text.Path(cli), record.Agent))
 	}
-	var attached error
-	if err == nil {
-		err = startSupervisor(dir, record.Name, strings.Join(path, ":"), lock, func(pid int) { attached = userbus.Detach(context.Background(), pid) })
-	}
+	c.tell(c.Setup.caveats(record, userbus.Detach(context.Background(), os.Getpid()))...)
+	crashes, err := os.OpenFile(dir.File("supervisor.err"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
-		return Info{}, fmt.Errorf("cannot start %s: %w", record.Name, err)
+		return err
 	}
-	for _, line := range s.caveats(record, attached) {
-		notice(line)
+	defer crashes.Close()
+	if c.Socket, err = control.Listen(string(dir)); err != nil {
+		return err
 	}
-	return Info{Session: record}, nil
+	err = errors.Join(os.Setenv("PATH", strings.Join(path, ":")), os.Chdir("/"),
+		unix.Dup3(int(crashes.Fd()), unix.Stdout, 0), unix.Dup3(int(crashes.Fd()), unix.Stderr, 0), c.Launch.Save(dir))
+	if err == nil {
+		c.Record, err = dir.Update(func(stored *store.Session) { *stored = record })
+	}
+	return err
 }
 
 // caveats are where a session gets less than its spawner may expect. Attached is
 // why its supervisor is still in the login session, if it is.
-func (s *setup) caveats(record store.Session, attached error) (lines []string) {
+func (s *Setup) caveats(record store.Session, attached error) (notes []plan.Note) {
 	if attached != nil && !errors.Is(attached, userbus.ErrNoManager) {
-		lines = append(lines, fmt.Sprintf("%s may end when you log out: %v", record.Name, attached))
+		notes = append(notes, plan.Noticef("%s may end when you log out: %v", record.Name, attached))
 	}
-	if s.ownLogin && !s.agent.LoggedIn(record.AgentState.Path) {
-		lines = append(lines, record.Agent+" has no key or token here, so it will ask you to log in; --agent-state VOLUME keeps that login")
+	if s.OwnLogin && !s.Agent.LoggedIn(record.AgentState.Path) {
+		notes = append(notes, plan.Noticef("%s has no key or token here, so it will ask you to log in; --agent-state VOLUME keeps that login", record.Agent))
 	}
 	for _, clone := range record.Clones {
-		if line := workspace.Caveat(s.settings, clone.Source); line != "" && !clone.Ready {
-			lines = append(lines, line)
+		if line := workspace.Caveat(s.Settings, clone.Source); line != "" && !clone.Ready {
+			notes = append(notes, plan.Noticef("%s", line))
 		}
 	}
 	if !record.Background && !record.Interactive {
-		return lines // the rest is in the log, which the spawner follows
+		return notes // the rest is in the log, which the spawner follows
 	}
-	if errors.Is(attached, userbus.ErrNoManager) && s.plan.Spec.Enforce == config.EnforceAuto {
-		lines = append(lines, "no systemd user manager: a watchdog holds the caps (accidents only)")
+	if errors.Is(attached, userbus.ErrNoManager) && s.Plan.Spec.Enforce == config.EnforceAuto {
+		notes = append(notes, plan.Noticef("no systemd user manager: a watchdog holds the caps (accidents only)"))
 	}
-	for _, note := range s.plan.Notes {
-		lines = append(lines, note.String())
-	}
-	return lines
-}
-
-// preflight finds what would stop the session, while a person is there to read it.
-func preflight(l launch, settings *config.Settings, record store.Session) (*setup, error) {
-	if limit := settings.Session.MaxCost; limit > 0 && record.CostUSD >= limit {
-		return nil, text.Hint(fmt.Errorf("%s has spent %s of its budget of %s", record.Name, USD(record.CostUSD), USD(limit)),
-			"pass a higher --max-cost")
-	}
-	folders, err := useFolders(settings, record)
-	if err != nil {
-		return nil, err
-	}
-	defer folders.Close()
-	s, err := newSetup(l, settings, record)
-	if err != nil {
-		return nil, err
-	}
-	return s, s.check(l)
+	return append(notes, s.Plan.Notes...)
 }
 
 // check finds the faults that a supervisor would meet only later.
-func (s *setup) check(l launch) error {
-	if err := notify.Check(s.settings.Session.Notify, l.Dir); err != nil {
+func (s *Setup) check(l Launch) error {
+	if err := notify.Check(s.Settings.Session.Notify, l.Dir); err != nil {
 		return err
 	}
-	spec := &s.plan.Spec
+	spec := &s.Plan.Spec
 	if _, inside := job.Inside(); inside {
 		return text.Hint(errors.New("a session cannot start inside a sandbox"), "spawn it from the host")
 	}
@@ -140,27 +166,34 @@ func (s *setup) check(l launch) error {
 			text.Bytes(spec.Limits.Memory), text.Bytes(spec.Budget.Memory)),
 			"lower --memory, or raise memory under [budget] in the config")
 	}
-	_, err := s.plan.View()
+	_, err := s.Plan.View()
 	return err
 }
 
 // queued clears what an earlier start left in a record.
-func queued(old store.Session, s *setup) store.Session {
+func queued(old store.Session, s *Setup) store.Session {
 	record := store.Session{
 		Name: old.Name, Agent: old.Agent, Interactive: old.Interactive, Background: old.Background,
-		State: store.Queued, StartedAt: now(), Schedule: os.Getenv(ScheduleEnv),
+		State: store.Queued, StartedAt: now(), Schedule: os.Getenv(ScheduleEnv), PID: os.Getpid(),
+		Round: store.Round{Work: old.Round.Work, WorkAt: old.Round.WorkAt}, AckedAt: old.AckedAt,
 		Iteration: old.Iteration, Cost: old.Cost, CPUSeconds: old.CPUSeconds, PeakMemoryBytes: old.PeakMemoryBytes,
 		Workspace: old.Workspace, AgentState: old.AgentState, Clones: old.Clones,
 	}
-	s.describe(&record)
+	s.Describe(&record)
 	return record
 }
 
-func (s *setup) describe(record *store.Session) {
-	record.Profile, record.MaxCostUSD = s.settings.Profile, s.settings.Session.MaxCost
-	record.PromptFile, record.BriefSHA256 = s.settings.Session.PromptFile, ""
+// Describe puts in a record what the setup says of the session.
+func (s *Setup) Describe(record *store.Session) {
+	width := MaxDetail
+	if record.Agent == "shell" {
+		width = scriptShown
+	}
+	record.Asked = text.Line(strings.Join(strings.Fields(Redact("", s.Brief[:min(len(s.Brief), 16*MaxDetail)])), " "), width)
+	record.Profile, record.MaxCostUSD = s.Settings.Profile, s.Settings.Session.MaxCost
+	record.PromptFile, record.BriefSHA256 = s.Settings.Session.PromptFile, ""
 	if record.PromptFile != "" {
-		record.BriefSHA256 = hashBrief(s.brief)
+		record.BriefSHA256 = hashBrief(s.Brief)
 	}
 }
 
@@ -180,32 +213,4 @@ func trustedPath(spawnDir string) []string {
 		return !filepath.IsAbs(entry) || err != nil ||
 			slices.ContainsFunc(projects, func(project string) bool { return overlay.Within(project, resolved) })
 	})
-}
-
-// startSupervisor calls detach before the supervisor goes ahead. That cannot be
-// left to the supervisor, because a logout may follow at once.
-func startSupervisor(dir store.SessionDir, name, path string, lock store.SessionLock, detach func(pid int)) error {
-	socket, err := control.Listen(string(dir))
-	if err != nil {
-		return err
-	}
-	defer socket.Close()
-	crashes, err := os.OpenFile(dir.File("supervisor.err"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	defer crashes.Close()
-
-	supervisor := exec.Command(host.Self, SuperviseWord, name)
-	supervisor.Args[0], supervisor.Dir, supervisor.Stderr = os.Args[0], "/", crashes
-	supervisor.Env = append(os.Environ(), "PATH="+path)
-	supervisor.ExtraFiles = []*os.File{lock.File, socket}
-	goAhead, err := host.StartDetached(supervisor)
-	if err != nil {
-		return err
-	}
-	defer goAhead.Close()
-	detach(supervisor.Process.Pid)
-	go supervisor.Wait() //nolint:errcheck // only reaps it; the record tells how it ended
-	return nil
 }

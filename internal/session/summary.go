@@ -38,5 +38,5 @@ func (m Manager) Summary(ctx context.Context, name string) (Summary, error) {
 		output.Message = "(" + command("output", name) + " has the start)\n" + whole
 	}
 	events, err := m.Timeline(name, summaryEvents)
-	return Summary{info, changes.Patch, output.Message, events, append([]Item{}, m.items(info)...)}, errors.Join(outputErr, err)
+	return Summary{info, changes.Patch, output.Message, events, append([]Item{}, m.Items(info)...)}, errors.Join(outputErr, err)
 }

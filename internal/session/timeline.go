@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	maxDetail = 300 // columns
+	// MaxDetail is the most columns that a reason takes in a record or an event.
+	MaxDetail = 300
 	// fileClockLag is how far a file's time may be behind the clock.
 	fileClockLag = 20 * time.Millisecond
 )
@@ -62,7 +63,7 @@ func (m Manager) noteLoss(old store.Session) {
 
 // Note adds an event to the timeline.
 func (m Manager) Note(name, kind, detail string) error {
-	return m.Dirs.Events().Append(store.Event{Time: now(), Session: name, Kind: kind, Detail: text.Line(detail, maxDetail)})
+	return m.Dirs.Events().Append(store.Event{Time: now(), Session: name, Kind: kind, Detail: text.Line(detail, MaxDetail)})
 }
 
 func now() time.Time { return time.Now().UTC() }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"sylph-sbx/internal/gitdir"
 	"sylph-sbx/internal/store"
@@ -17,9 +16,6 @@ import (
 // maxDiff bounds a patch that is held in memory.
 const maxDiff = 16 << 20
 
-// inspectLimit keeps a clone that makes git hang from holding up a session's end.
-const inspectLimit = time.Minute
-
 // Diff is a session's work as a patch. It may hold escape sequences.
 type Diff struct {
 	Name      string `json:"name"`
@@ -28,7 +24,7 @@ type Diff struct {
 }
 
 func checkout(record store.Session, clone store.Clone) workspace.Checkout {
-	return workspace.Checkout{Dir: cloneDir(record, clone), Base: clone.Base, HandedOff: clone.HandedOff}
+	return workspace.Checkout{Dir: CloneDir(record, clone), Base: clone.Base, HandedOff: clone.HandedOff}
 }
 
 func checkouts(record store.Session) (ready []workspace.Checkout) {
@@ -55,14 +51,6 @@ func (m Manager) Diff(ctx context.Context, name string, stat bool) (Diff, error)
 	patch := text.Head{Limit: maxDiff}
 	err := m.WriteDiff(ctx, name, stat, &patch)
 	return Diff{name, patch.String(), patch.Cut}, err
-}
-
-// hasChanges counts a clone that cannot be read: someone should look at it.
-func (m Manager) hasChanges(record store.Session) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), inspectLimit)
-	defer cancel()
-	stat := text.Head{Limit: 1}
-	return workspace.Diff(ctx, m.Dirs, checkouts(record), true, &stat) != nil || stat.String() != ""
 }
 
 // Handover is what Handoff did.

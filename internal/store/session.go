@@ -19,31 +19,42 @@ type SessionState string
 const (
 	Queued  SessionState = "queued"
 	Running SessionState = "running"
+	Paused  SessionState = "paused"
 	Done    SessionState = "done"
 	Failed  SessionState = "failed"
 	Stopped SessionState = "stopped"
 	Lost    SessionState = "lost"
 )
 
+// hasSupervisor lists every state; the linter sees to that.
+var hasSupervisor = map[SessionState]bool{
+	Queued: true, Running: true, Paused: true,
+	Done: false, Failed: false, Stopped: false, Lost: false,
+}
+
 // Ended reports whether nothing of the session runs any more.
-func (s SessionState) Ended() bool { return s != Queued && s != Running }
+func (s SessionState) Ended() bool { return !hasSupervisor[s] }
 
 // SessionPhase is what a running session is busy with.
 type SessionPhase string
 
 // The phases of a running session.
 const (
-	PhaseClone  SessionPhase = "clone"
-	PhaseAgent  SessionPhase = "agent"
-	PhaseVerify SessionPhase = "verify"
-	PhasePause  SessionPhase = "pause"
-	PhaseHooks  SessionPhase = "hooks"
+	PhaseClone   SessionPhase = "clone"
+	PhaseSetup   SessionPhase = "setup"
+	PhaseAgent   SessionPhase = "agent"
+	PhaseWaiting SessionPhase = "waiting" // for the API
+	PhaseIdle    SessionPhase = "idle"    // for a person
+	PhaseVerify  SessionPhase = "verify"
+	PhasePause   SessionPhase = "pause" // between the iterations of a loop
+	PhaseHooks   SessionPhase = "hooks"
 )
 
-// Session is the record of one session. It holds no prompt, hook or webhook.
+// Session is the record of one session. It holds no hook or webhook, and only the start of the brief.
 type Session struct {
 	Name        string       `json:"name"`
 	Agent       string       `json:"agent"`
+	Asked       string       `json:"asked,omitempty"` // the start of its brief
 	State       SessionState `json:"state"`
 	Phase       SessionPhase `json:"phase,omitempty"`
 	Cause       string       `json:"cause"`
@@ -57,7 +68,8 @@ type Session struct {
 	StartedAt time.Time `json:"started_at"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
 	AckedAt   time.Time `json:"acked_at,omitzero"`
-	NextAt    time.Time `json:"next_at,omitzero"` // the end of a loop's pause
+	Since     time.Time `json:"since,omitzero"`   // it has been in this phase, unless since its start
+	NextAt    time.Time `json:"next_at,omitzero"` // the end of a loop's pause, or of a wait for the API
 	Iteration int       `json:"iteration,omitempty"`
 	Attempt   int       `json:"attempt,omitempty"`
 	PID       int       `json:"pid,omitempty"` // of the supervisor, while it runs
@@ -75,6 +87,7 @@ type Session struct {
 	PromptFile  string  `json:"prompt_file,omitempty"`
 	BriefSHA256 string  `json:"brief_sha256,omitempty"`
 
+	Round    Round     `json:"round,omitzero"`
 	Verify   *Check    `json:"verify,omitempty"`
 	Refused  []Refusal `json:"refused,omitempty"`
 	Failures []Failure `json:"failures,omitempty"`
@@ -115,6 +128,15 @@ type Clone struct {
 	Ready  bool   `json:"ready"`
 
 	HandedOff []string `json:"handed_off,omitempty"` // what handoff has brought to the host
+}
+
+// Round is what the latest iteration of a loop has left for a person.
+type Round struct {
+	Cause    string    `json:"cause,omitempty"` // empty if it went well
+	Detail   string    `json:"detail,omitempty"`
+	FailedAt time.Time `json:"failed_at,omitzero"`
+	Work     string    `json:"work,omitempty"`   // a hash of the session's diff, unless that is empty
+	WorkAt   time.Time `json:"work_at,omitzero"` // when that last changed
 }
 
 // Check is the result of the latest --verify.

@@ -1,15 +1,13 @@
-package session
+package supervise
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os/exec"
 	"strings"
 	"time"
 
-	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/text"
 )
 
@@ -37,50 +35,30 @@ new-session -d sh -c "$SYLPH_PANE"`
 
 	closeScreen  = tmux + ` capture-pane -p -J -S - \; kill-server`
 	attachScreen = `exec ` + tmux + ` attach-session`
-	openShell    = `if command -v bash >/dev/null; then exec bash; else exec sh; fi`
 
+	maxScreen        = 16 << 20
 	closeScreenLimit = 30 * time.Second
 )
 
-func checkTmux(settings *config.Settings) error {
-	if _, err := exec.LookPath("tmux"); err != nil && settings.Image == "" && settings.Rootfs == "" {
-		return text.Hint(errors.New("an interactive session needs tmux, which is not on PATH"),
-			"install tmux, or pass --background and a prompt")
-	}
-	return nil
-}
-
 // runOnScreen is run for a command that people attach to. Its stdout gets the
 // last screen and what had scrolled off it.
-func (s *supervisor) runOnScreen(ctx context.Context, in *job.Job, who string, command job.Command) outcome {
-	open := script(openScreen, append(command.Env, "SYLPH_PANE="+paneScript, "SYLPH_AGENT="+text.Quote(command.Argv...))...)
-	complaint := &text.Tail{Limit: maxDetail}
-	open.Stderr = complaint
-	if end, err := execute(ctx, in, open); err != nil || end.ExitCode != 0 {
-		return failure(ctx, errors.Join(err, fmt.Errorf("cannot start tmux in the sandbox: %s", complaint)))
+func (s *supervisor) runOnScreen(who string, command job.Command) outcome {
+	open := session.Script(openScreen, append(command.Env, "SYLPH_PANE="+paneScript, "SYLPH_AGENT="+text.Quote(command.Argv...))...)
+	complaint := &text.Tail{Limit: session.MaxDetail}
+	if open.Stderr = complaint; s.run("tmux", open).exitCode != 0 {
+		return s.failure(fmt.Errorf("cannot start tmux in the sandbox: %s", complaint))
 	}
-	s.setOnScreen(true)
-	end := s.run(ctx, in, who, script(awaitAgent))
-	s.setOnScreen(false)
+	s.turn.onScreen = true
+	end := s.run(who, session.Script(awaitAgent))
+	s.turn.onScreen = false
 
-	screen := &text.Tail{Limit: maxLogLine}
-	capture := script(closeScreen)
+	screen, in := &text.Tail{Limit: maxScreen}, s.job
+	capture := session.Script(closeScreen)
 	capture.Stdout, capture.Timeout = screen, closeScreenLimit
-	_, _ = execute(context.Background(), in, capture) // a screen that is gone has nothing to save
+	// A screen that is gone has nothing to save.
+	s.await(func(context.Context) { _, _ = execute(context.Background(), in, capture) })
 	if shown := strings.TrimRight(screen.String(), " \n"); shown != "" {
 		fmt.Fprintln(command.Stdout, strings.TrimLeft(shown, "\n"))
 	}
 	return end
-}
-
-func (s *supervisor) setOnScreen(on bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.onScreen = on
-}
-
-func (s *supervisor) isOnScreen() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.onScreen
 }
