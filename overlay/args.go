@@ -71,7 +71,7 @@ func (a *Args) mount(s step, byFD bool) error {
 		a.add("--proc", s.Dest)
 	case Hide:
 		if !s.isDir {
-			return a.data("--ro-bind-data", nil, s.Dest)
+			return a.data("--ro-bind-data", s.Data, s.Dest)
 		}
 		a.tmpfs(frozenSize, s.Dest)
 	}

@@ -62,14 +62,14 @@ func (v *View) place(guard Mount) error {
 		if info == nil || top.Dest == dest {
 			continue
 		}
-		if err := v.pinAbove(dest, guard.Rule); err != nil {
+		if err := v.pinAbove(dest, guard); err != nil {
 			return err
 		}
 		if guard.Kind == Protect && (top.Kind == ReadOnly || top.Kind == Protect) {
 			continue
 		}
-		s := step{Mount: top.part(dest), isDir: info.IsDir(), rebinds: guard.Kind == Protect}
-		s.Kind, s.Rule, s.Fix, s.Phase = guard.Kind, guard.Rule, guard.Fix, max(guard.Phase, top.Phase)
+		s := step{Mount: top.part(dest), isDir: info.IsDir(), byDefault: guard.isDefaultMask(), rebinds: guard.Kind == Protect}
+		s.Kind, s.Rule, s.Fix, s.Data, s.Phase = guard.Kind, guard.Rule, guard.Fix, guard.Data, max(guard.Phase, top.Phase)
 		if !v.host.exists(s.Source) { // it is in a Layered mount's upper folder alone, so not the host's
 			continue
 		}
@@ -112,11 +112,11 @@ func isOurs(info fs.FileInfo) bool {
 // pinAbove binds each writable folder above dest on itself. A mount point
 // cannot be renamed, so the job cannot move the guard away and put its own
 // files in that place.
-func (v *View) pinAbove(dest, rule string) error {
+func (v *View) pinAbove(dest string, guard Mount) error {
 	for _, dir := range ancestors(dest) {
 		if top := v.At(dir); top.Kind == Writable && top.Dest != dir {
-			pin := step{Mount: top.part(dir), rebinds: true}
-			pin.Rule = top.Rule + ", held in place for " + rule
+			pin := step{Mount: top.part(dir), rebinds: true, byDefault: guard.isDefaultMask()}
+			pin.Rule = top.Rule + ", held in place for " + guard.Rule
 			if err := v.insert(pin); err != nil {
 				return err
 			}

@@ -40,7 +40,7 @@ const (
 	Dev                  // the harmless devices, and private terminals
 	Proc                 // the sandbox's own processes
 	Protect              // a guard: the host's Source is read-only
-	Hide                 // a guard: the host's Source is empty and read-only
+	Hide                 // a guard: the host's Source is read-only, and empty but for Data
 )
 
 func (k Kind) String() string {
@@ -61,7 +61,7 @@ type Mount struct {
 	Dest string
 
 	Size    int64  // of a Tmpfs
-	Data    []byte // of a File
+	Data    []byte // of a File, or of a file under Hide
 	Upper   string // of a Layered mount: the folder that takes the writes
 	Scratch string // of a Layered mount: an empty folder on Upper's file system
 
@@ -79,6 +79,8 @@ type Mount struct {
 }
 
 func (m *Mount) isGuard() bool { return m.Kind == Protect || m.Kind == Hide }
+
+func (m *Mount) isDefaultMask() bool { return m.Kind == Hide && m.Phase == Masks }
 
 // isBind reports whether the mount shows files of the host.
 func (m *Mount) isBind() bool {

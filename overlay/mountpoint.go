@@ -50,7 +50,7 @@ func (v *View) unfold(folder Mount) error {
 	if err != nil {
 		return err
 	}
-	if len(v.mounts)+len(entries) > maxMounts {
+	if v.count(false)+len(entries) > maxMounts {
 		return fmt.Errorf("each of its %d entries would need a mount; choose a destination in another folder", len(entries))
 	}
 	tmpfs := Mount{Phase: folder.Phase, Kind: Tmpfs, Dest: folder.Dest, Size: frozenSize, Rule: folder.Rule}

@@ -8,9 +8,10 @@ import (
 	"slices"
 )
 
-// maxMounts limits a view, because bubblewrap's start-up time grows with the
-// square of its mounts.
-const maxMounts = 400
+// A view is limited, because bubblewrap's start-up time grows with the square of
+// its mounts. The masks that nobody asked for, and the pins above them, have an
+// allowance of their own: each takes one of bubblewrap's 1,024 descriptors.
+const maxMounts, maxByDefault = 400, 900
 
 // View is a set of mounts in order, with its guards in place.
 type View struct {
@@ -23,10 +24,11 @@ type View struct {
 // step is a mount as bubblewrap makes it.
 type step struct {
 	Mount
-	rebinds bool // it binds a part of an earlier bind again, so it must precede what lies below
-	frozen  bool // a tmpfs that becomes read-only once it holds its mount points
-	onHost  bool // its mount point is a file of the host
-	isDir   bool // for Hide: whether it stands on a folder
+	rebinds   bool // it binds a part of an earlier bind again, so it must precede what lies below
+	frozen    bool // a tmpfs that becomes read-only once it holds its mount points
+	onHost    bool // its mount point is a file of the host
+	byDefault bool // it counts against maxByDefault
+	isDir     bool // for Hide: whether it stands on a folder
 }
 
 // Compose checks mounts against the host and orders them. It changes nothing on
@@ -189,13 +191,26 @@ func (v *View) insert(s step) error {
 			return Within(s.Dest, other.Dest) && (other.Phase < s.Phase || other.Dest == s.Dest)
 		})
 	}
-	if len(v.mounts) >= maxMounts {
-		return fmt.Errorf("%s: more than %d mounts; bind or mask a folder in place of the files in it",
-			s.Rule, maxMounts)
+	limit := maxMounts
+	if s.byDefault {
+		limit = maxByDefault
+	}
+	if s.Kind != Folder && len(v.mounts) >= limit && v.count(s.byDefault) >= limit {
+		return fmt.Errorf("%s: more than %d mounts; bind or mask a folder in place of the files in it", s.Rule, limit)
 	}
 	at, _ := slices.BinarySearchFunc(v.mounts, s, func(a, b step) int { return inOrder(a.Mount, b.Mount) })
 	v.mounts = slices.Insert(v.mounts, at, s)
 	return nil
+}
+
+// count leaves out the folders, which take no mount.
+func (v *View) count(byDefault bool) (n int) {
+	for i := range v.mounts {
+		if s := &v.mounts[i]; s.Kind != Folder && s.byDefault == byDefault {
+			n++
+		}
+	}
+	return n
 }
 
 // ancestors returns the folders above path, from the top down, without the root.

@@ -20,6 +20,11 @@ type hazard struct{ file, what, detail string }
 // host's git could be made to run a program. Each line starts with the file.
 func (p *Project) audit() []string {
 	now := Survey(p.dir)
+	for _, old := range p.repos { // a worktree's .git file may now lead elsewhere
+		if p.isInnerWorktree(old) {
+			now.addCheckout(old.top)
+		}
+	}
 	for _, r := range now.repos {
 		unchanged := func(old *repo) bool { return old.dir == r.dir && old.tracking == r.tracking }
 		if r.top != "" && !slices.ContainsFunc(p.repos, unchanged) {
@@ -42,9 +47,8 @@ func (p *Project) addUnlisted(r *repo) {
 		if entry.mode&0o170000 != modeGitlink {
 			return true
 		}
-		// An entry that replaces one of a shared index has no name of its own.
 		dir := resolve(filepath.Join(r.top, string(entry.name)))
-		if overlay.Within(p.dir, dir) && (len(entry.name) == 0 || !slices.Contains(p.folders, dir)) {
+		if overlay.Within(p.dir, dir) && !slices.Contains(p.folders, dir) {
 			p.hazards[hazard{file: dir, what: "is a repository in the index but not .gitmodules: unchecked"}] = true
 		}
 		return true
@@ -61,8 +65,5 @@ func (p *Project) Warnings() []string {
 	if more := len(lines) - maxWarnings; more > 1 {
 		lines = append(lines[:maxWarnings], fmt.Sprintf("and %d more of the kind", more))
 	}
-	for i, line := range lines {
-		lines[i] = "warning: " + line
-	}
-	return append(lines, "warning: that is new; look before git on the host runs code from it")
+	return append(lines, "that is new; look before git on the host runs code from it")
 }

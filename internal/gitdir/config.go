@@ -53,6 +53,18 @@ func values(settings []setting, key string) []string {
 	return found
 }
 
+// credentialFile returns the file of secrets that a setting names, if it does.
+func (s setting) credentialFile() string {
+	switch strings.Replace(s.key, ".*", "", 1) {
+	case "http.cookiefile", "http.sslkey":
+		return s.value
+	case "credential.helper":
+		_, file, _ := strings.Cut(s.value, "store --file")
+		return strings.Trim(file, `= "'`)
+	}
+	return ""
+}
+
 // inert reports whether a setting cannot make git run a program. These are the
 // keys that everyday commands write; git has too many of the others to list.
 func (s setting) inert() bool {

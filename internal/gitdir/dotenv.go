@@ -2,59 +2,164 @@ package gitdir
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"sylph-sbx/overlay"
 )
 
-// EnvFiles returns the .env* files that git does not track, with symlinks
-// resolved.
+// Secrets are the files of a project in which people keep them.
+type Secrets struct {
+	EnvFiles []EnvFile
+	Configs  []Config // of every repository in the project
+	Stores   []string // the files that those name for passwords, cookies and keys
+	Whole    bool     // false if the project has over MaxFolders
+	Listings []byte   // if not nil, what the next search should be given
+}
+
+// An EnvFile is named .env*, and is not meant for git.
+type EnvFile struct {
+	Path string // without symlinks
+	// Unless git is known to ignore it, these are the file of rules that could
+	// make it, and its name for such a rule.
+	Exclude, Name string
+}
+
+// A Config is one of git's config files, as the survey read it.
+type Config struct{ Path, Content string }
+
+// Secrets searches the whole project, given the listings of an earlier search.
 //
 // Files that were hidden from an earlier job stay in the result even if git now
 // tracks them, since that job may have staged the empty stand-in. They leave it
 // once the index holds their true content, which no job has seen.
-func (p *Project) EnvFiles(hiddenBefore []string) ([]string, error) {
-	candidates, err := p.envCandidates(hiddenBefore)
-	if err != nil {
-		return nil, err
+func (p *Project) Secrets(hiddenBefore []string, listings []byte) (Secrets, error) {
+	// Deeper repositories get no guards, and a broken config is no reason to fail here.
+	deep := &Project{dir: p.dir, repos: slices.Clip(p.repos), hazards: map[hazard]bool{},
+		configs: maps.Clone(p.configs), hooks: maps.Clone(p.hooks)}
+	var s Secrets
+	var paths []string
+	paths, s.Whole, s.Listings = deep.search(listings)
+	candidates := slices.DeleteFunc(slices.Clone(hiddenBefore), func(path string) bool { return !overlay.Within(p.dir, path) })
+	var checkouts []string
+	for _, path := range paths {
+		if filepath.Base(path) == ".git" {
+			checkouts = append(checkouts, filepath.Dir(path))
+		} else {
+			candidates = append(candidates, path)
+		}
 	}
-	staged := p.staged(candidates)
-	return slices.DeleteFunc(candidates, func(file string) bool {
-		hash, tracked := staged[file]
-		return tracked && (!slices.Contains(hiddenBefore, file) || p.checkoutOf(file).hashesTo(file, hash))
-	}), nil
+	candidates = deep.filesAmong(unique(candidates))
+	if err := deep.Err(); err != nil {
+		return Secrets{}, err
+	}
+	for _, top := range checkouts {
+		if !slices.ContainsFunc(p.repos, func(r *repo) bool { return r.top == top }) {
+			deep.addCheckout(top)
+		}
+	}
+	s.EnvFiles, s.Configs = deep.envFiles(candidates, hiddenBefore), deep.ownConfigs(p.userConfig.guarded)
+	s.Stores = deep.credentialStores()
+	return s, nil
 }
 
-func (p *Project) envCandidates(hiddenBefore []string) ([]string, error) {
-	search := Project{hazards: map[hazard]bool{}} // a broken git config is no reason to fail here
-	paths := slices.DeleteFunc(slices.Clone(hiddenBefore), func(path string) bool { return !overlay.Within(p.dir, path) })
-	for _, dir := range p.folders {
-		names, err := envNames(dir)
-		search.failed(dir, err)
-		for _, name := range names {
-			paths = append(paths, filepath.Join(dir, name))
-		}
-	}
-	var files []string
+func (p *Project) filesAmong(paths []string) (files []string) {
 	for _, path := range paths {
-		// A folder of this name is a Python environment; password managers use pipes.
 		info, err := os.Stat(path)
 		if os.IsPermission(err) {
-			search.failed(path, err)
+			p.failed(path, err)
 		}
+		// Password managers use pipes.
 		if err == nil && (info.Mode().IsRegular() || info.Mode().Type() == fs.ModeNamedPipe) {
 			files = append(files, resolve(path))
 		}
 	}
-	// A job could link to git's own files, which would then stay masked for good.
-	files = slices.DeleteFunc(files, func(file string) bool {
-		return slices.ContainsFunc(p.repos, func(r *repo) bool { return r.top != "" && overlay.Within(r.dir, file) })
+	return unique(files)
+}
+
+func (p *Project) envFiles(candidates, hiddenBefore []string) (files []EnvFile) {
+	staged, rules := p.staged(candidates), ignoreFiles{}
+	for _, path := range candidates {
+		// A job could link to git's own files, which would then stay masked for good.
+		if slices.ContainsFunc(p.repos, func(r *repo) bool { return r.top != "" && overlay.Within(r.dir, path) }) {
+			continue
+		}
+		r, known := p.checkoutOf(path), slices.Contains(hiddenBefore, path)
+		if r == nil {
+			files = append(files, EnvFile{Path: path})
+			continue
+		}
+		if hash, tracked := staged[path]; tracked && (!known || r.hashesTo(path, hash)) {
+			continue
+		}
+		switch standing := rules.standing(r, path); {
+		case !known && standing == invited:
+		case !known && standing == inIgnoredFolder && isEmpty(path): // a build's copy of a masked file
+		case standing >= ignored:
+			files = append(files, EnvFile{Path: path})
+		default:
+			files = append(files, EnvFile{path, r.exclude(), strings.TrimPrefix(path, r.top)})
+		}
+	}
+	return files
+}
+
+// ownConfigs returns the config files that lie in the project or in a git folder.
+func (p *Project) ownConfigs(usersOwn []string) (configs []Config) {
+	for _, file := range slices.Sorted(maps.Keys(p.configs)) {
+		if p.configs[file].content == "" || slices.Contains(usersOwn, file) {
+			continue
+		}
+		if path := resolve(file); p.holds(path) {
+			configs = append(configs, Config{path, p.configs[file].content})
+		}
+	}
+	return configs
+}
+
+func (p *Project) holds(path string) bool {
+	return overlay.Within(p.dir, path) || slices.ContainsFunc(p.repos, func(r *repo) bool { return overlay.Within(r.common, path) })
+}
+
+func (p *Project) credentialStores() []string {
+	var paths []string
+	for _, r := range p.repos {
+		if r != p.own && r.isWorktree() {
+			continue // it has the settings of another
+		}
+		for _, s := range r.settings {
+			if file := s.credentialFile(); file != "" {
+				paths = append(paths, from(cmp.Or(r.top, r.dir), expandHome(file)))
+			}
+		}
+	}
+	return slices.DeleteFunc(p.filesAmong(paths), func(file string) bool { return !p.holds(file) })
+}
+
+// StagedEmpty returns those of the files that have content, and that an index
+// which has changed since the survey holds as empty.
+func (p *Project) StagedEmpty(files []string) (empty []string) {
+	files = slices.DeleteFunc(slices.Clone(files), func(file string) bool {
+		r := p.checkoutOf(file)
+		return r == nil || r.tracking == r.trackingNow()
 	})
-	return unique(files), search.Err()
+	for file, hash := range p.staged(files) {
+		if bytes.Equal(hash, p.checkoutOf(file).blobHash("")) && !isEmpty(file) {
+			empty = append(empty, file)
+		}
+	}
+	return unique(empty)
+}
+
+func isEmpty(file string) bool {
+	info, err := os.Stat(file)
+	return err == nil && info.Mode().IsRegular() && info.Size() == 0
 }
 
 // hashesTo reports whether file is not empty and is the blob with that hash.
@@ -63,7 +168,11 @@ func (r *repo) hashesTo(file string, hash []byte) bool {
 		return false // and a pipe is never opened
 	}
 	content, err := readFile(file)
+	return err == nil && bytes.Equal(r.blobHash(content), hash)
+}
+
+func (r *repo) blobHash(content string) []byte {
 	blob := r.hash()
 	fmt.Fprintf(blob, "blob %d\x00%s", len(content), content)
-	return err == nil && bytes.Equal(blob.Sum(nil), hash)
+	return blob.Sum(nil)
 }

@@ -2,6 +2,7 @@ package gitdir
 
 import (
 	"flag"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -106,7 +107,10 @@ func TestIndexReadsAsGitDoes(t *testing.T) {
 		"version 3": {script: "touch new; git add -N new"},
 		"version 4": {script: "touch new; git add -N new; git update-index --index-version 4"},
 		"split":     {script: "git update-index --split-index; touch new; git add new"},
-		"sha256":    {init: "--object-format=sha256"},
+		"split, with deletions": {script: `seq 1000 1999 | xargs touch; git add .; git update-index --split-index
+			git config splitIndex.maxPercentChange 100; git rm -qf 11* 12* 13* 1507 z; echo x | tee 16* 17* 1900 >1500a; git add .`},
+		"no longer split": {script: "git update-index --split-index; git rm -qf b; git update-index --no-split-index"},
+		"sha256":          {init: "--object-format=sha256"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := checkout(t, test.init)
@@ -114,12 +118,10 @@ func TestIndexReadsAsGitDoes(t *testing.T) {
 				touch b bb bbb bbbb bbbbb bbbbbb bbbbbbb bbbbbbbb $long/$long/x z; git add .;`+test.script)
 			var got []string
 			err := Survey(dir).own.scanIndex(func(entry indexEntry) bool {
-				if len(entry.name) > 0 {
-					got = append(got, string(entry.name))
-				}
+				got = append(got, fmt.Sprintf("%o", entry.mode), fmt.Sprintf("%x", entry.hash), "0", string(entry.name))
 				return true
 			})
-			if diff := cmp.Diff(strings.Fields(sh(t, dir, "git ls-files")), unique(got)); err != nil || diff != "" {
+			if diff := cmp.Diff(strings.Fields(sh(t, dir, "git ls-files --stage")), got); err != nil || diff != "" {
 				t.Errorf("%v\n%s", err, diff)
 			}
 		})
@@ -129,14 +131,14 @@ func TestIndexReadsAsGitDoes(t *testing.T) {
 func TestProtectedFollowsIncludesHooksAndSubmodules(t *testing.T) {
 	dir := checkout(t)
 	sh(t, dir, `git clone -q . ../lib; git submodule -q add ../lib deep/er/lib; git init -q nested
-		git worktree add -q trees/one; git config --global core.hooksPath .githooks
+		git worktree add -q ../one; git config --global core.hooksPath .githooks
 		git config includeIf.onbranch:never.path ../one.inc; git config -f one.inc include.path two.inc
 		ln -s ../../check .git/hooks/pre-commit; rm .gitmodules`)
 	got := relative(dir, Survey(dir).Protected())
 	for _, want := range []string{
 		".git/config", ".git/hooks", ".githooks", "one.inc", "two.inc", "check", "nested/.git/config",
 		"deep/er/lib/.git", ".git/modules/deep/er/lib/config", ".git/modules/deep/er/lib/hooks",
-		"trees/one/.git", "trees/one/.githooks", ".git/worktrees/one/commondir",
+		".git/worktrees/one/commondir",
 	} {
 		if !slices.Contains(got, want) {
 			t.Errorf("%s is not among %q", want, got)
@@ -184,11 +186,13 @@ func TestAudit(t *testing.T) {
 		{"mkdir .git/rebase-merge; echo ./x >.git/rebase-merge/strategy; touch .git/rebase-merge/git-rebase-todo", "names a program"},
 		{"mkdir .git/sequencer; git config -f .git/sequencer/opts options.strategy ./x", "sequencer/opts names a program"},
 		{"mkdir .git/sequencer; git config -f .git/sequencer/opts options.strategy ort", ""},
+		{"git init -q x/b/c; git -C x/b/c config core.pager x; echo gitdir: ../../x/b/c/.git >trees/one/.git", "c/.git/config sets core.pager"},
+		{"git worktree remove trees/one", ""},
 		{"echo x >.husky/pre-commit", ".husky/pre-commit is a new"},
 	} {
 		dir := checkout(t)
 		sh(t, dir, `git config include.path ../absent.inc; git config core.hooksPath .husky/_
-			mkdir -p .husky/_; touch .husky/_/pre-commit`)
+			mkdir -p .husky/_; touch .husky/_/pre-commit; git worktree add -q trees/one`)
 		before := Survey(dir)
 		sh(t, dir, test.job)
 		got := strings.Join(before.audit(), "\n")
@@ -208,19 +212,6 @@ func TestAuditCoversRepositoriesWithoutMounts(t *testing.T) {
 	sh(t, dir, "git config -f r29/.git/config core.fsmonitor x")
 	if got := before.audit(); len(got) != 1 || !strings.Contains(got[0], "r29/.git/config") {
 		t.Errorf("Audit = %q", got)
-	}
-}
-
-func TestEnvFiles(t *testing.T) {
-	dir := checkout(t)
-	sh(t, dir, `mkdir -p app/deep venv/.env data; (cd data; seq 1100 | xargs touch)
-		for f in .env .env.example .env.staged app/.env.local app/deep/.env app/deep/real data/.env; do echo $f >$f; done
-		ln -s deep/real app/.env; ln -s .env.example .env.link; ln -s /dev/null .env.null; ln -s .git/index .env.git
-		git add .env.example .env.staged; git update-index --add --cacheinfo 100644,$(git hash-object -w /dev/null),.env`)
-	got, err := Survey(dir).EnvFiles([]string{dir + "/.env", dir + "/.env.staged", dir + "/gone", "/etc/passwd"})
-	want := []string{dir + "/.env", dir + "/app/.env.local", dir + "/app/deep/real", dir + "/data/.env"}
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
-		t.Errorf("%v\n%s", err, diff)
 	}
 }
 
@@ -254,7 +245,7 @@ func BenchmarkSurvey(b *testing.B) {
 	dir := checkout(b)
 	sh(b, dir, "mkdir cmd docs internal tests; touch .env.example; git add .")
 	for b.Loop() {
-		if _, err := Survey(dir).EnvFiles(nil); err != nil {
+		if _, err := Survey(dir).Secrets(nil, nil); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -20,16 +20,27 @@ const maxGuarded = 16
 // absent, and some symlinks.
 func (p *Project) Protected() []string {
 	paths := slices.Clone(p.userConfig.guarded)
-	for _, r := range p.repos[:min(len(p.repos), maxGuarded)] {
-		if r.top == "" && r.isWorktree() {
-			continue // its tree is gone, so git may prune the record
-		}
+	// Git may remove these records, and must not be stopped half-way.
+	repos := slices.DeleteFunc(slices.Clone(p.repos), func(r *repo) bool {
+		return r.top == "" && r.isWorktree() || p.isInnerWorktree(r)
+	})
+	isOther := func(r *repo) bool { return r != p.own && r.isWorktree() }
+	others := slices.DeleteFunc(slices.Clone(repos), func(r *repo) bool { return !isOther(r) })
+	repos = append(slices.DeleteFunc(repos, isOther), others...)
+	for _, r := range repos[:min(len(repos), maxGuarded)] {
 		paths = append(paths, r.guarded...)
 		if r == p.own && r.isWorktree() {
 			paths = append(paths, filepath.Join(r.dir, "gitdir"))
 		}
 	}
 	return unique(paths)
+}
+
+// isInnerWorktree reports whether r is a linked worktree below the project's top,
+// of a repository that the survey has found by itself.
+func (p *Project) isInnerWorktree(r *repo) bool {
+	return r != p.own && overlay.Within(p.dir, r.top) && r.isWorktree() &&
+		slices.ContainsFunc(p.repos, func(main *repo) bool { return main.dir == r.common })
 }
 
 // Controls returns two tests of a path without symlinks: whether it tells the
@@ -96,16 +107,21 @@ func (p *Project) GitDirs() []string {
 	})
 }
 
-// Worktrees returns the .git files of the linked worktrees of the project's own
-// repository. Git drops the record of a worktree whose file it cannot see.
-func (p *Project) Worktrees() []string {
-	var files []string
+// Worktrees returns the folders that hold the records of linked worktrees, which
+// may be absent, and the .git files of those worktrees. Git drops the record of a
+// worktree whose file it cannot see.
+func (p *Project) Worktrees() (records, dotGits []string) {
 	for _, r := range p.repos {
-		if p.own != nil && p.own.top == p.dir && overlay.Within(p.own.common, r.common) && r.isWorktree() && r.top != "" {
-			files = append(files, filepath.Join(r.top, ".git"))
+		inView := overlay.Within(p.dir, r.common) || p.own != nil && p.own.top == p.dir && overlay.Within(p.own.common, r.common)
+		switch {
+		case !inView:
+		case !r.isWorktree():
+			records = append(records, filepath.Join(r.common, "worktrees"))
+		case r.top != "":
+			dotGits = append(dotGits, filepath.Join(r.top, ".git"))
 		}
 	}
-	return files
+	return unique(records), dotGits
 }
 
 // Outside returns the git folder that the project needs beside its own tree, as
@@ -147,7 +163,7 @@ func (p *Project) Repo() Repo {
 	if p.own == nil {
 		return Repo{}
 	}
-	repo := Repo{Dir: p.own.dir, Exclude: filepath.Join(p.own.common, "info", "exclude"), SHA256: p.own.isSHA256()}
+	repo := Repo{Dir: p.own.dir, Exclude: p.own.exclude(), SHA256: p.own.isSHA256()}
 	for _, s := range p.own.settings {
 		if s.String() == "remote.origin.url" {
 			repo.Origin = s.value

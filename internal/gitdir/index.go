@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"sylph-sbx/internal/text"
@@ -34,25 +36,27 @@ type indexEntry struct {
 }
 
 // scanIndex calls visit for the entries of r's index, in order of name, until
-// it returns false. The shared parts of a split index follow in the same way.
+// it returns false.
 func (r *repo) scanIndex(visit func(indexEntry) bool) error {
 	files, err := os.ReadDir(r.dir)
 	if err != nil {
 		return err
 	}
-	for _, entry := range files {
-		if entry.Name() != "index" && !strings.HasPrefix(entry.Name(), "sharedindex.") {
-			continue
-		}
-		file, err := untrusted.Open(os.OpenFile, filepath.Join(r.dir, entry.Name()))
-		if err != nil {
-			return err
-		}
-		err = scanEntries(file, r.hash().Size(), visit)
-		file.Close()
-		if err != nil {
-			return fmt.Errorf("%s: %w", text.Path(file.Name()), err)
-		}
+	// The index itself tells only after its last entry that it is split.
+	if slices.ContainsFunc(files, func(file fs.DirEntry) bool { return strings.HasPrefix(file.Name(), "sharedindex.") }) {
+		return r.scanSplit(visit)
+	}
+	return r.readIndex("index", func(in *bufio.Reader) error { return scanEntries(in, r.hash().Size(), visit) })
+}
+
+func (r *repo) readIndex(name string, read func(*bufio.Reader) error) error {
+	file, err := untrusted.Open(os.OpenFile, filepath.Join(r.dir, name))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := read(bufio.NewReaderSize(file, maxEntryBytes)); err != nil {
+		return fmt.Errorf("%s: %w", text.Path(file.Name()), err)
 	}
 	return nil
 }

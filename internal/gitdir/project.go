@@ -3,25 +3,18 @@ package gitdir
 import (
 	"cmp"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
 
-const (
-	// maxListed bounds the time spent on a data folder. In a longer one, only
-	// the usual names are tried.
-	maxListed = 1024
-	// maxRepos bounds the time spent on a project full of git folders.
-	maxRepos = 2000
-)
+// maxRepos bounds the time spent on a project full of git folders.
+const maxRepos = 5000
 
 // Project is what a project's folder held when it was surveyed. The survey
 // covers that folder, its direct subfolders and the submodules of every
@@ -33,13 +26,16 @@ type Project struct {
 	visited    map[string]bool // folders, and git folders
 	folders    []string        // the visited folders that lie in dir
 	userConfig repo            // the files and settings that all repositories share
+	configs    map[string]configFile
+	hooks      map[string][]fs.DirEntry // by folder; a thousand worktrees share these two
 	hazards    map[hazard]bool
 	problems   []error
 }
 
 // Survey looks at the project in dir, which is absolute and has no symlinks.
 func Survey(dir string) *Project {
-	p := &Project{dir: dir, visited: map[string]bool{}, hazards: map[hazard]bool{}}
+	p := &Project{dir: dir, visited: map[string]bool{}, hazards: map[hazard]bool{},
+		configs: map[string]configFile{}, hooks: map[string][]fs.DirEntry{}}
 	for _, file := range userConfigFiles() {
 		p.addConfig(&p.userConfig, file, 0)
 	}
@@ -127,21 +123,4 @@ func closedByOwner(path string, err error) error {
 		return nil
 	}
 	return text.Hint(err, "open it with: chmod u+rX %s", text.Line(text.Quote(path), 0))
-}
-
-// envNames returns the names in dir that start with .env.
-func envNames(dir string) ([]string, error) {
-	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer folder.Close()
-	names, err := folder.Readdirnames(maxListed)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	if len(names) == maxListed {
-		names = append(names, ".env", ".envrc", ".env.local", ".env.development", ".env.production", ".env.test")
-	}
-	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, ".env") }), nil
 }

@@ -2,7 +2,9 @@ package gitdir
 
 import (
 	"io/fs"
+	"os"
 	"path/filepath"
+	"time"
 )
 
 // maxModuleDepth bounds the slashes in a submodule's name.
@@ -57,16 +59,24 @@ func (p *Project) addModules(dir string, depth int) {
 	}
 }
 
-// addWorktree adds a linked worktree by its record. Only a tree that points back
-// at the record counts as its own.
+// addWorktree adds a linked worktree by its record.
 func (p *Project) addWorktree(record string) {
+	if dotGit := worktreeOf(record); dotGit != "" {
+		p.addCheckout(filepath.Dir(dotGit))
+	} else {
+		p.addRepo(record, "")
+	}
+}
+
+// worktreeOf returns the .git file of the linked worktree with that record, or
+// "" if there is none that points back at it.
+func worktreeOf(record string) string {
 	if dotGit, err := readPointer(filepath.Join(record, "gitdir"), ""); err == nil && filepath.Base(dotGit) == ".git" {
 		if dir, _ := readPointer(dotGit, "gitdir: "); dir == record {
-			p.addCheckout(filepath.Dir(dotGit))
-			return
+			return dotGit
 		}
 	}
-	p.addRepo(record, "")
+	return ""
 }
 
 // configuredTree returns the core.worktree of a git folder, or "".
@@ -80,4 +90,28 @@ func configuredTree(dir string) string {
 		}
 	}
 	return tree
+}
+
+// Records remembers the state of each worktree's record.
+type Records map[string]string
+
+// Changed returns the .git files of the worktrees in a folder of records that
+// are new or have moved, and the records that git may still be writing.
+func (known Records) Changed(folder string) (dotGits, unfinished []string) {
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries[:min(len(entries), maxRepos)] {
+		record := filepath.Join(folder, entry.Name())
+		now := stamp(record + "/gitdir")
+		if was, seen := known[record]; seen && was == now {
+			continue
+		}
+		if dotGit := worktreeOf(record); dotGit != "" {
+			dotGits = append(dotGits, dotGit)
+		} else if info, err := entry.Info(); err == nil && time.Since(info.ModTime()).Abs() < settled {
+			unfinished = append(unfinished, record)
+			continue
+		}
+		known[record] = now
+	}
+	return dotGits, unfinished
 }

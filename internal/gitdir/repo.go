@@ -29,6 +29,8 @@ type repo struct {
 	tracking string   // changes with the index or .gitmodules
 }
 
+func (r *repo) trackingNow() string { return stamp(r.dir+"/index") + stamp(r.top+"/.gitmodules") }
+
 func (r *repo) isSHA256() bool {
 	return slices.Contains(values(r.settings, "extensions.objectformat"), "sha256")
 }
@@ -83,13 +85,14 @@ func (p *Project) addRepo(dir, top string) *repo {
 	if _, err := os.Stat(dir + "/."); p.failed(dir, err) {
 		return nil
 	}
-	r := &repo{top: top, dir: dir, common: dir, tracking: stamp(dir+"/index") + stamp(top+"/.gitmodules")}
+	r := &repo{top: top, dir: dir, common: dir}
+	r.tracking = r.trackingNow()
 	p.repos = append(p.repos, r)
 	p.addCommonDir(r)
 	p.addConfig(r, filepath.Join(r.common, "config"), 0)
 	p.addConfig(r, filepath.Join(r.dir, "config.worktree"), 0)
 	p.addHooks(r, filepath.Join(r.common, "hooks"))
-	for _, path := range values(slices.Concat(p.userConfig.settings, r.settings), "core.hookspath") {
+	for _, path := range append(values(p.userConfig.settings, "core.hookspath"), values(r.settings, "core.hookspath")...) {
 		if path != "" {
 			p.addHooks(r, from(cmp.Or(r.top, r.dir), expandHome(path)))
 		}
@@ -112,7 +115,9 @@ func (p *Project) addCommonDir(r *repo) {
 }
 
 func (r *repo) isWorktree() bool {
-	return filepath.Dir(r.dir) == filepath.Join(r.common, "worktrees")
+	name, ok := strings.CutPrefix(r.dir, r.common)
+	name, isRecord := strings.CutPrefix(name, "/worktrees/")
+	return ok && isRecord && !strings.Contains(name, "/")
 }
 
 // addConfig reads a config file and all that it includes, on any condition.
@@ -120,25 +125,45 @@ func (p *Project) addConfig(r *repo, file string, depth int) {
 	if file == os.DevNull || depth > maxIncludeDepth || slices.Contains(r.guarded, file) {
 		return
 	}
-	content, err := readFile(file)
-	if absent(err) {
+	config := p.readConfig(r, file)
+	if config.err == nil || absent(config.err) {
 		r.guarded = append(r.guarded, file)
 	}
-	if p.failed(file, err) {
-		return
+	if r.settings == nil {
+		r.settings = slices.Clip(config.settings) // shared by all worktrees, with a section for each one's branch
+	} else {
+		r.settings = append(r.settings, config.settings...)
 	}
-	r.guarded = append(r.guarded, file)
-	settings, err := parseConfig(file, content)
-	p.failed(file, err)
-	r.settings = append(r.settings, settings...)
-	for _, s := range settings {
-		if !s.inert() && (s.key != "core.worktree" || !overlay.Within(p.dir, resolve(from(r.dir, s.value)))) {
-			p.hazards[hazard{file: file, what: "sets " + text.Line(s.String(), 60), detail: s.value}] = true
-		}
+	for _, s := range config.settings {
 		if s.key == "include.path" || s.key == "includeif.*.path" {
 			p.addConfig(r, from(file[:strings.LastIndex(file, "/")], expandHome(s.value)), depth+1)
 		}
 	}
+}
+
+type configFile struct {
+	content  string
+	settings []setting
+	err      error // of reading it
+}
+
+func (p *Project) readConfig(r *repo, file string) configFile {
+	config, known := p.configs[file]
+	if known {
+		return config
+	}
+	if config.content, config.err = readFile(file); !p.failed(file, config.err) {
+		var err error
+		config.settings, err = parseConfig(file, config.content)
+		p.failed(file, err)
+	}
+	p.configs[file] = config
+	for _, s := range config.settings {
+		if !s.inert() && (s.key != "core.worktree" || !overlay.Within(p.dir, resolve(from(r.dir, s.value)))) {
+			p.hazards[hazard{file: file, what: "sets " + text.Line(s.String(), 60), detail: s.value}] = true
+		}
+	}
+	return config
 }
 
 func (p *Project) addHooks(r *repo, dir string) {
@@ -148,12 +173,12 @@ func (p *Project) addHooks(r *repo, dir string) {
 	if !overlay.Within(resolve(dir), p.dir) { // or the whole project would be read-only
 		r.guarded = append(r.guarded, dir)
 	}
-	active := false
-	for _, entry := range p.list(dir) {
-		if !isHookName(entry) {
-			continue
-		}
-		active = true
+	hooks, known := p.hooks[dir]
+	if !known {
+		hooks = slices.DeleteFunc(p.list(dir), func(entry fs.DirEntry) bool { return !isHookName(entry) })
+		p.hooks[dir] = hooks
+	}
+	for _, entry := range hooks {
 		hook := filepath.Join(dir, entry.Name())
 		if entry.Type() == fs.ModeSymlink {
 			r.guarded = append(r.guarded, hook)
@@ -163,7 +188,7 @@ func (p *Project) addHooks(r *repo, dir string) {
 			p.addHook(filepath.Join(dir, "..", entry.Name()))
 		}
 	}
-	if active && r.top != "" {
+	if len(hooks) > 0 && r.top != "" {
 		for _, name := range []string{".pre-commit-config.yaml", "lefthook.yml", "lefthook-local.yml"} {
 			p.addHook(filepath.Join(r.top, name))
 		}

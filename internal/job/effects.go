@@ -75,9 +75,13 @@ func (j *Job) perform(effect plan.Effect) (err error) {
 		}
 	case plan.MakeFolder:
 		err = os.MkdirAll(e.Path, 0o700)
+	case plan.MakeFile:
+		err = makeFile(e.Dir, e.Name)
 	case plan.WriteState:
 		dir := filepath.Dir(e.Path)
 		err = cmp.Or(os.MkdirAll(dir, 0o700), renameio.WriteFile(e.Path, e.Data, 0o600, renameio.WithTempDir(dir)))
+	case plan.RecordListings:
+		_ = dirs.SaveListings(e.Project, e.Data) // without them, the next start only takes longer
 	case plan.RecordMasks:
 		err = dirs.UpdateMaskedFiles(e.Added, e.Released)
 	default:
@@ -87,6 +91,24 @@ func (j *Job) perform(effect plan.Effect) (err error) {
 		return fmt.Errorf("cannot %s: %w", effect, err)
 	}
 	return nil
+}
+
+func makeFile(dir, name string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if err := root.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return err
+	}
+	file, err := root.OpenFile(name, os.O_CREATE|os.O_EXCL, 0o666)
+	if err == nil {
+		return file.Close()
+	} else if os.IsExist(err) {
+		return nil
+	}
+	return err
 }
 
 func (j *Job) useFolder(dir string) error {

@@ -7,78 +7,124 @@ import (
 	"io"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
-	"time"
+	"sync"
 
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 	"sylph-sbx/sandbox"
 )
 
-// defaultGuardDelay spares a short job the cost of watching guards that only warn.
-const defaultGuardDelay = 50 * time.Millisecond
-
 var mountinfoEscapes = []string{" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`}
 
-// isStrict reports whether a job may not go on without the guard.
-func isStrict(guard overlay.Mount) bool { return guard.Phase >= overlay.User }
+// isStrict reports whether a job may not go on without the guard. What a default
+// guard only kept from being changed, an audit checks afterwards.
+func isStrict(guard overlay.Mount) bool { return guard.Kind == overlay.Hide || wasAsked(guard) }
 
-// watchGuards notices when the host replaces or removes a guarded file, at
-// which the kernel drops the mount on it.
+func wasAsked(guard overlay.Mount) bool { return guard.Phase >= overlay.User }
+
+// guardWatch knows which guards still stand.
+type guardWatch struct {
+	sync.Mutex
+	mountinfo *os.File // nil until the watch begins
+	standing  []overlay.Mount
+	exposed   string // why the job was ended, if it lost a strict one
+}
+
+// watchGuards notices when the host replaces, renames or removes a guarded file.
+// The kernel then drops the mount on it, or moves it along.
 func (j *Job) watchGuards(context.Context) error {
-	guards := j.config.View.Guards()
-	if len(guards) == 0 {
+	j.guards.standing = j.config.View.Guards()
+	if len(j.guards.standing) == 0 {
 		return nil
+	}
+	var folders []string
+	for _, guard := range j.guards.standing {
+		if folder := filepath.Dir(guard.Source); isStrict(guard) && !slices.Contains(folders, folder) {
+			folders = append(folders, folder)
+		}
 	}
 	// An open mountinfo would keep the sandbox's mounts alive.
-	running, cancel := context.WithCancel(context.Background())
-	j.beforeEnd = append(j.beforeEnd, cancel)
-	watch := func() error {
-		mountinfo, err := j.sandbox.Open("/proc/self/mountinfo")
-		if err != nil {
-			return fmt.Errorf("cannot watch that the masks stay in place: %w", err)
+	j.afterEnd = append(j.afterEnd, func() {
+		j.guards.Lock()
+		defer j.guards.Unlock()
+		go j.guards.mountinfo.Close() // it waits for its reader, who may be waiting for the lock
+	})
+	delay := watchDelay
+	if slices.ContainsFunc(j.guards.standing, wasAsked) {
+		if _, err := j.mountTable(); err != nil {
+			return err
 		}
-		go j.checkGuardsOnChange(running, mountinfo, guards)
-		return nil
+		delay = 0
 	}
-	if slices.ContainsFunc(guards, isStrict) {
-		return watch()
-	}
-	start := time.AfterFunc(defaultGuardDelay, func() {
-		if err := watch(); err != nil && !errors.Is(err, sandbox.ErrEnded) {
-			j.observer.Note(plan.Warningf("%v", err))
+	j.whileRunning(delay, func(running context.Context) {
+		mountinfo, err := j.mountTable()
+		if err != nil {
+			if !errors.Is(err, sandbox.ErrEnded) {
+				j.observer.Note(plan.Warningf("%v", err))
+			}
+			return
+		}
+		if len(folders) > 0 { // the table tells of no rename
+			go watchFolders(running, func() []string { j.checkGuards(running); return folders })
+		}
+		if changes, err := mountinfo.SyscallConn(); err == nil {
+			// This runs at once, and again at each change, until the file is closed.
+			_ = changes.Read(func(uintptr) (done bool) { j.checkGuards(running); return false })
 		}
 	})
-	j.beforeEnd = append(j.beforeEnd, func() { start.Stop() })
 	return nil
 }
 
-func (j *Job) checkGuardsOnChange(running context.Context, mountinfo *os.File, guards []overlay.Mount) {
-	context.AfterFunc(running, func() { mountinfo.Close() })
-	changes, err := mountinfo.SyscallConn()
-	if err != nil {
-		return
-	}
-	escape := strings.NewReplacer(mountinfoEscapes...)
-	// This runs at once, and again at each change, until the file is closed.
-	_ = changes.Read(func(uintptr) (done bool) {
-		table, err := io.ReadAll(io.NewSectionReader(mountinfo, 0, math.MaxInt64))
-		if err != nil || running.Err() != nil {
-			return true
+func (j *Job) mountTable() (_ *os.File, err error) {
+	j.guards.Lock()
+	defer j.guards.Unlock()
+	if j.guards.mountinfo == nil {
+		if j.guards.mountinfo, err = j.sandbox.Open("/proc/self/mountinfo"); err != nil {
+			return nil, fmt.Errorf("cannot watch that the masks stay in place: %w", err)
 		}
-		mounted := mountPoints(string(table))
-		guards = slices.DeleteFunc(guards, func(guard overlay.Mount) bool {
-			lost := !mounted[escape.Replace(guard.Dest)]
-			if lost {
-				j.lose(guard)
-			}
-			return lost
-		})
-		return false
-	})
+	}
+	return j.guards.mountinfo, nil
 }
+
+// checkGuards ends the job if it has lost a strict guard, and returns why.
+func (j *Job) checkGuards(running context.Context) (exposed string) {
+	w := &j.guards
+	w.Lock()
+	defer w.Unlock()
+	if w.mountinfo == nil || w.exposed != "" {
+		return w.exposed
+	}
+	table, err := io.ReadAll(io.NewSectionReader(w.mountinfo, 0, math.MaxInt64))
+	if err != nil || len(table) == 0 || running.Err() != nil {
+		return ""
+	}
+	mounted, escape := mountPoints(string(table)), strings.NewReplacer(mountinfoEscapes...)
+	w.standing = slices.DeleteFunc(w.standing, func(guard overlay.Mount) bool {
+		if mounted[escape.Replace(guard.Dest)] {
+			return false
+		}
+		lost := fmt.Sprintf("%s was replaced on the host, and is no longer %s (%s)", text.Path(guard.Source), guard.Kind, guard.Rule)
+		if isStrict(guard) {
+			w.exposed = lost
+		} else if host.Exists(guard.Source) {
+			j.observer.Note(plan.Warningf("%s", lost))
+		}
+		return true
+	})
+	if w.exposed != "" {
+		go j.sandbox.Close()
+	}
+	return w.exposed
+}
+
+// exposure looks once more, so that a process which read the new file and ended
+// at once does not pass for a success.
+func (j *Job) exposure() string { return j.checkGuards(context.Background()) }
 
 func mountPoints(mountinfo string) map[string]bool {
 	points := map[string]bool{}
@@ -88,23 +134,4 @@ func mountPoints(mountinfo string) map[string]bool {
 		}
 	}
 	return points
-}
-
-func (j *Job) lose(guard overlay.Mount) {
-	lost := fmt.Sprintf("%s was replaced on the host, and is no longer %s (%s)",
-		text.Path(guard.Source), guard.Kind, guard.Rule)
-	if !isStrict(guard) {
-		j.observer.Note(plan.Warningf("%s", lost))
-		return
-	}
-	j.mu.Lock()
-	j.exposed = lost
-	j.mu.Unlock()
-	j.sandbox.Close()
-}
-
-func (j *Job) exposure() string {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.exposed
 }

@@ -40,8 +40,7 @@ type Job struct {
 	closing   sync.Once
 	totals    Result
 
-	mu      sync.Mutex
-	exposed string // why the job was ended, if it lost a guard
+	guards guardWatch
 }
 
 // Run runs one command, by default the spec's, in a job of its own. When the
@@ -78,7 +77,7 @@ func start(ctx context.Context, planned *plan.Plan, observer Observer, foregroun
 	}}
 	j.tell(planned.Notes)
 	for _, step := range []func(context.Context) error{
-		j.claim, j.admit, j.prepare, j.prepareCaps, j.launchCapped, j.holdCaps, j.watchGuards, j.connect,
+		j.claim, j.admit, j.prepare, j.prepareCaps, j.launchCapped, j.holdCaps, j.watchGuards, j.watchWorktrees, j.connect,
 	} {
 		if err := step(ctx); err != nil {
 			j.Close()

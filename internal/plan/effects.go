@@ -28,6 +28,14 @@ type MakeFolder struct{ Path, Why string }
 func (e MakeFolder) String() string  { return "make " + text.Path(e.Path) + ", " + e.Why }
 func (e MakeFolder) makes() []folder { return []folder{{path: e.Path}} }
 
+// MakeFile makes an empty file below a folder that jobs can write, unless one is there.
+type MakeFile struct{ Dir, Name, Why string }
+
+func (e MakeFile) String() string {
+	return "make " + text.Path(filepath.Join(e.Dir, e.Name)) + ", " + e.Why
+}
+func (MakeFile) makes() []folder { return nil }
+
 // WriteState replaces a small file of the state folder.
 type WriteState struct {
 	Path string
@@ -43,6 +51,17 @@ type RecordMasks struct{ Added, Released []string }
 
 func (RecordMasks) String() string  { return "remember which .env files are masked" }
 func (RecordMasks) makes() []folder { return nil }
+
+// RecordListings stores what the search for .env files has read of a project's folders.
+type RecordListings struct {
+	Project string
+	Data    []byte
+}
+
+func (RecordListings) String() string {
+	return "remember the project's folders, for the next search for .env files"
+}
+func (RecordListings) makes() []folder { return nil }
 
 // UseVolume makes a volume, and marks it as in use.
 type UseVolume struct{ Name, Path string }

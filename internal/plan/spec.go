@@ -30,6 +30,7 @@ type Spec struct {
 
 	Env       []config.EnvVar // a later entry wins
 	GitConfig []GitSetting
+	Worktrees []string // the folders in which git keeps the records of linked worktrees
 
 	Limits  scope.Limits
 	Budget  scope.Limits // zero leaves the budget as the last job set it

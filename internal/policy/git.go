@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gitdir"
@@ -19,21 +18,25 @@ var gitCommandsThatConfigure = []string{
 }
 
 // git makes git work in the project, keeps the job from changing what the host's
-// git would run, and masks the .env files that git does not track.
+// git would run, and masks the project's secrets.
 func (p *planner) git() error {
 	mode := cmp.Or(p.Settings.Git, config.GitProtected)
 	if p.Purpose == Session { // the host's git never runs in a folder of our own
-		if p.project == "" || p.Settings.Git == "" || mode == config.GitWritable {
-			return nil
+		p.keepGitInForeground()
+		if p.project != "" && p.Settings.Git != "" && mode != config.GitWritable {
+			p.guardGit(gitdir.Survey(p.project), mode)
 		}
-		p.guardGit(gitdir.Survey(p.project), mode)
 		return nil
 	}
 	survey := gitdir.Survey(p.project)
+	if survey.HasRepo() {
+		p.keepGitInForeground()
+		p.keepWorktrees(survey)
+	}
 	if err := p.showGitDirs(survey, mode); err != nil {
 		return err
 	}
-	if err := p.maskEnvFiles(survey); err != nil || mode == config.GitWritable {
+	if err := p.maskSecrets(survey, mode); err != nil || mode == config.GitWritable {
 		return err
 	}
 	if err := survey.Err(); err != nil {
@@ -42,22 +45,39 @@ func (p *planner) git() error {
 	p.guardGit(survey, mode)
 	p.afterRun(func(plan.Outcome) (notes []plan.Note) {
 		for _, line := range survey.Warnings() {
-			notes = append(notes, plan.Warningf("%s", strings.TrimPrefix(line, "warning: ")))
+			notes = append(notes, plan.Warningf("%s", line))
 		}
 		return notes
 	})
 	return nil
 }
 
-// showGitDirs lets in what git needs from outside the project.
-func (p *planner) showGitDirs(survey *gitdir.Project, mode config.GitMode) error {
-	for _, dotGit := range survey.Worktrees() {
+func (p *planner) setGit(key, value string) {
+	p.Spec.GitConfig = append(p.Spec.GitConfig, plan.GitSetting{Key: key, Value: value})
+}
+
+// keepGitInForeground lets git finish its maintenance. In the background it would
+// be killed at the job's end, with its locks held.
+func (p *planner) keepGitInForeground() {
+	p.setGit("gc.autodetach", "false")
+	p.setGit("maintenance.autodetach", "false")
+}
+
+// keepWorktrees keeps the job's git from taking a worktree that it cannot see for
+// gone. A folder in the place of its .git file will do, and takes no mount.
+func (p *planner) keepWorktrees(survey *gitdir.Project) {
+	var dotGits []string
+	p.Spec.Worktrees, dotGits = survey.Worktrees()
+	for _, dotGit := range dotGits {
 		if p.projectDest != p.project || !overlay.Within(p.project, dotGit) {
-			p.mount(overlay.Mount{
-				Phase: overlay.Work, Kind: overlay.ReadOnly, Source: dotGit, Optional: true, Rule: "a linked worktree",
-			})
+			p.mount(overlay.Mount{Phase: overlay.Work, Kind: overlay.Folder, Dest: dotGit, Rule: "a linked worktree"})
 		}
 	}
+	p.setGit("gc.worktreepruneexpire", "never")
+}
+
+// showGitDirs lets in what git needs from outside the project.
+func (p *planner) showGitDirs(survey *gitdir.Project, mode config.GitMode) error {
 	outside, err := survey.Outside()
 	if err != nil && !p.userBinds(outside) {
 		return err

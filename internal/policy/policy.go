@@ -95,6 +95,7 @@ type planner struct {
 	projectDest string // where the job sees it
 	path        string // the job's PATH, before --env
 	toolCaches  []cache.Cache
+	gitIgnores  map[string][]string // by info/exclude file, the paths in its checkout to add
 }
 
 // Resolve plans a job.

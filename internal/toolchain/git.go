@@ -1,12 +1,9 @@
 package toolchain
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"sylph-sbx/internal/gitdir"
 )
 
 // maxIncludes is git's own limit on their depth.
@@ -52,34 +49,19 @@ func (g gitFiles) copyConfig(source, dest string, depth int) {
 		return
 	}
 	g.copyFile(source, dest, func(content []byte) ([]byte, error) {
-		var out strings.Builder
-		header := ""
-		err := gitdir.ScanConfig(source, string(content), func(section, subsection, name, value string) {
-			section, name = strings.ToLower(section), strings.ToLower(name)
-			if !g.keeps(section, subsection, name, value) {
-				return
+		return rewriteGitConfig(source, string(content), func(s gitSetting) bool {
+			kept := g.keeps(s)
+			if kept {
+				g.follow(s.key(), s.value, source, dest, depth)
 			}
-			if next := sectionHeader(section, withoutCredentials(subsection)); next != header {
-				header = next
-				out.WriteString(header)
-			}
-			fmt.Fprintf(&out, "\t%s = %s\n", name, gitQuote(withoutCredentials(value)))
-			g.follow(section+"."+name, value, source, dest, depth)
+			return kept
 		})
-		return []byte(out.String()), err
 	})
 }
 
-func (g gitFiles) keeps(section, subsection, name, value string) bool {
-	if section == "alias" { // its names mean nothing, but its scripts may hold a token
-		return !slices.ContainsFunc(strings.Fields(value), func(word string) bool {
-			key, _, assigns := strings.Cut(word, "=")
-			return assigns && isSecret(key) || strings.Contains(strings.ToLower(word), "authorization:")
-		})
-	}
-	// Without its token, a rewrite that exists to add one is best left out.
-	return slices.Contains(g.Sections, section) && !isSecret(name) && !slices.Contains(g.DropKeys, name) &&
-		!g.bypassesGateway(name) && (section != "url" || withoutCredentials(subsection) == subsection)
+func (g gitFiles) keeps(s gitSetting) bool {
+	return slices.Contains(g.Sections, s.section) && !s.isSecret() && (s.section != "url" || withoutCredentials(s.subsection) == s.subsection) &&
+		(s.section == "alias" || !slices.Contains(g.DropKeys, s.name) && !g.bypassesGateway(s.name))
 }
 
 // follow brings in the file that a setting names.
@@ -99,16 +81,4 @@ func (g gitFiles) follow(key, value, source, dest string, depth int) {
 	case slices.Contains(g.PathKeys, key):
 		g.show(filepath.Clean(path))
 	}
-}
-
-func sectionHeader(section, subsection string) string {
-	if subsection == "" {
-		return "[" + section + "]\n"
-	}
-	return "[" + section + " " + gitQuote(subsection) + "]\n"
-}
-
-func gitQuote(text string) string {
-	text = strings.ReplaceAll(strings.ReplaceAll(text, `\`, `\\`), `"`, `\"`)
-	return `"` + strings.ReplaceAll(text, "\n", `\n`) + `"`
 }

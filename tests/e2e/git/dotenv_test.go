@@ -1,6 +1,11 @@
 package git
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+
+	"sylph-sbx/tests/assert"
+)
 
 const secret = "TOKEN=hush\n"
 
@@ -57,4 +62,66 @@ func TestStagingOnTheHostUnmasks(t *testing.T) {
 	e.Sbx("cat", ".env.example").OK().Prints("example")
 	e.Write(".env.example", "TOKEN=edited\n")
 	e.Sbx("cat", ".env.example").OK().Prints("edited")
+}
+
+func TestEnvFilesAreMaskedAtAnyDepth(t *testing.T) {
+	e := checkout(t)
+	e.Write("apps/web/.env", secret)
+	e.Write("deploy/eu/prod/.env.local", secret)
+	const read = "cat apps/web/.env deploy/eu/prod/.env.local"
+	job(e, ".", read).OK().Omits("hush")
+	job(e, ".", read, "--ro", "apps/web/.env").OK().Prints("hush")
+}
+
+func TestNoNumberOfEnvFilesUnmasksOne(t *testing.T) {
+	e := checkout(t)
+	const more = "for n in $(seq %d); do mkdir -p packages/$n; echo TOKEN=hush >packages/$n/.env; done"
+	e.Sh(fmt.Sprintf(more, 210))
+	job(e, ".", "cat packages/*/.env").OK().Omits("hush")
+	e.Sh(fmt.Sprintf(more, 500))
+	job(e, ".", "cat packages/*/.env").Exits(125).Says("mask a folder").Omits("hush")
+	job(e, ".", "true", "--mask", "packages").OK()
+}
+
+func TestGitLeavesAMaskedFileAlone(t *testing.T) {
+	for name, setup := range map[string]string{"usual": "", "no exclude file": "rm -r .git/info"} {
+		t.Run(name, func(t *testing.T) {
+			e := checkout(t)
+			e.Sh(setup)
+			e.Write("a [b]/.env", secret)
+			e.Write("notes", "new\n")
+			job(e, ".", "git stash -qu; git stash pop -q; git add -A; git commit -qm all; git clean -f").OK()
+			e.Run("git", "ls-files").Prints("notes").Omits(".env")
+			e.Sh("git reset -q --hard; echo more >>.git/info/exclude")
+			e.Run("git", "status", "--short", "-uall").Prints(".env")
+			assert.Equal(t, "the file", e.Read("a [b]/.env"), secret)
+			job(e, ".", "git add -f a*/.env", "--quiet").OK().Says("staged empty", "git rm --cached")
+		})
+	}
+}
+
+func TestASplitIndexUnmasksNothing(t *testing.T) {
+	e := checkout(t)
+	e.Write(".env", secret)
+	e.Sh("seq 30 | xargs touch; git add .; git update-index --split-index")
+	job(e, ".", "cat .env").OK().Prints("hush")
+	e.Sh("git rm -q --cached .env")
+	job(e, ".", "cat .env").OK().Omits("hush")
+}
+
+func TestTokensInGitConfigStayOut(t *testing.T) {
+	e := checkout(t)
+	e.Sh(`git clone -q . ../lib; git submodule -q add ../lib lib; git init -q deep/er/clone
+		git remote add origin https://ci:hush@example.org/app.git; git config include.path more
+		git config -f .git/more http.extraHeader 'AUTHORIZATION: basic hush'
+		echo https://ci:hush@example.org >.git/logins; git config credential.helper 'store --file=.git/logins'
+		for repo in lib deep/er/clone; do git -C $repo config url.https://x:hush@example.org/.insteadOf x; done`)
+	const read = "git remote -v; grep -r hush . || true"
+	for _, flags := range [][]string{nil, {"--git", "read-only"}, {"--blacklist"}, {"--cow"}, {"--rw", "."}} {
+		job(e, ".", read, flags...).OK().Prints("https://example.org/app.git").Omits("hush")
+	}
+	job(e, ".", "git commit -qam lib; git config user.name x").Fails().Says("--ro .git/config")
+	job(e, ".", "echo >>.git/config").Fails().Says("Read-only")
+	job(e, ".", read, "--ro", ".git/config").OK().Prints("ci:hush")
+	job(e, ".", read, "--git", "writable").OK().Prints("basic hush", "x:hush").Says("holds a token")
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
 
@@ -49,10 +50,50 @@ func TestOtherWorktreesSurviveGC(t *testing.T) {
 	job(e, ".", prune, "--project", ".:/work", "--git", "writable").OK()
 	e.Run("git", "worktree", "list").Prints("/one", "/two", "/inner")
 
-	// What a job cannot see, git does prune.
-	e.Config("never-mount = [%q]", e.Path("../two"))
-	job(e, ".", "git worktree prune", "--git", "writable").OK()
+	// A folder that covers the stand-in lets git prune.
+	job(e, ".", "git worktree prune", "--git", "writable", "--volume", "empty:"+e.Path("../two")).OK()
 	e.Run("git", "worktree", "list").Omits("/two")
+}
+
+func TestAThousandWorktreesSurvive(t *testing.T) {
+	e := checkout(t)
+	e.Sh(`git worktree add -q --detach ~/trees/0; read head <.git/worktrees/0/HEAD
+		mkdir $(seq -f ~/trees/%g 1000) $(seq -f .git/worktrees/%g 1000)
+		for n in $(seq 1000); do
+			record=$PWD/.git/worktrees/$n; echo "gitdir: $record" >~/trees/$n/.git
+			echo ~/trees/$n/.git >$record/gitdir; echo ../.. >$record/commondir; echo $head >$record/HEAD
+		done`)
+	job(e, ".", "git worktree prune").OK()
+	job(e, "~/trees/500", "git worktree prune").OK()
+	assert.Equal(t, "worktrees", e.Sh("git worktree list | wc -l"), "1002\n")
+}
+
+func TestAWorktreeAddedMeanwhileSurvives(t *testing.T) {
+	e := checkout(t)
+	p := e.Start(e.Command("sylph-sbx", "sh", "-c",
+		"echo ready; until test -e ~/late/.git; do sleep 0.02; done; git worktree prune; ls ~/late")).Await("ready")
+	e.Sh("git worktree add -q ~/late")
+	p.Wait().OK().Omits("file")
+	e.Sh("git -C ~/late status")
+}
+
+func TestAJobAddsAndRemovesWorktreesInItsProject(t *testing.T) {
+	e := checkout(t)
+	job(e, ".", "git worktree add -q trees/task").OK()
+	job(e, ".", "git worktree remove trees/task").OK().Omits("warning")
+	e.Sh("! test -e trees/task; ! test -e .git/worktrees/task")
+
+	e.Sh("git worktree add -q ../outside")
+	job(e, ".", "git worktree remove --force ../outside").Fails()
+	e.Sh("git -C ../outside status")
+}
+
+func TestMaintenanceEndsBeforeTheJob(t *testing.T) {
+	e := checkout(t)
+	e.Sh(`for n in 1 2 3; do git commit -q --allow-empty -m $n; git repack -q; done
+		git config gc.autoPackLimit 1; git config gc.autoDetach true`)
+	job(e, ".", "git commit -q --allow-empty -m inside").OK()
+	assert.Equal(t, "packs and locks", e.Sh("find .git -name '*.pack' -o -name '*.lock' | wc -l"), "1\n")
 }
 
 func TestPlainPushNeedsNoUpstream(t *testing.T) {

@@ -25,8 +25,23 @@ func TestHostReplacesAMaskedFile(t *testing.T) {
 	t.Run("mask", func(t *testing.T) { ended(start(t, "token", "", "--mask", "token")) })
 	t.Run("never-mount", func(t *testing.T) { ended(start(t, "token", `never-mount = ["token"]`)) })
 	t.Run("default mask", func(t *testing.T) {
-		e, job := start(t, ".env", "")
-		job.Await(".env was replaced on the host")
+		_, job := start(t, ".env", "")
+		job.Wait().Exits(125).Says(".env was replaced on the host")
+	})
+	// The mask then moves to the backup, and the mount table tells of no change.
+	t.Run("with a backup", func(t *testing.T) {
+		e := harness.New(t)
+		e.Write("api/.env", "old")
+		job := e.Start(e.Command("sylph-sbx", "sh", "-c", "echo ready; until grep new api/.env; do sleep 0.02; done")).Await("ready")
+		e.Sh("mv api/.env api/.env~; echo new >api/.env")
+		job.Wait().Exits(125).Says(".env was replaced on the host")
+	})
+	t.Run("protected", func(t *testing.T) {
+		e := harness.New(t)
+		e.Git()
+		job := e.Start(e.Command("sylph-sbx", "sh", "-c", "echo ready; until test -e finish; do sleep 0.02; done")).Await("ready")
+		e.Sh("git config user.name Other")
+		job.Await("config was replaced on the host")
 		e.Write("finish", "")
 		job.Wait().OK()
 	})

@@ -1,0 +1,100 @@
+package toolchain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"sylph-sbx/internal/gitdir"
+)
+
+// maxAccountName is shorter than any token that stands as the user of a URL.
+const maxAccountName = 19
+
+// plainGitKeys only sound like secrets.
+var plainGitKeys = []string{
+	"user.signingkey", "core.askpass", "trailer.key", "http.emptyauth", "http.proactiveauth", "http.proxyauthmethod",
+	"remote.proxyauthmethod", "http.savecookies", "transfer.credentialsinurl", "format.headers", "color.header",
+	"interactive.singlekey", "gpg.defaultkeycommand", "sendemail.smtpauth",
+}
+
+// A gitSetting is one line of git's config, with its section and name in lower case.
+type gitSetting struct{ section, subsection, name, value string }
+
+func (s gitSetting) key() string { return s.section + "." + s.name }
+
+// isSecret reports whether the setting is of no use without a secret that it holds.
+func (s gitSetting) isSecret() bool {
+	switch {
+	// Its filter would encrypt with an empty password, and the files are there in plain text.
+	case slices.Contains(plainGitKeys, s.key()), strings.HasPrefix(s.section, "transcrypt"):
+		return false
+	case s.section == "url":
+		return hasToken(s.subsection)
+	case s.section != "alias" && isSecret(s.name): // an alias's name means nothing
+		return true
+	}
+	// A script, or a header under any name.
+	return slices.ContainsFunc(strings.Fields(s.value), func(word string) bool {
+		key, value, _ := strings.Cut(word, "=")
+		literal := strings.Trim(value, `"';`) != "" && !strings.Contains(value, "$")
+		return literal && isSecret(key) && !strings.Contains(key, "://") || strings.Contains(strings.ToLower(word), "authorization:")
+	})
+}
+
+// hasToken reports whether a URL in text holds more of a credential than an account's name.
+func hasToken(text string) bool {
+	if scheme, rest, isURL := strings.Cut(text, "://"); isURL {
+		if user, address, named := strings.Cut(rest, "@"); named && len(user) <= maxAccountName && !strings.ContainsAny(user, ":/") {
+			text = scheme + "://" + address
+		}
+	}
+	return withoutCredentials(text) != text
+}
+
+// rewriteGitConfig writes a config file anew, with the settings that keep accepts
+// and without the credentials in their URLs. Comments go: they hold old tokens.
+func rewriteGitConfig(file, content string, keep func(gitSetting) bool) ([]byte, error) {
+	var out strings.Builder
+	header := ""
+	err := gitdir.ScanConfig(file, content, func(section, subsection, name, value string) {
+		if !keep(gitSetting{section, subsection, name, value}) {
+			return
+		}
+		if next := sectionHeader(section, withoutCredentials(subsection)); next != header {
+			header = next
+			out.WriteString(header)
+		}
+		fmt.Fprintf(&out, "\t%s = %s\n", name, gitQuote(withoutCredentials(value)))
+	})
+	return []byte(out.String()), err
+}
+
+// RepoConfig returns a repository's config file without its secrets, and whether it has any.
+func RepoConfig(config gitdir.Config) (clean []byte, hasSecrets bool) {
+	// What follows an error is left out.
+	clean, _ = rewriteGitConfig(config.Path, config.Content, func(s gitSetting) bool {
+		hasSecrets = hasSecrets || s.isSecret() || hasToken(s.subsection) || hasToken(s.value)
+		return !s.isSecret()
+	})
+	for line := range strings.Lines(config.Content) {
+		if comment := strings.TrimLeft(line, " \t"); strings.HasPrefix(comment, "#") || strings.HasPrefix(comment, ";") {
+			name, value, _ := strings.Cut(strings.Trim(comment, "#; \t\r\n"), "=")
+			name = strings.TrimSpace(name)
+			hasSecrets = hasSecrets || value != "" && (hasToken(value) || !strings.Contains(name, " ") && isSecret(name))
+		}
+	}
+	return clean, hasSecrets
+}
+
+func sectionHeader(section, subsection string) string {
+	if subsection == "" {
+		return "[" + section + "]\n"
+	}
+	return "[" + section + " " + gitQuote(subsection) + "]\n"
+}
+
+func gitQuote(text string) string {
+	text = strings.ReplaceAll(strings.ReplaceAll(text, `\`, `\\`), `"`, `\"`)
+	return `"` + strings.ReplaceAll(text, "\n", `\n`) + `"`
+}

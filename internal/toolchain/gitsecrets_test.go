@@ -1,0 +1,37 @@
+package toolchain
+
+import (
+	"strings"
+	"testing"
+
+	"sylph-sbx/internal/gitdir"
+)
+
+func TestRepoConfigLosesOnlyItsSecrets(t *testing.T) {
+	for _, content := range []string{
+		"[remote \"origin\"]\nurl = https://ci:hush@example.org/a.git",
+		"[remote \"origin\"]\npushurl = https://hush_0123456789abcdefghij@example.org/a.git",
+		"[remote \"origin\"]\n\t# url = https://ci:hush@example.org/a.git",
+		"[http \"https://example.org/\"]\r\nextraHeader = AUTHORIZATION: basic hush\r\n",
+		"[http]\nproxy = http://me:hush@proxy:3128",
+		"[url \"https://x:hush@example.org/\"]\ninsteadOf = git@example.org:",
+		"[lfs \"https://x:hush@example.org/lfs\"]\naccess = basic",
+		"[credential]\nhelper = \"!f() { echo password=hush; }; f\"",
+		"[github]\ntoken = hush",
+	} {
+		clean, found := RepoConfig(gitdir.Config{Content: "[core]\nbare = false\n" + content})
+		if !found || strings.Contains(string(clean), "hush") || !strings.Contains(string(clean), "bare") {
+			t.Errorf("%q gives %q, %v", content, clean, found)
+		}
+	}
+	for _, content := range []string{
+		"[remote \"origin\"]\nurl = https://jane@example.org/a.git\npushurl = ssh://git@example.org/a.git",
+		"[user]\nsigningKey = ABCD\n[trailer \"sign\"]\nkey = Signed-off-by\n# the key to it = none",
+		"[credential]\nhelper = \"!f() { echo password=$TOKEN; }; f\"\n[alias]\nauth = log --author=me",
+		"[branch \"auth-token\"]\nmerge = refs/heads/auth-token",
+	} {
+		if _, found := RepoConfig(gitdir.Config{Content: content}); found {
+			t.Errorf("%q is taken for a secret", content)
+		}
+	}
+}
