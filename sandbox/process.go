@@ -3,9 +3,11 @@ package sandbox
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -24,6 +26,9 @@ type Command struct {
 	// Nil stands for /dev/null. A pipe, socket or device is passed on as it is.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+
+	// Pipes are further descriptors, beside those three or a terminal.
+	Pipes []Pipe
 
 	// Terminal gives the program a new pty in place of those three.
 	Terminal bool
@@ -56,6 +61,9 @@ type Process struct {
 func (s *Sandbox) Exec(c Command) (*Process, error) {
 	if len(c.Argv) == 0 {
 		return nil, errors.New("no program to run")
+	}
+	if len(c.Pipes) > MaxPipes {
+		return nil, fmt.Errorf("a program can get %d pipes, not %d", MaxPipes, len(c.Pipes))
 	}
 	p := &Process{sandbox: s, stopped: make(chan struct{}, 1), exited: make(chan syscall.WaitStatus, 1)}
 	s.mu.Lock()
@@ -114,10 +122,19 @@ func (p *Process) startOnTerminal(c Command, use pid1.TerminalUse, prepare func(
 }
 
 func (p *Process) exec(c Command, use pid1.TerminalUse, stdio []int) error {
+	var theirs fileSet
+	defer theirs.close()
+	files, numbers := stdio, []string{"0", "1", "2"}
+	for _, pipe := range c.Pipes {
+		files, numbers = append(files, int(p.end(pipe, &theirs).Fd())), append(numbers, strconv.Itoa(pipe.Number))
+	}
+	if theirs.err != nil {
+		return theirs.err
+	}
 	_, err := p.sandbox.ask(pid1.Message{
 		Header: pid1.Header{Op: pid1.Exec, ID: p.id, A: int64(len(c.Argv)), B: int64(use)},
-		Words:  slices.Concat([]string{cmp.Or(c.Dir, "/")}, c.Argv, c.Env),
-		Files:  stdio,
+		Words:  slices.Concat([]string{cmp.Or(c.Dir, "/")}, numbers, c.Argv, c.Env),
+		Files:  files,
 	})
 	if failure, ok := errors.AsType[*initError](err); ok && failure.step == pid1.ExecStep {
 		return &ExecError{failure.errno}

@@ -14,7 +14,7 @@ import (
 )
 
 func configCommand() *cobra.Command {
-	return family("config", "Show and check the config", configShowCommand(), configPathCommand(), configCheckCommand())
+	return family("config", "Show and check the config", configShowCommand(), configPathCommand(), configCheckCommand(), shimsCommand())
 }
 
 func configShowCommand() *cobra.Command {

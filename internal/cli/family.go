@@ -48,16 +48,20 @@ func onDirs(cmd *cobra.Command, run func(store.Dirs, []string) error) *cobra.Com
 	return cmd
 }
 
-// removeEach is an rm for onDirs. It goes on past a name that it cannot remove.
+// removeEach is an rm for onDirs.
 func removeEach(remove func(store.Dirs, string) error) func(store.Dirs, []string) error {
 	return func(dirs store.Dirs, names []string) error {
-		var status error
-		for _, name := range names {
-			if err := remove(dirs, name); err != nil {
-				complain(err)
-				status = exitStatus(job.ExitRefused)
-			}
-		}
-		return status
+		return forEach(names, func(name string) error { return remove(dirs, name) })
 	}
+}
+
+// forEach goes on past a name that fails.
+func forEach(names []string, act func(string) error) (status error) {
+	for _, name := range names {
+		if err := act(name); err != nil {
+			complain(err)
+			status = exitStatus(job.ExitRefused)
+		}
+	}
+	return status
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -47,7 +48,33 @@ func (r *commandRun) runNested(held plan.Confinement, argv []string) error {
 			text.Line(text.Quote(argv...), 0), text.Bytes(held.Limits.Memory), held.Limits.CPUs, held.Limits.Tasks)
 		return nil
 	}
+	if err := takeSharedLocks(held, settings); err != nil {
+		return err
+	}
 	return become(argv, settings)
+}
+
+// takeSharedLocks leaves its descriptors open for the command, as flock(1) does. One
+// order for all keeps two commands from waiting for each other.
+func takeSharedLocks(held plan.Confinement, settings *config.Settings) error {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(settings.Locks))) {
+		if slices.Contains(held.Locks, name) {
+			continue
+		}
+		lock, err := syscall.Open(plan.LockDir+name, syscall.O_RDONLY, 0)
+		if err != nil {
+			return text.Hint(fmt.Errorf("--lock %s cannot take effect inside this sandbox", name),
+				"give the outer sylph-sbx --share-lock %s", name)
+		}
+		if err = syscall.Flock(lock, syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+			observer(settings).Waiting("waiting for the lock " + name)
+			err = syscall.Flock(lock, syscall.LOCK_EX)
+		}
+		if err != nil {
+			return fmt.Errorf("--lock %s: %w", name, err)
+		}
+	}
+	return nil
 }
 
 // onHostOnly refuses a command that would answer for the sandbox's private home

@@ -17,6 +17,7 @@ import (
 
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/pid1"
+	"sylph-sbx/internal/shim"
 	"sylph-sbx/internal/text"
 )
 
@@ -37,6 +38,7 @@ func Main(args []string) int {
 }
 
 func (all commandTable) main(args []string) int {
+	shimsWereOnPath = shim.LeavePath()
 	err := all.execute(args)
 	if err == nil {
 		return 0
@@ -68,6 +70,12 @@ func (all commandTable) execute(args []string) error {
 	switch {
 	case slices.Contains(unusedWords, word):
 		return asProgram(fmt.Errorf("%q is a reserved word with no meaning yet", word), word)
+	case word == shim.Word && len(args) > 1:
+		command, err := shim.Enter(args[1])
+		if err != nil {
+			return err
+		}
+		return all.execute(append([]string{"--", command}, args[2:]...))
 	case slices.Contains(cobraWords, word):
 		return dispatch(Tree(), args)
 	case build == nil:

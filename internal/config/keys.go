@@ -117,6 +117,7 @@ func runKeys(s *Settings) []key {
 			nest: NestHonoured,
 			help: "wait until the memory cap fits in the shared budget"},
 		{name: "locks", flag: "lock", arg: "NAME", field: many(&s.Locks, parseName),
+			nest: NestHonoured,
 			help: "wait for a lock and hold it while the job runs"},
 		{name: "share-locks", flag: "share-lock", arg: "NAME", field: many(&s.ShareLocks, parseName),
 			help: "let the job flock /run/sylph-sbx/locks/NAME"},

@@ -8,9 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Self runs this very program again, even after an upgrade has removed its file.
-const Self = "/proc/self/exe"
-
 // StartDetached starts cmd to outlive this process and its terminal, and returns
 // its stdin. Of our other descriptors it gets only those that cmd names.
 func StartDetached(cmd *exec.Cmd) (io.WriteCloser, error) {

@@ -15,7 +15,9 @@ func Inside() (plan.Confinement, bool) {
 
 // fillConfinement fills the plan's file, now that it is known what holds the caps.
 func (j *Job) fillConfinement() {
-	held := plan.Confinement{Profile: j.spec.Profile, Limits: j.spec.Limits, EnforcedBy: j.caps.enforcedBy, Net: j.spec.Network.Mode}
+	held := plan.Confinement{
+		Profile: j.spec.Profile, Limits: j.spec.Limits, EnforcedBy: j.caps.enforcedBy, Net: j.spec.Network.Mode, Locks: j.spec.Locks,
+	}
 	for i, m := range j.spec.Mounts {
 		if m.Dest == plan.ConfinementPath {
 			j.spec.Mounts[i].Data, _ = json.Marshal(held)

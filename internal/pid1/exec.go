@@ -1,6 +1,7 @@
 package pid1
 
 import (
+	"strconv"
 	"syscall"
 
 	"sylph-sbx/internal/program"
@@ -8,6 +9,9 @@ import (
 
 // ExecStep is the step that fails when the sandbox is fine and the program is not.
 const ExecStep = "execve"
+
+// closed stands for a descriptor that a program does not get.
+const closed = ^uintptr(0)
 
 // jobOOMScore makes the kernel kill a job's process before the init, and before
 // the desktop.
@@ -32,14 +36,21 @@ func openOOMScore() oomScore {
 func (s oomScore) set(score []byte) { _, _ = syscall.Pwrite(s.fd, score, 0) }
 
 func (in *initProcess) exec(request Message) error {
-	dir, argv, env := request.Words[0], request.Words[1:1+request.A], request.Words[1+request.A:]
+	dir, words := request.Words[0], request.Words[1:]
 	if err := syscall.Chdir(dir); err != nil {
 		return during("cannot enter "+dir+" in the sandbox", err)
 	}
-	attr := &syscall.ProcAttr{Env: env, Sys: &syscall.SysProcAttr{Setpgid: true}}
-	for _, fd := range request.Files {
-		attr.Files = append(attr.Files, uintptr(fd))
+	attr := &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Setpgid: true}}
+	for i, fd := range request.Files {
+		number, _ := strconv.Atoi(words[i])
+		for len(attr.Files) <= number {
+			attr.Files = append(attr.Files, closed)
+		}
+		attr.Files[number] = uintptr(fd)
 	}
+	words = words[len(request.Files):]
+	argv := words[:request.A]
+	attr.Env = words[request.A:]
 	switch TerminalUse(request.B) {
 	case OwnSession:
 		attr.Sys = &syscall.SysProcAttr{Setsid: true, Setctty: true}

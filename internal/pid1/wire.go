@@ -14,7 +14,7 @@ type Op int64
 
 // Requests to the init. It answers each with Reply, in order.
 const (
-	Exec     Op = iota + 1 // ID; A: argc; B: a TerminalUse; words: folder, argv, environment; files: stdio
+	Exec     Op = iota + 1 // ID; A: argc; B: a TerminalUse; words: folder, a number for each file, argv, environment
 	Signal                 // ID; A: the signal; B: 1 for the whole process group
 	Terminal               // the reply holds a pty's master and slave
 	Listen                 // A: a port of the loopback, or words: a path; the reply holds the socket
@@ -39,10 +39,10 @@ const (
 	InitSession             // the init does, since Ctrl-Z stops no session leader
 )
 
-const (
-	maxFiles     = 3
-	maxWordBytes = 16 << 20 // well above what execve takes
-)
+// MaxFiles is how many descriptors a message carries.
+const MaxFiles = 128
+
+const maxWordBytes = 16 << 20 // well above what execve takes
 
 // Header is the fixed part of a message. Both ends are the same binary, so it
 // travels as it lies in memory.
@@ -128,7 +128,7 @@ func (w *Wire) Receive() (m Message, err error) {
 
 // fill reads until data is full, and gives m what came beside it.
 func (w *Wire) fill(data []byte, m *Message) error {
-	beside := make([]byte, syscall.CmsgSpace(4*maxFiles))
+	beside := make([]byte, syscall.CmsgSpace(4*MaxFiles))
 	for len(data) > 0 {
 		n, besideLen, _, _, err := syscall.Recvmsg(w.FD, data, beside, syscall.MSG_CMSG_CLOEXEC)
 		if errors.Is(err, syscall.EINTR) {

@@ -59,10 +59,14 @@ type Outcome struct {
 // a variable it is never there by accident.
 const ConfinementPath = "/run/sylph-sbx/job.json"
 
+// LockDir shows a job the locks that it shares.
+const LockDir = "/run/sylph-sbx/locks/"
+
 // Confinement is what holds inside a sandbox, for a sylph-sbx that is run there.
 type Confinement struct {
 	Profile    string
 	Limits     scope.Limits
 	EnforcedBy config.Enforce
 	Net        config.NetMode
+	Locks      []string // that the job holds throughout
 }

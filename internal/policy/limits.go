@@ -17,8 +17,6 @@ const (
 	// Bubblewrap and the init count against the caps, and need this much.
 	minTasks  = 16
 	minMemory = 16 << 20
-	// lockDir shows a job the locks that it shares.
-	lockDir = "/run/sylph-sbx/locks/"
 )
 
 func (p *planner) limits() error {
@@ -63,7 +61,7 @@ func (p *planner) locks() error {
 	s := p.Settings
 	p.Spec.Timeout, p.Spec.Locks, p.Spec.ShareLocks = s.Timeout, s.Locks, s.ShareLocks
 	for _, name := range s.ShareLocks {
-		m := overlay.Mount{Phase: overlay.Runtime, Kind: overlay.File, Dest: lockDir + name, Rule: "--share-lock"}
+		m := overlay.Mount{Phase: overlay.Runtime, Kind: overlay.File, Dest: plan.LockDir + name, Rule: "--share-lock"}
 		// A job that holds the lock throughout gets a file of its own, or it would wait for itself.
 		if !slices.Contains(s.Locks, name) {
 			m.Kind, m.Source, m.Exempt = overlay.ReadOnly, p.Dirs.LockPath(name), true

@@ -15,7 +15,6 @@ import (
 
 	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/userbus"
-	"sylph-sbx/overlay"
 )
 
 func unitName(name, kind string) string { return "sylph-sbx-cron-" + name + "." + kind }
@@ -27,7 +26,7 @@ func (b Book) writeUnits(e Entry) (service, timer string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	program, err := lastingPath(e.Dir)
+	program, err := host.LastingPath(e.Dir)
 	if err != nil {
 		return "", "", err
 	}
@@ -83,24 +82,6 @@ func writeUnit(path string, options ...*unit.UnitOption) error {
 
 // quote makes one word of a unit file, which reads the escapes of C.
 func quote(word string) string { return strings.ReplaceAll(strconv.Quote(word), "%", "%%") }
-
-// lastingPath prefers this program's place on PATH to the file behind it, which
-// an upgrade may move. A place in the schedule's project will not do, since a
-// job could put its own program there.
-func lastingPath(dir string) (string, error) {
-	self, err := os.Executable()
-	var untrusted []string
-	if project, ok := host.Project(dir); ok {
-		untrusted = append(untrusted, project)
-	}
-	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
-		onPath := filepath.Join(folder, "sylph-sbx")
-		if target, refused := overlay.Resolve(onPath, untrusted...); filepath.IsAbs(onPath) && refused == nil && target == self {
-			return onPath, nil
-		}
-	}
-	return self, err
-}
 
 // installTimer does nothing without a user manager.
 func (b Book) installTimer(ctx context.Context, e *Entry) error {
