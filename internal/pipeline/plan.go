@@ -97,7 +97,7 @@ func newPlan(data []byte, r Request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Name: f.name.text, Dir: r.Config.Dir, Project: r.Config.Project}
+	p := &Plan{Name: f.name.text, Dir: r.Config.Dir, Project: r.Config.Project, Notices: f.notices}
 	for _, written := range order {
 		step, err := newStep(written, f.defaults, vars, r.Config)
 		if err != nil {
@@ -117,6 +117,9 @@ func newStep(written writtenStep, defaults settings, vars *variables, base confi
 	step := Step{Name: written.name.text, Line: written.name.line, DependsOn: []string{}}
 	for _, need := range written.dependsOn {
 		step.DependsOn = append(step.DependsOn, need.text)
+	}
+	if written.models != nil {
+		defer vars.override("model", written.models[0].text)()
 	}
 	keys := settings{}
 	if _, given := vars.values["repo"]; given {

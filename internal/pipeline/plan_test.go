@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/tests/assert"
 )
 
 func load(t *testing.T, content string, vars map[string]string) (*Plan, error) {
@@ -82,6 +83,24 @@ func TestFormat(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestEveryUnknownKeyIsTold(t *testing.T) {
+	_, err := load(t, "colour: red\nsteps:\n- {name: a, promt: x, memory: [1]}\n- {name: b, retry: 2}\n", nil)
+	assert.Contains(t, fmt.Sprint(err), `p.yaml:1: unknown key "colour"`, `p.yaml:3: unknown key "promt"`, `p.yaml:4: unknown key "retry"`)
+}
+
+func TestModelsMakeAStepEach(t *testing.T) {
+	plan, err := load(t, `tags: [nightly]
+defaults: {auto_trust: true, reuse_auth: true, background: true}
+steps:
+- {name: try, models: [claude, codex, claude], prompt: "You are ${model}", reuse_gh_auth: true}
+- {name: last, type: shell, depends_on: try, prompt: "true"}
+`, nil)
+	assert.NoError(t, err)
+	assert.Equal(t, "the plan", strings.Join(describe(plan), "; "), "try-claude claude []; prompt=You are claude; try-codex codex []; prompt=You are codex; "+
+		"try-claude-2 claude []; prompt=You are claude; last shell [try-claude try-codex try-claude-2]; prompt=true")
+	assert.Equal(t, "the notices", fmt.Sprint(plan.Notices), "[reuse_gh_auth has no effect: grant a forge's token with --credential]")
 }
 
 func TestFaultsNameTheirLine(t *testing.T) {

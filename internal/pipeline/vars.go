@@ -61,6 +61,13 @@ func newVariables(f *file, r Request) (*variables, error) {
 	return v, nil
 }
 
+// override gives a variable a value until restore.
+func (v *variables) override(name, value string) (restore func()) {
+	before := maps.Clone(v.values)
+	v.values[name] = value
+	return func() { v.values = before }
+}
+
 func passIt(err error, name string) error {
 	if name == "repo" {
 		return text.Hint(err, "pass --repo URL|PATH")

@@ -36,8 +36,21 @@ func errorAt(line int, format string, args ...any) error {
 	return lineError{line, fmt.Errorf(format, args...)}
 }
 
+// faults are told together, a line each.
+type faults []error
+
+func (f faults) Error() string   { return errors.Join(f...).Error() }
+func (f faults) Unwrap() []error { return f }
+
 // inFile puts the place in front of an error.
 func inFile(path string, err error) error {
+	if several, ok := err.(faults); ok { //nolint:errorlint // a wrapped list has its place already
+		placed := make(faults, len(several))
+		for i, fault := range several {
+			placed[i] = inFile(path, fault)
+		}
+		return placed
+	}
 	if at, ok := errors.AsType[lineError](err); ok {
 		return fmt.Errorf("%s:%d: %w", text.Path(path), at.line, err)
 	}
@@ -139,8 +152,8 @@ type member struct {
 }
 
 // members returns a mapping's own members, after those that it merges with <<
-// and does not override. With known keys given, any other is an error.
-func members(n *yaml.Node, what string, known ...string) ([]member, error) {
+// and does not override.
+func members(n *yaml.Node, what string) ([]member, error) {
 	if n.Kind != yaml.MappingNode && !isNull(n) {
 		return nil, errorAt(n.Line, "%s must be lines of key: value", what)
 	}
@@ -154,15 +167,12 @@ func members(n *yaml.Node, what string, known ...string) ([]member, error) {
 		seen[m.key] = m.line
 		if pair[0].Tag == "!!merge" {
 			for _, source := range items(m.value) {
-				more, err := members(source, what, known...)
+				more, err := members(source, what)
 				if err != nil {
 					return nil, err
 				}
 				merged = append(merged, more...)
 			}
-		} else if len(known) > 0 && !slices.Contains(known, m.key) {
-			return nil, text.Hint(errorAt(m.line, "unknown key %q%s", text.Line(m.key, 40), text.Suggest(m.key, known)),
-				"%s takes: %s", what, strings.Join(known, ", "))
 		} else {
 			own = append(own, m)
 		}
