@@ -2,17 +2,18 @@ package changes
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
+	"sylph-sbx/internal/filelock"
 	"sylph-sbx/internal/gitdir"
-	"sylph-sbx/internal/patience"
+	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
@@ -51,7 +52,7 @@ func (r *Run) Apply(paths []string, notice func(string)) (Applied, error) {
 		return Applied{}, err
 	}
 	r.Applying = true
-	if err := r.save(); err != nil && !isDiskFull(err) {
+	if err := r.save(); err != nil && !store.IsFull(err) {
 		return Applied{}, err
 	}
 	w.announceDeletions(pending, notice)
@@ -77,14 +78,17 @@ func (r *Run) Apply(paths []string, notice func(string)) (Applied, error) {
 // lockProject makes applies to one project take turns.
 func (r *Run) lockProject(notice func(string)) (*writer, error) {
 	path, _ := filepath.EvalSymlinks(r.Project)
-	top, err := os.OpenFile(path, syscall.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, fmt.Errorf("the project %s is gone; the run's files are in %s", text.Path(r.Project), text.Path(r.upper()))
-	}
-	// Where folders take no lock, each file is still safe by itself.
-	if errors.Is(patience.Lock(top, time.Second), syscall.EWOULDBLOCK) {
+	top, err := filelock.Try(path, filelock.Exclusive, time.Second)
+	if errors.Is(err, filelock.ErrBusy) {
 		notice("waiting for another apply, or another holder of a lock on " + text.Path(r.Project))
-		_ = syscall.Flock(int(top.Fd()), syscall.LOCK_EX)
+		top, err = filelock.Wait(context.Background(), path, filelock.Exclusive)
+	}
+	if err != nil { // where folders take no lock, each file is still safe by itself
+		top, err = os.Open(path)
+	}
+	if err != nil || !lstat(path).Mode.isDir() {
+		top.Close()
+		return nil, fmt.Errorf("the project %s is gone; the run's files are in %s", text.Path(r.Project), text.Path(r.upper()))
 	}
 	return &writer{Run: r, top: top, expected: map[name]state{}, isTwin: r.twins(), conflicts: map[name]bool{}}, nil
 }

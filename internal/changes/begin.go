@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -29,7 +28,7 @@ func NewLayer(dirs store.Dirs, name string) *Layer {
 
 // Folders returns where the job's writes go, and an overlay's scratch folder.
 func (l *Layer) Folders() (upper, scratch string) {
-	dir := filepath.Join(runsDir(l.dirs), l.Name)
+	dir := l.dirs.Layers().Path(l.Name)
 	return dir + "/upper", dir + "/work"
 }
 

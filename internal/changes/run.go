@@ -14,13 +14,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
-	"github.com/gofrs/flock"
-
+	"sylph-sbx/internal/filelock"
 	"sylph-sbx/internal/gitdir"
-	"sylph-sbx/internal/patience"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
@@ -62,9 +59,7 @@ type Run struct {
 	census *census // while a job runs on an overlay
 }
 
-func runsDir(dirs store.Dirs) string { return filepath.Join(dirs.Data, "layers") }
-
-func (r *Run) file(name string) string { return filepath.Join(runsDir(r.dirs), r.Name, name) }
+func (r *Run) file(name string) string { return filepath.Join(r.dirs.Layers().Path(r.Name), name) }
 
 func (r *Run) upper() string { return r.file("upper") }
 
@@ -80,47 +75,47 @@ func (r *Run) save() error {
 	return os.WriteFile(r.file("run.json"), data, 0o600)
 }
 
-// List returns the runs of the project that holds dir, the latest first. It
-// clears away what killed processes left.
-func List(dirs store.Dirs, dir string) ([]Info, error) {
-	folders, err := os.ReadDir(runsDir(dirs))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
+// List returns the runs of the project that holds dir, the latest first, and an
+// error for each run of any project whose files are there but whose record is not.
+func List(dirs store.Dirs, dir string) (runs []Info, damaged []error, err error) {
+	names, err := dirs.Layers().Names()
 	runs, checkout := []Info{}, gitdir.Root(dir)
-	for _, folder := range folders {
-		if lstat(filepath.Join(runsDir(dirs), folder.Name(), "run.json")).Size == 0 {
-			sweep(dirs, folder.Name())
-		}
-		info, err := store.ReadRecord[Info](filepath.Join(runsDir(dirs), folder.Name(), "run.json"))
-		if err == nil && overlay.Within(info.Project, dir) && (checkout == "" || overlay.Within(checkout, info.Project)) {
-			runs = append(runs, info)
+	for _, name := range names {
+		r := Run{record: record{Info: Info{Name: name}}, dirs: dirs}
+		switch stored, err := r.read(); {
+		case err != nil && r.hasFiles():
+			damaged = append(damaged, r.stranded(err))
+		case err == nil && overlay.Within(stored.Project, dir) && (checkout == "" || overlay.Within(checkout, stored.Project)):
+			runs = append(runs, stored.Info)
 		}
 	}
 	slices.SortFunc(runs, func(a, b Info) int { return b.StartedAt.Compare(a.StartedAt) })
-	return runs, nil
+	return runs, damaged, err
 }
 
-// sweep removes a folder that a killed process left without a record. It passes
-// over one that is being made.
-func sweep(dirs store.Dirs, name string) {
-	r := Run{record: record{Info: Info{Name: name}}, dirs: dirs}
-	for _, dir := range []string{runsDir(dirs), r.file("")} {
-		turn := flock.New(dir, flock.SetFlag(os.O_RDONLY))
-		defer turn.Close()
-		if free, _ := turn.TryLock(); !free {
-			return
+func (r *Run) hasFiles() bool {
+	entries, err := os.ReadDir(r.upper())
+	return len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist)
+}
+
+// Sweep removes the runs that were killed before they had a record or a file.
+func Sweep(dirs store.Dirs) error {
+	names, err := dirs.Layers().Names()
+	for _, name := range names {
+		if r, busy := lock(dirs, name, 0); busy == nil {
+			if lstat(r.file("run.json")).Size == 0 && !r.hasFiles() {
+				err = errors.Join(err, r.remove())
+			}
+			r.Close()
 		}
 	}
-	if lstat(r.file("run.json")).Size == 0 {
-		_ = r.remove() // the next sweep tries again
-	}
+	return err
 }
 
 // Open locks the run called name, and works out its changes if the process that
 // ran it could not.
 func Open(dirs store.Dirs, name string) (*Run, error) {
-	r, err := lock(dirs, name)
+	r, err := lock(dirs, name, lockPatience)
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +128,7 @@ func Open(dirs store.Dirs, name string) (*Run, error) {
 
 // Discard removes a run, whatever state it is in.
 func Discard(dirs store.Dirs, name string) error {
-	r, err := lock(dirs, name)
+	r, err := lock(dirs, name, lockPatience)
 	if err != nil {
 		return err
 	}
@@ -143,18 +138,13 @@ func Discard(dirs store.Dirs, name string) error {
 
 // create makes and locks a run.
 func create(dirs store.Dirs, name string, mayExist bool, project string) (*Run, error) {
-	if err := os.MkdirAll(runsDir(dirs), 0o700); err != nil {
+	if !mayExist && dirs.Layers().Owns(name) {
+		return nil, fmt.Errorf("a run called %s exists; try again", name)
+	}
+	if err := dirs.Layers().Make(name); err != nil {
 		return nil, err
 	}
-	noSweep := flock.New(runsDir(dirs), flock.SetFlag(os.O_RDONLY))
-	if err := noSweep.RLock(); err != nil {
-		return nil, err
-	}
-	defer noSweep.Close()
-	if err := os.Mkdir(filepath.Join(runsDir(dirs), name), 0o700); err != nil && (!mayExist || !errors.Is(err, fs.ErrExist)) {
-		return nil, err
-	}
-	r, err := lock(dirs, name)
+	r, err := lock(dirs, name, lockPatience)
 	if err != nil {
 		return nil, err
 	}
@@ -171,9 +161,18 @@ func create(dirs store.Dirs, name string, mayExist bool, project string) (*Run, 
 	return r, nil
 }
 
-func (r *Run) load() error {
+func (r *Run) read() (record, error) {
 	stored, err := store.ReadRecord[record](r.file("run.json"))
-	if errors.Is(err, fs.ErrNotExist) {
+	if err == nil && stored.Project == "" {
+		err = fmt.Errorf("%s is damaged: it names no project", r.file("run.json"))
+	}
+	stored.Name = r.Name
+	return stored, err
+}
+
+func (r *Run) load() error {
+	stored, err := r.read()
+	if err != nil && lstat(r.file("run.json")).Size == 0 && !r.hasFiles() {
 		return fmt.Errorf("%w is called %q", ErrNotFound, r.Name)
 	}
 	if err != nil {
@@ -192,36 +191,24 @@ func (r *Run) stranded(err error) error {
 // a job that has ended.
 const lockPatience = 3 * time.Second
 
-func lock(dirs store.Dirs, name string) (*Run, error) {
+func lock(dirs store.Dirs, name string, patience time.Duration) (*Run, error) {
 	notFound := fmt.Errorf("%w is called %q", ErrNotFound, text.Line(name, 80))
-	if store.CheckName(name) != nil {
+	if store.CheckName(name) != nil || !dirs.Layers().Owns(name) {
 		return nil, notFound
 	}
-	folder, err := os.Open(filepath.Join(runsDir(dirs), name))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, notFound
-	}
-	if err != nil {
-		return nil, err
-	}
-	if err := patience.Lock(folder, lockPatience); err != nil {
-		folder.Close()
-		return nil, text.Hint(fmt.Errorf("the run %s is in use: %w", name, err), "wait for its job to end; see sylph-sbx ps")
-	}
-	if info, err := folder.Stat(); err != nil || info.Sys().(*syscall.Stat_t).Nlink == 0 {
-		folder.Close()
+	folder, err := filelock.Try(dirs.Layers().Path(name), filelock.Exclusive, patience)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, text.Hint(notFound, "another process has just removed it")
+	case errors.Is(err, filelock.ErrBusy):
+		return nil, text.Hint(fmt.Errorf("the run %s is in use", name), "wait for its job to end; see sylph-sbx ps")
+	case err != nil:
+		return nil, err
 	}
 	return &Run{record: record{Info: Info{Name: name}}, dirs: dirs, lock: folder}, nil
 }
 
-// remove takes the record away first: half a layer must never be applied.
-func (r *Run) remove() error {
-	if err := os.Remove(r.file("run.json")); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return store.RemoveTree(r.file(""))
-}
+func (r *Run) remove() error { return r.dirs.Layers().Remove(r.Name) }
 
 // Close frees the run for other processes.
 func (r *Run) Close() error { return r.lock.Close() }

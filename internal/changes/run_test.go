@@ -7,15 +7,15 @@ import (
 	"sylph-sbx/internal/store"
 )
 
-func TestListSweepsOnlyAbandonedFolders(t *testing.T) {
+func TestSweepTakesOnlyAbandonedFolders(t *testing.T) {
 	dirs := store.Dirs{Data: t.TempDir()}
 	run, err := create(dirs, "starting", true, "/srv/project")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range []int{1, 0} {
-		_, err := List(dirs, "/srv/project")
-		if left, _ := os.ReadDir(runsDir(dirs)); err != nil || len(left) != want {
+		err := Sweep(dirs)
+		if left, _ := os.ReadDir(dirs.Layers().Dir); err != nil || len(left) != want {
 			t.Errorf("%d folders are left, want %d: %v", len(left), want, err)
 		}
 		run.Close()
@@ -27,7 +27,7 @@ func TestOpensFormat1(t *testing.T) {
 	if err := os.CopyFS(dirs.Data, os.DirFS("testdata/format1")); err != nil {
 		t.Fatal(err)
 	}
-	if list, err := List(dirs, "/srv/project/dir"); err != nil || len(list) != 1 {
+	if list, _, err := List(dirs, "/srv/project/dir"); err != nil || len(list) != 1 {
 		t.Errorf("List = %v, %v", list, err)
 	}
 	run, err := Open(dirs, "try")

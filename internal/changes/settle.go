@@ -2,7 +2,6 @@ package changes
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -67,15 +66,13 @@ func (r *Run) settle() error {
 // they are: the next process works the same out from them again.
 func (r *Run) keep() error {
 	err := r.save()
-	if isDiskFull(err) {
+	if store.IsFull(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	return r.tidy()
 }
-
-func isDiskFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 
 func (r *Run) byPath() map[name]entry {
 	entries := make(map[name]entry, len(r.Entries))

@@ -18,6 +18,9 @@ type Summary struct {
 	Places                  []string // the top-level files and folders that have changes
 }
 
+// Summary counts the run's changes.
+func (r *Run) Summary() Summary { return summarize(r.Entries) }
+
 func summarize(entries []entry) Summary {
 	var s Summary
 	hasContent, places := map[name]bool{}, map[string]bool{}

@@ -2,13 +2,13 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"sylph-sbx/internal/changes"
 	"sylph-sbx/internal/text"
 )
 
@@ -23,39 +23,38 @@ of the same files, nothing is applied.`,
   sylph-sbx apply -- src README.md
   sylph-sbx apply upgrade package.json`,
 	}
-	return onCowRuns(cmd, func(runs cowRuns, args []string) error {
+	return onTrees(cmd, func(all trees, args []string) error {
 		named := min(len(args), 1)
 		if cmd.ArgsLenAtDash() == 0 {
 			named = 0
 		}
-		return applyRun(runs, args[:named], args[named:])
+		return applyTree(cmd.Context(), all, args[:named], args[named:])
 	})
 }
 
-func applyRun(runs cowRuns, name, paths []string) error {
-	run, err := runs.open(name)
-	if errors.Is(err, changes.ErrNotFound) && len(name) > 0 {
+func applyTree(ctx context.Context, all trees, name, paths []string) error {
+	tree, err := all.find(name)
+	if errors.Is(err, errNoTree) {
 		return text.Hint(err, "if that is a path, type: sylph-sbx apply -- %s", text.Line(text.Quote(name[0]), 0))
 	}
 	if err != nil {
 		return err
 	}
-	defer run.Close()
 	for i, path := range paths {
 		if paths[i] = filepath.Clean(path); !filepath.IsAbs(path) {
-			paths[i] = filepath.Join(runs.dir, path)
+			paths[i] = filepath.Join(all.dir, path)
 		}
 	}
-	applied, err := run.Apply(paths, notice)
+	applied, err := tree.Apply(ctx, paths, notice)
 	if err != nil && applied.Summary.String() == "" {
 		return err
 	}
-	notice(fmt.Sprintf("applied %s: %s", run.Name, cmp.Or(applied.Summary.String(), "no change")))
+	notice(fmt.Sprintf("applied %s: %s", tree.Name(), cmp.Or(applied.Summary.String(), "no change")))
 	for _, line := range applied.Warnings {
 		notice(line)
 	}
 	if left := applied.Left.String(); left != "" {
-		notice(fmt.Sprintf("still in %s: %s", run.Name, left))
+		notice(fmt.Sprintf("still in %s: %s", tree.Name(), left))
 	}
 	return err
 }

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"sylph-sbx/internal/cache"
+	"sylph-sbx/internal/changes"
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/session"
@@ -27,8 +29,9 @@ func cleanCommand() *cobra.Command {
 		Use:   "clean",
 		Short: "Remove old caches and ended sessions",
 		Long: `Removes ended sessions, caches that no job has used for 30 days, and the caches
-of projects that are gone. It keeps each session whose work exists nowhere else,
-and never touches volumes, images or copy-on-write runs.`,
+of projects that are gone. It keeps each session that is still in the inbox, or
+whose work or ignored files exist nowhere else. It never touches volumes, images,
+copy-on-write runs, or a folder that sylph-sbx did not make.`,
 		Example: "  sylph-sbx clean --dry-run\n  sylph-sbx clean --older-than 7d",
 		Args:    takes(0, 0),
 	}
@@ -40,7 +43,8 @@ and never touches volumes, images or copy-on-write runs.`,
 	})
 	addJSONVar(cmd, &asJSON)
 	return onDirs(cmd, func(dirs store.Dirs, _ []string) error {
-		err := errors.Join(c.caches(dirs), c.sessions(cmd.Context(), session.Manager{Dirs: dirs}), c.print(asJSON))
+		manager := session.Manager{Dirs: dirs}
+		err := errors.Join(c.leftovers(manager), c.caches(dirs), c.sessions(cmd.Context(), manager), c.print(asJSON))
 		if err == nil && c.failed {
 			return exitStatus(job.ExitRefused)
 		}
@@ -66,8 +70,9 @@ type cleanItem struct {
 
 // settle records what became of an item, given the result of its removal.
 func (c *cleaner) settle(item cleanItem, err error) {
+	_, kept := errors.AsType[session.KeptError](err)
 	switch {
-	case errors.Is(err, session.ErrUnsaved):
+	case kept:
 		item.Action, item.Reason = "kept", err.Error()
 	case err != nil:
 		item.Action, item.Reason, c.failed = "failed", err.Error(), true
@@ -77,6 +82,20 @@ func (c *cleaner) settle(item cleanItem, err error) {
 		item.Action = "removed"
 	}
 	c.items = append(c.items, item)
+}
+
+// leftovers are what killed commands left, and the files of sessions that have lost their record.
+func (c *cleaner) leftovers(manager session.Manager) (err error) {
+	if !c.dryRun {
+		err = errors.Join(manager.Dirs.Sweep(), manager.Sweep(), changes.Sweep(manager.Dirs))
+	}
+	folders, strayErr := manager.Strays()
+	for _, folder := range folders {
+		name := filepath.Base(folder)
+		c.items = append(c.items, cleanItem{"session", name, store.TreeSize(folder), "kept",
+			fmt.Sprintf("the record of %s is gone; its files are in %s", name, text.Path(folder))})
+	}
+	return errors.Join(err, strayErr)
 }
 
 func (c *cleaner) caches(dirs store.Dirs) error {
@@ -98,9 +117,6 @@ func (c *cleaner) caches(dirs store.Dirs) error {
 
 func (c *cleaner) sessions(ctx context.Context, manager session.Manager) error {
 	sessions, err := manager.List()
-	if !c.dryRun {
-		err = errors.Join(err, manager.Sweep())
-	}
 	for _, info := range sessions {
 		// A lost session has no time of its end.
 		if !info.State.Ended() || min(time.Since(info.StartedAt), time.Since(info.EndedAt)) < c.sessionAge {
@@ -108,11 +124,12 @@ func (c *cleaner) sessions(ctx context.Context, manager session.Manager) error {
 		}
 		item := cleanItem{Kind: "session", Name: info.Name}
 		item.Size = store.TreeSize(manager.Dirs.SessionWork(info.Name)) + store.TreeSize(string(manager.Dirs.Session(info.Name)))
+		remove := manager.Remove
 		if c.dryRun {
-			c.settle(item, manager.Removable(ctx, info.Name))
-		} else {
-			c.settle(item, manager.Remove(ctx, info.Name, false))
+			remove = manager.Removable
 		}
+		_, err := remove(ctx, info.Name, session.KeepAll)
+		c.settle(item, err)
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/work"
 )
 
 func handoffCommand() *cobra.Command {
@@ -25,7 +26,7 @@ The checkout's files and its current branch stay as they are.`,
 		if err != nil {
 			return err
 		}
-		done, err := m.Handoff(cmd.Context(), info.Name, dir, *repo)
+		done, err := m.Handoff(cmd.Context(), info.Name, work.Destination{Dir: dir, Repo: *repo})
 		for _, branch := range done.Branches {
 			fmt.Println(text.Line(branch, 0))
 		}

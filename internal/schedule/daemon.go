@@ -10,15 +10,15 @@ import (
 	"sync"
 	"time"
 
+	"sylph-sbx/internal/filelock"
 	"sylph-sbx/internal/patience"
-	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
 
 // daemonLock also holds the names of the daemon's variables, for Warnings.
 func (b Book) daemonLock() string { return filepath.Join(b.Dirs.State, "cron.lock") }
 
-func (b Book) daemonRuns() bool { return store.Held(b.daemonLock()) }
+func (b Book) daemonRuns() bool { return filelock.Held(b.daemonLock()) }
 
 func (b Book) daemonVariables() []string {
 	if !b.daemonRuns() {
@@ -30,12 +30,12 @@ func (b Book) daemonVariables() []string {
 
 // Daemon fires the schedules that have no active timer, until ctx ends.
 func (b Book) Daemon(ctx context.Context, notice func(string)) error {
-	lock, err := takeSoon(ctx, b.daemonLock())
+	lock, err := filelock.Try(b.daemonLock(), filelock.Create, probeTime)
+	if errors.Is(err, filelock.ErrBusy) {
+		return text.Hint(errors.New("a cron daemon is already running"), "it picks up new and changed schedules by itself")
+	}
 	if err != nil {
 		return err
-	}
-	if lock == nil {
-		return text.Hint(errors.New("a cron daemon is already running"), "it picks up new and changed schedules by itself")
 	}
 	defer lock.Close()
 	if err := os.WriteFile(b.daemonLock(), []byte(strings.Join(variableNames(os.Environ()), "\n")), 0o600); err != nil {

@@ -13,8 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gofrs/flock"
-
+	"sylph-sbx/internal/filelock"
 	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/session"
@@ -32,20 +31,17 @@ const (
 
 const (
 	outputLimit = 1 << 20 // of each half of a schedule's log
-	lockPoll    = 100 * time.Millisecond
-	// probeTime outlasts the moment for which store.Held takes a lock.
+	// probeTime outlasts the moment for which filelock.Held takes a lock.
 	probeTime = 500 * time.Millisecond
 )
 
 // Run runs a schedule's command now, enabled or not, and returns its status.
 func (b Book) Run(ctx context.Context, e Entry, stdout, stderr io.Writer) (int, error) {
-	lock, err := takeSoon(ctx, b.file(e.Name, "run.lock"))
-	if err != nil {
+	lock, err := filelock.Try(b.file(e.Name, "run.lock"), filelock.Create, probeTime)
+	if err != nil && !errors.Is(err, filelock.ErrBusy) {
 		return 0, err
 	}
-	if lock != nil {
-		defer lock.Close()
-	}
+	defer lock.Close()
 	if lock == nil || len(b.sessions(e.Name, time.Now())) > 0 {
 		return 0, text.Hint(fmt.Errorf("schedule %s is still running", e.Name), "sylph-sbx list shows its sessions")
 	}
@@ -61,8 +57,8 @@ func (b Book) Fire(ctx context.Context, name string) error {
 			return errors.Join(err, b.report(name, err.Error()))
 		}
 	}
-	lock := flock.New(b.file(name, "run.lock"))
-	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
+	lock, err := filelock.Wait(ctx, b.file(name, "run.lock"), filelock.Create)
+	if err != nil {
 		return err
 	}
 	defer lock.Close()
@@ -205,17 +201,4 @@ func (l *log) Write(p []byte) (int, error) {
 		}
 	}
 	return len(p), nil
-}
-
-// takeSoon returns the lock on a file, or nil if another process keeps it.
-func takeSoon(ctx context.Context, path string) (*flock.Flock, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTime)
-	defer cancel()
-	lock := flock.New(path)
-	if _, err := lock.TryLockContext(ctx, lockPoll); errors.Is(err, context.DeadlineExceeded) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return lock, nil
 }

@@ -19,8 +19,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/gofrs/flock"
-
+	"sylph-sbx/internal/filelock"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
@@ -109,8 +108,8 @@ func (b Book) Add(ctx context.Context, e Entry) (Entry, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return e, err
 	}
-	lock := flock.New(b.file(e.Name, "add.lock"))
-	if err := lock.Lock(); err != nil {
+	lock, err := filelock.Wait(ctx, b.file(e.Name, "add.lock"), filelock.Create)
+	if err != nil {
 		return e, err
 	}
 	defer lock.Close()
@@ -118,7 +117,7 @@ func (b Book) Add(ctx context.Context, e Entry) (Entry, error) {
 		return e, text.Hint(fmt.Errorf("there is already a schedule called %q", e.Name),
 			"choose another name, or first: sylph-sbx cron remove %s", e.Name)
 	}
-	e, err := b.Enable(ctx, e)
+	e, err = b.Enable(ctx, e)
 	if err != nil {
 		return e, errors.Join(err, b.Remove(ctx, e.Name))
 	}
@@ -210,7 +209,7 @@ func (b Book) Status(name string) Status {
 	e, err := b.Get(name)
 	s := Status{
 		Name: name, Schedule: e.Schedule, Command: redact(e.Args), Dir: e.Dir, Enabled: e.Enabled,
-		Timer: e.Timer, Running: store.Held(b.file(name, "run.lock")), LastRun: b.last(name),
+		Timer: e.Timer, Running: filelock.Held(b.file(name, "run.lock")), LastRun: b.last(name),
 	}
 	if err == nil && e.Enabled && !e.atBoot() {
 		var next time.Time

@@ -175,7 +175,7 @@ func runAlone(ctx context.Context, l Launch, record store.Session, command job.C
 	if err != nil {
 		return 0, err
 	}
-	folders, err := useFolders(settings, record)
+	folders, err := useFolders(m.Dirs, record)
 	if err != nil {
 		return 0, err
 	}

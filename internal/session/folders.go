@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 
-	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/filelock"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/work"
 )
 
 type closers []io.Closer
@@ -58,15 +56,9 @@ func (m Manager) claimVolumes(record store.Session) (io.Closer, error) {
 }
 
 // useFolders makes the session's folders, and marks those that are volumes as in use.
-func useFolders(settings *config.Settings, record store.Session) (io.Closer, error) {
-	dirs, err := store.Open(settings.DataDir)
-	if err != nil {
+func useFolders(dirs store.Dirs, record store.Session) (io.Closer, error) {
+	if err := work.Of(dirs, record).Make(); err != nil {
 		return nil, err
-	}
-	for _, folder := range ownFolders(record) {
-		if err := os.MkdirAll(folder, 0o700); err != nil {
-			return nil, err
-		}
 	}
 	var held closers
 	for _, name := range volumesOf(record) {
@@ -79,34 +71,10 @@ func useFolders(settings *config.Settings, record store.Session) (io.Closer, err
 	return held, nil
 }
 
-// ownFolders are those that go with the session. Their parent holds nothing else.
-func ownFolders(record store.Session) (paths []string) {
-	for _, folder := range []store.Folder{record.Workspace, record.AgentState} {
-		if folder.Volume == "" && folder.Path != "" {
-			paths = append(paths, folder.Path)
-		}
-	}
-	return paths
-}
-
 // abandon takes back what a refused Spawn made.
 func (m Manager) abandon(record store.Session) {
-	for _, folder := range ownFolders(record) {
-		_, _ = os.Remove(folder), os.Remove(filepath.Dir(folder)) // only if empty
+	if tree := work.Of(m.Dirs, record); !store.HoldsFiles(tree.Folder()) {
+		_ = tree.Remove()
 	}
-	_ = os.RemoveAll(string(m.Dirs.Session(record.Name)))
-}
-
-// erase removes the record last, so that a removal that was cut short can be repeated.
-func (m Manager) erase(record store.Session) error {
-	folders := []string{m.Dirs.SessionWork(record.Name)}
-	for _, folder := range ownFolders(record) {
-		folders = append(folders, filepath.Dir(folder)) // data-dir may have changed since
-	}
-	for _, folder := range append(folders, string(m.Dirs.Session(record.Name))) {
-		if err := store.RemoveTree(folder); err != nil {
-			return err
-		}
-	}
-	return nil
+	_ = m.Dirs.Sessions().Remove(record.Name) // else clean does
 }

@@ -183,7 +183,7 @@ func planClones(asked config.Session, dir string) ([]store.Clone, error) {
 				asked.Workspace.Name, asked.Workspace.Dest, text.Path(clones[0].Source), text.Path(source)),
 				"--repo and each config file add to repos; keep one, or leave out :%s", asked.Workspace.Dest)
 		}
-		clone := store.Clone{Source: source, Dir: "."}
+		clone := store.Clone{Source: source, Dir: ".", Branch: asked.Branch}
 		if asked.Workspace.Dest == "" {
 			if clone.Dir, err = workspace.Name(source); err != nil {
 				return nil, err

@@ -79,7 +79,7 @@ func (c *Charge) start(o order, settings *config.Settings, record store.Session)
 		return err
 	}
 	defer claim.Close()
-	if c.Folders, err = useFolders(settings, record); err != nil {
+	if c.Folders, err = useFolders(c.Dirs, record); err != nil {
 		return err
 	}
 	s, err := NewSetup(l, settings, record)
@@ -139,7 +139,10 @@ func (s *Setup) caveats(record store.Session, attached error) (notes []plan.Note
 		notes = append(notes, plan.Noticef("%s has no key or token here, so it will ask you to log in; --agent-state VOLUME keeps that login", record.Agent))
 	}
 	for _, clone := range record.Clones {
-		if line := workspace.Caveat(s.Settings, clone.Source); line != "" && !clone.Ready {
+		if clone.Ready {
+			continue
+		}
+		for _, line := range workspace.Caveats(context.Background(), s.Plan.Spec.Dirs, s.Settings, clone.Source) {
 			notes = append(notes, plan.Noticef("%s", line))
 		}
 	}

@@ -59,6 +59,3 @@ func (d Dirs) Alerts() ([]Alert, error) {
 	}
 	return alerts, nil
 }
-
-// Held is filelock.Held.
-func Held(path string) bool { return filelock.Held(path) }

@@ -68,8 +68,9 @@ func (d Dirs) Work() Area {
 	}}
 }
 
-// Scratch has the folders that a command needs only while it holds their lock.
-func (d Dirs) Scratch() Area { return Area{Dir: filepath.Join(d.Data, "scratch")} }
+func (d Dirs) areas() []Area {
+	return []Area{d.Caches(), d.Layers(), d.Pipelines(), d.Sessions(), d.Work(), d.scratch(), d.volumes(), d.roots()}
+}
 
 func exists(path ...string) bool {
 	_, err := os.Lstat(filepath.Join(path...))
@@ -172,7 +173,8 @@ func (a Area) Sweep() (err error) {
 
 // Sweep finishes the removals that were cut short, in every area.
 func (d Dirs) Sweep() (err error) {
-	for _, area := range []Area{d.Caches(), d.Layers(), d.Pipelines(), d.Sessions(), d.Work(), d.Scratch(), d.volumes(), d.roots()} {
+	d.sweepScratch()
+	for _, area := range d.areas() {
 		err = errors.Join(err, area.Sweep())
 	}
 	return err

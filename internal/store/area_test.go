@@ -11,7 +11,7 @@ import (
 
 func TestOnlyWhatIsOursIsListedUsedOrRemoved(t *testing.T) {
 	dirs := Dirs{State: t.TempDir(), Data: t.TempDir()}
-	areas := []Area{dirs.Caches(), dirs.Layers(), dirs.Pipelines(), dirs.Sessions(), dirs.Work(), dirs.Scratch(), dirs.volumes(), dirs.roots()}
+	areas := dirs.areas()
 	for _, area := range areas {
 		assert.NoError(t, os.CopyFS(area.Dir, fstest.MapFS{
 			"theirs/project": {}, "theirs/lock": {}, "theirs/data": {Data: []byte("x")}, "file": {},

@@ -59,7 +59,7 @@ func TestWritersShareAJournalAndARecord(t *testing.T) {
 	for writer := range writers {
 		all.Go(func() {
 			for range each {
-				_, err := dir.Update(func(record *Session) { record.Requests++ })
+				_, err := dir.Update(func(record *Session) { record.Name = "a"; record.Requests++ })
 				// A detail that quotes another session's name must not be found under it.
 				event := Event{Session: fmt.Sprint(writer), Detail: `"session":"0"`}
 				if err := errors.Join(err, dirs.Events().Append(event)); err != nil {

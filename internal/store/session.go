@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -127,7 +128,9 @@ type Clone struct {
 	Base   string `json:"base,omitempty"` // the commit that the session started from
 	Ready  bool   `json:"ready"`
 
-	HandedOff []string `json:"handed_off,omitempty"` // what handoff has brought to the host
+	Branch    string   `json:"branch,omitempty"`     // what --branch named
+	HandedOff []string `json:"handed_off,omitempty"` // the clone's commits that the last handoff brought to the host
+	Delivered []string `json:"delivered,omitempty"`  // where handoffs have put the host's branches
 }
 
 // Round is what the latest iteration of a loop has left for a person.
@@ -190,7 +193,13 @@ func (d SessionDir) File(name string) string { return filepath.Join(string(d), n
 func (d SessionDir) RecordFile() string { return d.File("session.json") }
 
 // Read returns the record as stored.
-func (d SessionDir) Read() (Session, error) { return ReadRecord[Session](d.RecordFile()) }
+func (d SessionDir) Read() (Session, error) {
+	record, err := ReadRecord[Session](d.RecordFile())
+	if err == nil && record.Name == "" {
+		err = fmt.Errorf("%s is damaged: it names no session", d.RecordFile())
+	}
+	return record, err
+}
 
 // Update applies change to the stored record, or to an empty one, and returns
 // the result. Updates from several processes take turns.

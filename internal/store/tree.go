@@ -60,3 +60,15 @@ func unlock(parent *os.Root, name string) {
 		}
 	}
 }
+
+// HoldsFiles reports whether path is, or has below it, anything but folders and
+// our mark. A folder that cannot be read counts.
+func HoldsFiles(path string) (found bool) {
+	_ = filepath.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
+		if found = err != nil && !errors.Is(err, fs.ErrNotExist) || err == nil && !entry.IsDir() && entry.Name() != markFile; found {
+			return filepath.SkipAll
+		}
+		return nil
+	})
+	return found
+}

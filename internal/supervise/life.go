@@ -2,8 +2,6 @@ package supervise
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"runtime/debug"
 	"time"
@@ -12,6 +10,7 @@ import (
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/work"
 )
 
 const (
@@ -115,7 +114,7 @@ func (s *supervisor) load(first bool) (err error) {
 // rest is a loop's pause. It has no sandbox, and so no lock or share of the budget.
 func (s *supervisor) rest(last outcome, length time.Duration) {
 	s.closeJob()
-	before, work := s.record.Round, s.fingerprint(false)
+	before, work := s.record.Round, s.fingerprint()
 	round := store.Round{Work: work, WorkAt: before.WorkAt}
 	if work != before.Work {
 		round.WorkAt = now()
@@ -136,21 +135,14 @@ func (s *supervisor) rest(last outcome, length time.Duration) {
 }
 
 // fingerprint tells one state of the work from another, and is empty for no work.
-// A clone that cannot be read counts as work: someone should look at it.
-func (s *supervisor) fingerprint(stat bool) string {
-	sum := sha256.New()
-	empty := hex.EncodeToString(sum.Sum(nil))
+func (s *supervisor) fingerprint() (state string) {
+	tree := work.Of(s.Dirs, s.record)
 	s.await(func(context.Context) {
 		ctx, cancel := context.WithTimeout(context.Background(), inspectLimit) // a stopped session has work too
 		defer cancel()
-		if s.WriteDiff(ctx, s.name, stat, sum) != nil {
-			fmt.Fprint(sum, "unreadable")
-		}
+		state = tree.Fingerprint(ctx)
 	})
-	if work := hex.EncodeToString(sum.Sum(nil)); work != empty {
-		return work
-	}
-	return ""
+	return state
 }
 
 // finish makes the record final. After a failed write it stays unfinished, and
@@ -160,7 +152,7 @@ func (s *supervisor) finish(end outcome) {
 		s.stage = stage{state: store.Lost}
 		return
 	}
-	changed := s.fingerprint(true) != ""
+	changed := s.fingerprint() != ""
 	// The record last, so that whoever sees it final finds the rest complete.
 	final := session.Info{Session: s.record}
 	final.State, final.Detail = end.state(), text.Line(end.detail, session.MaxDetail)

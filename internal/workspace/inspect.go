@@ -4,48 +4,125 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/policy"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/toolchain"
+	"sylph-sbx/overlay"
 )
 
-// Diff writes a patch of everything since each clone's base: commits, staged and
-// unstaged changes, and new files that git does not ignore. With several clones
-// each path starts with its clone's name. The text is the agent's, unfiltered.
-func Diff(ctx context.Context, dirs store.Dirs, clones []Checkout, stat bool, w io.Writer) error {
-	for _, c := range clones {
-		options := []string{"--patch", "--binary"}
-		if stat {
-			options = []string{"--stat=80"}
-		}
-		if name := filepath.Base(c.Dir); len(clones) > 1 {
-			options = append(options, "--src-prefix=a/"+name+"/", "--dst-prefix=b/"+name+"/")
-			if stat {
-				options = append(options, "--line-prefix="+name+":", fmt.Sprint("--stat=", 79-len(name)))
-			}
-		}
-		if err := c.inspect(ctx, dirs, w, "diff.sh", options...); err != nil {
-			return c.unreadable(err)
-		}
-	}
-	return nil
+// inspection is a script that runs on a snapshot of a clone, which it cannot change.
+type inspection struct {
+	scripts []string
+	args    []string
+	content bool // it reads the content of uncommitted files, not only their hashes
+	ignored bool // the files that git ignores are part of the work
+	stdout  io.Writer
 }
 
-// Unsaved describes the work in c that was neither pushed nor handed off.
-func Unsaved(ctx context.Context, dirs store.Dirs, c Checkout) ([]string, error) {
+// inspect returns the script's notes for the user. No config applies, so that work
+// can be saved even when that no longer loads. What git has to store goes to disk,
+// and to memory only if the disk is full.
+func (c Checkout) inspect(ctx context.Context, what inspection) (notes []string, err error) {
+	var stderr string
+	scratch, done, err := c.Dirs.TakeScratch()
+	if err == nil {
+		stderr, err = c.runInspection(ctx, what, scratch)
+		done()
+	}
+	if scratch == "" || err != nil && saysFull(stderr) {
+		stderr, err = c.runInspection(ctx, what, "")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the clone %s: %w", text.Path(c.Path), err)
+	}
+	for line := range strings.Lines(stderr) {
+		if note, ok := strings.CutPrefix(line, "note: "); ok {
+			notes = append(notes, text.Line(note, 200))
+		}
+	}
+	return notes, nil
+}
+
+func (c Checkout) runInspection(ctx context.Context, what inspection, scratch string) (stderr string, err error) {
+	own := []overlay.Mount{bind(overlay.ReadOnly, c.Path, cloneDest)}
+	if scratch != "" {
+		own = append(own, bind(overlay.Writable, scratch, scratchDest))
+	}
+	return run(ctx, policy.Request{
+		Dirs: c.Dirs, Own: own, Argv: append(shell(append([]string{"snapshot.sh"}, what.scripts...)...), what.args...),
+		Help: policy.Help{Timeout: inspectLimit, Env: []config.EnvVar{
+			variable("BASE", c.Base), variable("BRANCH", c.Branch), variable("HANDED_OFF", strings.Join(c.HandedOff, " ")),
+			variable("SCRATCH", scratchDest), flag("CONTENT", what.content), flag("IGNORED", what.ignored),
+		}},
+	}, what.stdout)
+}
+
+func saysFull(stderr string) bool {
+	stderr = strings.ToLower(stderr)
+	return strings.Contains(stderr, "no space left") || strings.Contains(stderr, "quota exceeded")
+}
+
+// DiffOptions say what Diff shows.
+type DiffOptions struct {
+	Stat    bool   // a line for each file in place of the patch
+	Ignored bool   // also the files that git ignores
+	Prefix  string // if not empty, the folder that each path is to start with
+}
+
+// Diff writes a patch of the agent's commits, staged and unstaged changes and new
+// files, as a pull request would show them. It returns lines for the user about
+// what that leaves out. The patch holds the agent's text, unfiltered.
+func (c Checkout) Diff(ctx context.Context, options DiffOptions, w io.Writer) (notes []string, err error) {
+	args := []string{"--patch", "--binary"}
+	switch name := options.Prefix; {
+	case options.Stat && name != "":
+		args = []string{"--line-prefix=" + name + ":", fmt.Sprint("--stat=", 79-len(name))}
+	case options.Stat:
+		args = []string{"--stat=80"}
+	case name != "":
+		args = append(args, "--src-prefix=a/"+name+"/", "--dst-prefix=b/"+name+"/")
+	}
+	return c.inspect(ctx, inspection{[]string{"upstream.sh", "diff.sh"}, args, true, options.Ignored, w})
+}
+
+// Survey is what a clone holds.
+type Survey struct {
+	Tree    string   // the id of its files, if they differ from the base
+	Unsaved []string // describes the work that was neither pushed nor handed off
+	Ignored []string // the paths that git ignores, less what a build makes again
+}
+
+// Survey looks for all that would be lost with the clone.
+func (c Checkout) Survey(ctx context.Context) (Survey, error) {
+	if _, err := os.Lstat(filepath.Join(c.Path, ".git", "lfs", "objects")); err == nil && len(c.Delivered) == 0 {
+		c.HandedOff = nil // nothing says that the LFS content went along
+	}
 	answer := text.Head{Limit: maxAnswer}
-	if err := c.inspect(ctx, dirs, &answer, "unsaved.sh"); err != nil {
-		return nil, c.unreadable(err)
+	if _, err := c.inspect(ctx, inspection{scripts: []string{"unsaved.sh"}, stdout: &answer}); err != nil {
+		return Survey{}, err
 	}
-	var work []string
-	for line := range strings.Lines(strings.TrimSpace(answer.String())) {
-		work = append(work, text.Line(line, 80))
+	findings, ignored, _ := strings.Cut(answer.String(), "\n\n")
+	lines := strings.Split(findings, "\n")
+	survey := Survey{Tree: strings.TrimPrefix(lines[0], "same")}
+	for _, line := range lines[1:] {
+		survey.Unsaved = append(survey.Unsaved, text.Line(line, 80))
 	}
-	return work, nil
+	for path := range strings.FieldsFuncSeq(ignored, isNUL) {
+		full := filepath.Join(c.Path, path)
+		if filepath.IsLocal(path) && !toolchain.IsBuildOutput(full) && store.HoldsFiles(full) {
+			survey.Ignored = append(survey.Ignored, path)
+		}
+	}
+	if answer.Cut {
+		survey.Ignored = append(survey.Ignored, "more")
+	}
+	return survey, nil
 }
 
-func (c Checkout) unreadable(err error) error {
-	return fmt.Errorf("cannot read the clone %s: %w", text.Path(c.Dir), err)
-}
+func isNUL(r rune) bool { return r == 0 }

@@ -1,7 +1,7 @@
 // Package workspace clones repositories for agents and gets their work back out.
 //
 // An agent may rewrite anything in its clone, so git reads one only inside a
-// job, and commits leave that job as a bundle.
+// job, and commits leave that job as a pack.
 package workspace
 
 import (
@@ -26,6 +26,8 @@ import (
 const (
 	// cloneDest is where the scripts find the clone.
 	cloneDest = "/clone"
+	// scratchDest is where they store objects; without a bind there, that is in memory.
+	scratchDest = "/tmp/scratch"
 	// inspectLimit ends a git that waits on something that an agent left.
 	inspectLimit = 10 * time.Minute
 	// maxMessage bounds what is kept of a job's errors, maxAnswer of its lists.
@@ -38,53 +40,59 @@ var scripts embed.FS
 
 // Checkout is an agent's clone.
 type Checkout struct {
-	Dir       string   // its folder on the host
-	Base      string   // the commit that the session started from; empty if there was none
-	HandedOff []string // the commits that Handoff has brought to the host
-	Notices   []string // what Clone has to tell the user
-}
-
-// inspect runs a script on a snapshot of the clone, which it cannot change. No
-// config applies, so that work can be saved even when that no longer loads.
-func (c Checkout) inspect(ctx context.Context, dirs store.Dirs, stdout io.Writer, script string, args ...string) error {
-	help := policy.Help{Timeout: inspectLimit, Env: []config.EnvVar{
-		variable("BASE", c.Base), variable("HANDED_OFF", strings.Join(c.HandedOff, " ")),
-	}}
-	clone := overlay.Mount{Kind: overlay.ReadOnly, Source: c.Dir}
-	return run(ctx, policy.Request{Dirs: dirs, Help: help, Argv: append(shell("snapshot.sh", script), args...)}, clone, stdout)
+	store.Clone
+	Dirs    store.Dirs
+	Path    string   // its folder on the host
+	Notices []string // what Clone has to tell the user
 }
 
 func variable(name, value string) config.EnvVar {
 	return config.EnvVar{Name: name, Value: config.Secret(value), Literal: true}
 }
 
-// shell returns a command that runs the named scripts as one.
-func shell(names ...string) []string {
-	var source []byte
-	for _, name := range names {
-		script, _ := scripts.ReadFile("scripts/" + name) // embedded, so it is there
-		source = append(source, script...)
+func flag(name string, set bool) config.EnvVar {
+	if set {
+		return variable(name, "yes")
 	}
-	return []string{"sh", "-euc", string(source), "git"}
+	return variable(name, "")
 }
 
-func run(ctx context.Context, request policy.Request, clone overlay.Mount, stdout io.Writer) error {
-	clone.Phase, clone.Dest, clone.Rule = overlay.Work, cloneDest, "the session's clone"
-	request.Purpose, request.Host, request.Own = policy.Helper, host.Read(), []overlay.Mount{clone}
+func script(name string) string {
+	source, _ := scripts.ReadFile("scripts/" + name) // embedded, so it is there
+	return string(source)
+}
+
+// shell returns a command that runs the named scripts as one.
+func shell(names ...string) []string {
+	var source string
+	for _, name := range names {
+		source += script(name)
+	}
+	return []string{"sh", "-euc", source, "git"}
+}
+
+func bind(kind overlay.Kind, source, dest string) overlay.Mount {
+	return overlay.Mount{Phase: overlay.Work, Kind: kind, Source: source, Dest: dest, Rule: "the session's clone"}
+}
+
+// run runs a helper, and returns the end of what it wrote to stderr.
+func run(ctx context.Context, request policy.Request, stdout io.Writer) (string, error) {
+	request.Purpose, request.Host = policy.Helper, host.Read()
 	planned, err := policy.Resolve(request)
 	if err != nil {
-		return err
+		return "", err
 	}
-	stderr := text.Head{Limit: maxMessage}
+	stderr := text.Tail{Limit: maxMessage}
 	result, err := job.Run(ctx, planned, job.Print(os.Stderr, true), job.Command{Stdout: stdout, Stderr: &stderr})
-	if err != nil || result.ExitCode == 0 {
-		return err
+	message := strings.TrimSpace(stderr.String())
+	switch {
+	case err != nil || result.ExitCode == 0:
+	case ctx.Err() != nil:
+		err = ctx.Err()
+	case message != "":
+		err = errors.New(text.Line(message, 0))
+	default:
+		err = fmt.Errorf("git ended with status %d (%s)", result.ExitCode, result.Cause)
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if message := text.Line(strings.TrimSpace(stderr.String()), 0); message != "" {
-		return errors.New(message)
-	}
-	return fmt.Errorf("git ended with status %d (%s)", result.ExitCode, result.Cause)
+	return message, err
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/store"
@@ -54,29 +55,39 @@ func (w *world) cloned(repo, name string) *world {
 }
 
 func (w *world) agent(script string) {
-	w.Sh("cd " + text.Quote(w.clone.Dir) + "\n" + script)
+	w.Sh("cd " + text.Quote(w.clone.Path) + "\n" + script)
 }
 
 func (w *world) diff(stat bool) string {
 	w.t.Helper()
 	var patch strings.Builder
-	if err := Diff(w.t.Context(), w.dirs, []Checkout{w.clone}, stat, &patch); err != nil {
+	if _, err := w.clone.Diff(w.t.Context(), DiffOptions{Stat: stat}, &patch); err != nil {
 		w.t.Fatal(err)
 	}
 	return patch.String()
 }
 
+func (w *world) handoff(dir string) ([]string, error) {
+	return w.clone.Handoff(w.t.Context(), Delivery{
+		Dir: dir, Branch: "agent", Subject: "Add uncommitted work", Time: time.Unix(1e9, 0), Save: func(Checkout) error { return nil },
+	})
+}
+
+func (w *world) caveats(repo string) string {
+	return strings.Join(Caveats(w.t.Context(), w.dirs, &w.settings, repo), "\n")
+}
+
 func (w *world) handsOff(want ...string) {
 	w.t.Helper()
-	if got, err := Handoff(w.t.Context(), w.dirs, &w.clone, w.Project, "agent"); err != nil || !slices.Equal(got, want) {
+	if got, err := w.handoff(w.Project); err != nil || !slices.Equal(got, want) {
 		w.t.Fatalf("Handoff = %q, %v; want %q", got, err, want)
 	}
 }
 
 func (w *world) unsaved(want ...string) {
 	w.t.Helper()
-	if got, err := Unsaved(w.t.Context(), w.dirs, w.clone); err != nil || !slices.Equal(got, want) {
-		w.t.Fatalf("Unsaved = %q, %v; want %q", got, err, want)
+	if got, err := w.clone.Survey(w.t.Context()); err != nil || !slices.Equal(got.Unsaved, want) {
+		w.t.Fatalf("Unsaved = %q, %v; want %q", got.Unsaved, err, want)
 	}
 }
 
@@ -91,7 +102,7 @@ func TestDiffHoldsEverythingSinceTheBase(t *testing.T) {
 	}
 	w.agent(mixedWork)
 	w.Write("../patch", w.diff(false))
-	w.Sh("git apply ../patch; diff -r -x .git -x build . " + w.clone.Dir + "; test ! -e build")
+	w.Sh("git apply ../patch; diff -r -x .git -x build . " + w.clone.Path + "; test ! -e build")
 	if stat := w.diff(true); !strings.Contains(stat, "4 files changed") {
 		t.Errorf("stat:\n%s", stat)
 	}
@@ -113,11 +124,11 @@ func TestHandoff(t *testing.T) {
 	w.Run("git", "show", "agent:new").Prints("newer")
 
 	w.Sh("git switch -q agent; git commit -qm mine --allow-empty; git switch -q main")
-	if _, err := Handoff(t.Context(), w.dirs, &w.clone, w.Project, "agent"); err == nil {
+	if _, err := w.handoff(w.Project); err == nil {
 		t.Error("a branch with the user's commit was overwritten")
 	}
 	w.Run("git", "log", "-1", "agent").Prints("mine")
-	if _, err := Handoff(t.Context(), w.dirs, &w.clone, w.clone.Dir, "agent"); err == nil {
+	if _, err := w.handoff(w.clone.Path); err == nil {
 		t.Error("the host's git ran in the clone")
 	}
 }
@@ -214,11 +225,11 @@ func TestSubmodules(t *testing.T) {
 	repo := w.serve().URL + "/project"
 	w.settings.Net = config.NetHost
 	w.cloned(repo, "online").agent(`test -s "third party/inner/file"`)
-	w.noticed(Caveat(&w.settings, repo))
+	w.noticed(w.caveats(repo))
 	w.settings.Net = config.NetNone
 	w.cloned(repo, "offline").agent(`test -s file; test ! -e "third party/file"`)
 	w.noticed("not cloned: third party: ")
-	if caveat := Caveat(&w.settings, repo); !strings.Contains(caveat, "--net none") || Caveat(&w.settings, w.Project) != "" {
+	if caveat := w.caveats(repo); !strings.Contains(caveat, "--net none") || w.caveats(w.Project) != "" {
 		t.Errorf("the caveat is %q, and should be for a URL alone", caveat)
 	}
 }

@@ -1,6 +1,11 @@
-# The arguments are options of git diff-tree. With no tree and no index in
-# view, the clone's attributes cannot pass a text file off as binary.
+# The arguments are options of git diff-tree. A line on stderr that starts with
+# "note: " is for the user.
+side_tips | while read -r commit name; do
+	if unpushed "$commit" $work; then echo "note: not shown: $name, which handoff brings as a branch of its own" >&2; fi
+done
+if [ -e /tmp/incomplete ]; then echo "note: not shown: files that git cannot add" >&2; fi
+# With no tree and no index in view, the clone's attributes cannot pass a text file off as binary.
 mkdir /tmp/empty
 cd /tmp/empty
 GIT_WORK_TREE=/tmp/empty GIT_INDEX_FILE=/tmp/empty/index \
-	git diff-tree -r --find-renames "$@" "${BASE:-$empty}" "$tree"
+	git diff-tree -r --find-renames "$@" "$since" "${work:-$empty}"

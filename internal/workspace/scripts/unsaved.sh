@@ -1,4 +1,7 @@
-# Prints a line for each thing that exists only in the clone.
+# Prints the id of the tree, or "same" if that is the base's; a line for each thing
+# that exists only in the clone; an empty line; and the ignored paths.
+tree=$(git rev-parse "${work:-$empty}^{tree}")
+if [ "$tree" = "$(git rev-parse "${BASE:-$empty}^{tree}")" ]; then echo same; else echo "$tree"; fi
 if [ "$work" != "$head" ] && unpushed "$work" $HANDED_OFF; then
 	echo "uncommitted changes"
 fi
@@ -6,15 +9,21 @@ if [ -n "$head" ] && ! git symbolic-ref -q HEAD >/dev/null && unpushed "$head" $
 	echo "commits on no branch"
 fi
 side_tips | while read -r commit name; do
-	if unpushed "$commit" $HANDED_OFF; then echo "commits on $name"; fi
+	if ! unpushed "$commit" $HANDED_OFF; then continue; fi
+	case $name in
+	worktree-*) echo "work in the worktree ${name#*-}" ;;
+	*) echo "commits on $name" ;;
+	esac
 done
-if [ -n "$incomplete" ]; then echo "files that git cannot add"; fi
+if [ -e /tmp/incomplete ]; then echo "files that git cannot add"; fi
 
-git -c core.quotepath=off ls-files --stage | sed -n 's/^160000 [^\t]*\t//p' | while read -r path; do
-	if [ -e "$path/.git" ] || [ ! -d "$path" ]; then (
-		unset GIT_DIR GIT_WORK_TREE
-		left=$(git -C "$path" status --porcelain && git -C "$path" rev-list -1 HEAD --branches --not --remotes) ||
+git ls-files -z --stage | sed -zn 's/^160000 [^\t]*\t//p' | xargs -0r sh -c '
+	unset GIT_DIR GIT_WORK_TREE GIT_OBJECT_DIRECTORY
+	for path; do
+		if [ ! -e "$path/.git" ] || grep -qs "^gitdir: .*/worktrees/" "$path/.git"; then continue; fi
+		left=$(git -C "$path" status --porcelain && git -C "$path" rev-list -1 HEAD --branches --glob="refs/stash*" --not --remotes) ||
 			left=unknown
-		if [ -n "$left" ]; then echo "the repository in $path"; fi
-	) fi
-done
+		if [ -n "$left" ]; then printf "the repository in %s" "$path" | tr "\n" " "; echo; fi
+	done' sh
+echo
+ignored_paths

@@ -1,0 +1,94 @@
+package work
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"sylph-sbx/internal/gitdir"
+	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/workspace"
+)
+
+// Destination says where a handoff goes.
+type Destination struct {
+	Dir  string // in a checkout of the user's own
+	Repo string // of several clones, which; if empty, the one named like the checkout
+}
+
+// Handover is what a handoff did.
+type Handover struct {
+	Branches []string `json:"branches"` // none if the checkout had it all
+	Left     []string `json:"left"`     // what is still only in the clone
+}
+
+// Branch is where a handoff puts the work of the session called name.
+func Branch(name string) string { return "sylph/" + name }
+
+// Handoff brings a clone's work into a checkout, as a branch.
+func (w Workspace) Handoff(ctx context.Context, to Destination) (done Handover, err error) {
+	index, err := w.pickClone(to)
+	if err != nil {
+		return done, err
+	}
+	clone := w.checkout(w.record.Clones[index])
+	done.Branches, err = clone.Handoff(ctx, workspace.Delivery{
+		Dir: to.Dir, Branch: Branch(w.record.Name), Subject: "Add the uncommitted work of " + w.record.Name, Time: w.record.StartedAt,
+		Save: func(c workspace.Checkout) error { return w.save(index, c.Clone) },
+	})
+	if err != nil {
+		return done, err
+	}
+	survey, err := clone.Survey(ctx)
+	if done.Left = survey.Unsaved; len(survey.Ignored) > 0 {
+		done.Left = append(done.Left, "the ignored "+Some(survey.Ignored))
+	}
+	return done, err
+}
+
+func (w Workspace) save(index int, clone store.Clone) error {
+	_, err := w.dirs.Session(w.record.Name).Update(func(record *store.Session) {
+		if index < len(record.Clones) {
+			record.Clones[index] = clone
+		}
+	})
+	return err
+}
+
+func (w Workspace) pickClone(to Destination) (int, error) {
+	record := w.record
+	if record.Workspace.Path == "" {
+		return 0, w.damaged()
+	}
+	if len(w.checkouts()) == 0 {
+		return 0, text.Hint(fmt.Errorf("%s has no clone", record.Name), "its files are in %s", text.Path(record.Workspace.Path))
+	}
+	if len(record.Clones) == 1 && to.Repo == "" {
+		return 0, nil
+	}
+	root := gitdir.Root(to.Dir)
+	var names []string
+	for i, clone := range record.Clones {
+		if clone.Ready && (clone.Dir == to.Repo || to.Repo == "" && (clone.Source == root || clone.Dir == filepath.Base(root))) {
+			return i, nil
+		}
+		names = append(names, clone.Dir)
+	}
+	return 0, text.Hint(fmt.Errorf("cannot tell which clone of %s belongs in %s", record.Name, text.Path(to.Dir)),
+		"pass --repo with one of: %s", strings.Join(names, ", "))
+}
+
+// Some names the first paths of a list, and counts the rest.
+func Some(paths []string) string {
+	const most = 20
+	names := make([]string, min(len(paths), most))
+	for i := range names {
+		names[i] = text.Line(paths[i], 120)
+	}
+	if len(paths) > most {
+		names = append(names, fmt.Sprint(len(paths)-most, " more"))
+	}
+	return strings.Join(names, ", ")
+}
