@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,10 +23,11 @@ func imageOf(settings *config.Settings) *image {
 	case settings.Image == "":
 		return nil
 	}
-	dirs, err := store.Open(settings.DataDir)
+	dirs, err := store.Locate()
 	if err != nil {
 		return &image{}
 	}
+	dirs.Data = cmp.Or(settings.DataDir, dirs.Data)
 	found, _ := dirs.Image(settings.Image)
 	return &image{found.Root, found.Getenv("PATH")}
 }

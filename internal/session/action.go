@@ -91,7 +91,7 @@ func (m Manager) runIn(ctx context.Context, l Launch, info Info, source string, 
 		reply, err = m.runBeside(ctx, info.Name, source, command)
 	}
 	if err == nil && reply.Idle {
-		return runAlone(ctx, l, info.Session, command)
+		return m.runAlone(ctx, l, info.Session, command)
 	}
 	return reply.ExitCode, err
 }
@@ -170,9 +170,12 @@ func (w lockedWriter) Write(p []byte) (int, error) {
 	return w.to.Write(p)
 }
 
-func runAlone(ctx context.Context, l Launch, record store.Session, command job.Command) (int, error) {
+func (m Manager) runAlone(ctx context.Context, l Launch, record store.Session, command job.Command) (int, error) {
 	settings, err := l.Settings()
 	if err != nil {
+		return 0, err
+	}
+	if m.Dirs, err = m.Dirs.WithData(settings.DataDir); err != nil {
 		return 0, err
 	}
 	folders, err := useFolders(m.Dirs, record)
@@ -180,7 +183,7 @@ func runAlone(ctx context.Context, l Launch, record store.Session, command job.C
 		return 0, err
 	}
 	defer folders.Close()
-	planned, err := l.Resolve(BesideAgent(settings, record), record)
+	planned, err := l.Resolve(m.Dirs, BesideAgent(settings, record), record)
 	if err != nil {
 		return 0, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/notify"
+	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
 
@@ -93,7 +94,10 @@ func TakeCharge() (*Charge, error) {
 	if o.Resume != "" {
 		carryOut = c.resume
 	}
-	if err = carryOut(o); err != nil {
+	if c.Dirs, err = store.Open(""); err == nil {
+		err = carryOut(o)
+	}
+	if err != nil {
 		c.answer.Error, c.answer.Hints = err.Error(), text.Hints(err)
 	}
 	_ = json.NewEncoder(spawner).Encode(c.answer) // the session goes on without its spawner

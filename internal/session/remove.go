@@ -46,7 +46,7 @@ func (m Manager) checkSaved(ctx context.Context, info Info, care Care) (ignored 
 	const lost = "work that was neither pushed nor handed off"
 	name, force := info.Name, command("rm", "--force", info.Name)
 	unsaved, err := work.Of(m.Dirs, info.Session).Unsaved(ctx)
-	items := m.items(info)
+	items := m.Items(info)
 	unread := slices.IndexFunc(items, func(item Item) bool { return !item.Acked })
 	switch {
 	case err != nil:

@@ -25,9 +25,6 @@ func (m Manager) Resume(name string, again Again) (Info, error) {
 
 // resume is the supervisor's side of Resume.
 func (c *Charge) resume(o order) (err error) {
-	if c.Dirs, err = store.Open(""); err != nil {
-		return err
-	}
 	if c.Lock, err = c.lock(o.Resume); err != nil {
 		return err
 	}

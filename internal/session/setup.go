@@ -33,7 +33,7 @@ type Setup struct {
 }
 
 // NewSetup plans the agent's sandbox, and finds what would keep the agent from starting.
-func NewSetup(l Launch, settings *config.Settings, record store.Session) (*Setup, error) {
+func NewSetup(dirs store.Dirs, l Launch, settings *config.Settings, record store.Session) (*Setup, error) {
 	s := &Setup{Settings: settings}
 	var err error
 	if s.Targets, err = notify.Parse(settings.Session.Notify); err != nil {
@@ -49,7 +49,7 @@ func NewSetup(l Launch, settings *config.Settings, record store.Session) (*Setup
 	if err := s.findAPI(l, record); err != nil {
 		return s, err
 	}
-	if s.Plan, err = l.Resolve(s.request(), record); err != nil {
+	if s.Plan, err = l.Resolve(dirs, s.request(), record); err != nil {
 		return s, err
 	}
 	if err := s.ReadBrief(l.Project); err != nil {
@@ -110,7 +110,7 @@ func (s *Setup) findAPI(l Launch, record store.Session) (err error) {
 }
 
 // Resolve plans a sandbox of the session.
-func (l Launch) Resolve(request policy.Request, record store.Session) (*plan.Plan, error) {
+func (l Launch) Resolve(dirs store.Dirs, request policy.Request, record store.Session) (*plan.Plan, error) {
 	// Each clone is a mount point, so that the agent cannot put a link in its place.
 	folders := []Share{{record.Workspace.Path, record.Workspace.Dest}}
 	for _, clone := range record.Clones {
@@ -126,10 +126,6 @@ func (l Launch) Resolve(request policy.Request, record store.Session) (*plan.Pla
 		own = append(own, overlay.Mount{
 			Phase: overlay.Work, Kind: overlay.Writable, Source: folder.Source, Dest: folder.Dest, Rule: "session",
 		})
-	}
-	dirs, err := store.Open(request.Settings.DataDir)
-	if err != nil {
-		return nil, err
 	}
 	request.Purpose, request.Host, request.Dirs = policy.Session, host.Read(), dirs
 	request.Session, request.Argv = record.Name, []string{record.Agent}

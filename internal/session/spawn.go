@@ -94,7 +94,7 @@ func (m Manager) Plan(request Request) (*plan.Plan, error) {
 	for i := range record.Clones {
 		record.Clones[i].Ready = true
 	}
-	s, err := NewSetup(o.Launch, settings, record)
+	s, err := NewSetup(m.Dirs, o.Launch, settings, record)
 	if err != nil {
 		return nil, err
 	}
@@ -150,15 +150,11 @@ func (m Manager) draft(o order, settings *config.Settings) (record store.Session
 	if err := store.CheckName(record.Name); err != nil {
 		return record, fmt.Errorf("--name: %w", err)
 	}
-	dirs, err := store.Open(settings.DataDir)
-	if err != nil {
-		return record, err
-	}
 	folder := func(volume, own, dest string) store.Folder {
 		if volume != "" {
-			return store.Folder{Path: dirs.VolumePath(volume), Volume: volume, Dest: dest}
+			return store.Folder{Path: m.Dirs.VolumePath(volume), Volume: volume, Dest: dest}
 		}
-		return store.Folder{Path: filepath.Join(dirs.SessionWork(record.Name), own), Dest: dest}
+		return store.Folder{Path: filepath.Join(m.Dirs.SessionWork(record.Name), own), Dest: dest}
 	}
 	record.Workspace = folder(asked.Workspace.Name, "workspace", cmp.Or(asked.Workspace.Dest, workspaceDest))
 	record.AgentState = folder(asked.AgentState, "agent", "")

@@ -62,7 +62,7 @@ func (c *Charge) configure(l Launch) (*config.Settings, error) {
 	for _, line := range settings.Notices {
 		c.tell(plan.Noticef("%s", line))
 	}
-	c.Dirs, err = store.Open(settings.DataDir)
+	c.Dirs, err = c.Dirs.WithData(settings.DataDir)
 	return settings, err
 }
 
@@ -82,7 +82,7 @@ func (c *Charge) start(o order, settings *config.Settings, record store.Session)
 	if c.Folders, err = useFolders(c.Dirs, record); err != nil {
 		return err
 	}
-	s, err := NewSetup(l, settings, record)
+	s, err := NewSetup(c.Dirs, l, settings, record)
 	if err == nil {
 		err = s.check(l)
 	}

@@ -48,13 +48,21 @@ func Open(dataDir string) (Dirs, error) {
 	if err != nil {
 		return Dirs{}, fmt.Errorf("cannot make the state folder: %w; point XDG_STATE_HOME at a writable folder", err)
 	}
-	dirs := Dirs{State: state, Data: state}
-	if dataDir != "" {
-		if dirs.Data, err = privateDir(dataDir); err != nil {
-			return Dirs{}, fmt.Errorf("cannot make data-dir: %w", err)
+	dirs := Dirs{State: state}
+	if err := checkFormat(filepath.Join(state, "format")); err != nil {
+		return dirs, err
+	}
+	return dirs.WithData(dataDir)
+}
+
+// WithData returns the folders as another config places them, such as a session's.
+func (d Dirs) WithData(dataDir string) (_ Dirs, err error) {
+	if d.Data = d.State; dataDir != "" {
+		if d.Data, err = privateDir(dataDir); err != nil {
+			return d, fmt.Errorf("cannot make data-dir: %w", err)
 		}
 	}
-	return dirs, checkFormat(filepath.Join(state, "format"))
+	return d, nil
 }
 
 // privateDir makes a folder and returns its path without symlinks.

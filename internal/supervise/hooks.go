@@ -64,7 +64,7 @@ func (s *supervisor) openForHook() error {
 	s.closeJob()
 	request := session.BesideAgent(s.setup.Settings, s.record)
 	request.SkipQueue = true
-	planned, err := s.launch.Resolve(request, s.record)
+	planned, err := s.launch.Resolve(s.Dirs, request, s.record)
 	if err == nil {
 		err = s.openJob(planned)
 	}

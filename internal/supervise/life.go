@@ -99,7 +99,7 @@ func (s *supervisor) load(first bool) (err error) {
 			return err
 		}
 	}
-	setup, err := session.NewSetup(s.launch, settings, s.record)
+	setup, err := session.NewSetup(s.Dirs, s.launch, settings, s.record)
 	if err != nil {
 		return err
 	}

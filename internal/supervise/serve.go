@@ -57,7 +57,7 @@ func (a allow) apply(s *supervisor) error {
 	if err != nil {
 		return err
 	}
-	planned, err := next.Resolve(policy.Request{Settings: settings}, s.record)
+	planned, err := next.Resolve(s.Dirs, policy.Request{Settings: settings}, s.record)
 	if err == nil && s.job != nil {
 		err = s.job.Gateway().Allow(a.host)
 	}

@@ -9,9 +9,9 @@ import (
 )
 
 // works runs a script in a clone of the project, to its end.
-func (w world) works(name, script string, flags ...string) harness.Result {
+func (w world) works(name, script string) harness.Result {
 	w.t.Helper()
-	return w.Sbx(append([]string{"spawn", "shell", "--name", name, "--repo", ".", "--prompt", "set -e; " + script}, flags...)...).OK()
+	return w.Sbx("spawn", "shell", "--name", name, "--repo", ".", "--prompt", "set -e; "+script).OK()
 }
 
 func TestIgnoredResultsAreKeptByCleanAndNamedByRemove(t *testing.T) {
