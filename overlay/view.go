@@ -108,6 +108,24 @@ func (v *View) Has(dest string) bool {
 	return bound && v.host.exists(file)
 }
 
+// Shows reports whether the sandbox, at path, finds the file that the host has
+// there, or a copy of it.
+func (v *View) Shows(path string) bool {
+	dest, _, err := follow(path, func(path string) string {
+		if file, bound := v.backing(path); bound {
+			return v.host.link(file)
+		}
+		return v.ownLink(path)
+	})
+	top := v.At(dest)
+	if err != nil || top.shows() == "" || top.Kind == Hide || top.Kind != File && !v.Has(dest) {
+		return false
+	}
+	found, _ := v.host.Resolve(rebase(dest, top.Dest, top.shows()))
+	meant, _ := v.host.Resolve(path)
+	return found == meant
+}
+
 // backing returns the host file that a bind shows at dest, if one does.
 func (v *View) backing(dest string) (string, bool) {
 	top := v.At(dest)

@@ -8,7 +8,9 @@ import (
 	"os/user"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -24,6 +26,7 @@ type Facts struct {
 	User, Group string // empty if the account files lack them
 	Memory      int64  // in bytes
 	CPUs        int    // that this process may use
+	Now         time.Time
 	Self        string // this program's file
 }
 
@@ -32,7 +35,7 @@ type Machine interface {
 	overlay.Files
 	Stat(path string) (fs.FileInfo, error)
 	ReadFile(path string) ([]byte, error)
-	// Usable reports whether this user may read or write what path leads to.
+	// Usable reports whether this user may read, write or enter what path leads to.
 	Usable(path string) bool
 	// Bwrap finds bubblewrap outside the untrusted folders. It trusts an earlier answer for the same file.
 	Bwrap(known Bwrap, untrusted ...string) (Bwrap, error)
@@ -44,6 +47,7 @@ type Machine interface {
 func Read() *Facts {
 	f := &Facts{
 		Machine: local{}, Environ: os.Environ(), UID: os.Getuid(), GID: os.Getgid(), Memory: Memory(), CPUs: runtime.NumCPU(),
+		Now: time.Now(),
 	}
 	f.Self, _ = os.Executable() // without /proc, bubblewrap's failure tells more
 	if account, err := user.LookupId(strconv.Itoa(f.UID)); err == nil {
@@ -102,7 +106,7 @@ func (local) Stat(path string) (fs.FileInfo, error) { return os.Stat(path) }
 func (local) ReadFile(path string) ([]byte, error)  { return os.ReadFile(path) }
 
 func (local) Usable(path string) bool {
-	return unix.Access(path, unix.R_OK) == nil || unix.Access(path, unix.W_OK) == nil
+	return slices.ContainsFunc([]uint32{unix.R_OK, unix.W_OK, unix.X_OK}, func(how uint32) bool { return unix.Access(path, how) == nil })
 }
 
 func (local) Bwrap(known Bwrap, untrusted ...string) (Bwrap, error) {
@@ -110,7 +114,23 @@ func (local) Bwrap(known Bwrap, untrusted ...string) (Bwrap, error) {
 }
 
 func (local) CanLayer(b Bwrap, lower, data string) bool {
-	return b.CanLayer(data) && !Mounts().HasBelow(lower)
+	return b.CanLayer(data) && !Mounts().HasBelow(lower) && isOfOurGroup(lower)
+}
+
+// isOfOurGroup samples a folder. An overlay cannot copy up a file of a group that
+// the namespace does not map, as are all of the user's after newgrp.
+func isOfOurGroup(dir string) bool {
+	const sample = 8
+	folder, err := os.OpenFile(dir, unix.O_DIRECTORY, 0)
+	if err != nil {
+		return false
+	}
+	defer folder.Close()
+	names, _ := folder.Readdirnames(sample)
+	return !slices.ContainsFunc(append(names, "."), func(name string) bool {
+		var file unix.Stat_t
+		return unix.Lstat(dir+"/"+name, &file) == nil && int(file.Uid) == os.Getuid() && int(file.Gid) != os.Getgid()
+	})
 }
 
 // Memory returns the machine's RAM in bytes.

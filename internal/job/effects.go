@@ -1,7 +1,6 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,28 +8,26 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
-
 	"sylph-sbx/internal/admit"
 	"sylph-sbx/internal/cache"
-	"sylph-sbx/internal/etccopy"
+	"sylph-sbx/internal/filelock"
 	"sylph-sbx/internal/plan"
+	"sylph-sbx/internal/store"
 	"sylph-sbx/overlay"
 )
 
 // claim performs the effects that keep what the job needs from being removed while it waits.
-func (j *Job) claim(context.Context) error { return j.performAll(true) }
+func (j *Job) claim(ctx context.Context) error { return j.performAll(ctx, true) }
 
 // prepare performs the others, once it is the job's turn.
-func (j *Job) prepare(context.Context) error { return j.performAll(false) }
+func (j *Job) prepare(ctx context.Context) error { return j.performAll(ctx, false) }
 
-func (j *Job) performAll(claims bool) error {
+func (j *Job) performAll(ctx context.Context, claims bool) error {
 	for _, effect := range j.effects {
 		if isClaim(effect) != claims {
 			continue
 		}
-		if err := j.perform(effect); err != nil {
+		if err := j.perform(ctx, effect); err != nil {
 			return err
 		}
 	}
@@ -45,7 +42,7 @@ func isClaim(effect plan.Effect) bool {
 	return false
 }
 
-func (j *Job) perform(effect plan.Effect) (err error) {
+func (j *Job) perform(ctx context.Context, effect plan.Effect) (err error) {
 	dirs := j.spec.Dirs
 	switch e := effect.(type) {
 	case plan.UseVolume:
@@ -66,20 +63,19 @@ func (j *Job) perform(effect plan.Effect) (err error) {
 	case plan.ShareLock:
 		_, err = admit.LockFile(dirs, e.Name)
 	case plan.UseFolder:
-		err = j.useFolder(e.Path)
-	case plan.CopyEtc:
-		var dir string
-		if dir, err = etccopy.Prepare(dirs.State, e.Entries, e.Files); err == nil {
-			j.relocate(e.Path, dir)
-			err = j.useFolder(dir)
+		err = j.keep(filelock.Wait(ctx, e.Path, filelock.Shared))
+	case *plan.CopyPublic:
+		var copied *os.File
+		if copied, err = e.Prepare(filepath.Dir(e.Path)); err == nil {
+			j.closeAtEnd(copied)
+			j.relocate(e.Path, copied.Name())
 		}
 	case plan.MakeFolder:
 		err = os.MkdirAll(e.Path, 0o700)
 	case plan.MakeFile:
 		err = makeFile(e.Dir, e.Name)
 	case plan.WriteState:
-		dir := filepath.Dir(e.Path)
-		err = cmp.Or(os.MkdirAll(dir, 0o700), renameio.WriteFile(e.Path, e.Data, 0o600, renameio.WithTempDir(dir)))
+		err = store.WriteCache(e.Path, e.Data)
 	case plan.RecordListings:
 		_ = dirs.SaveListings(e.Project, e.Data) // without them, the next start only takes longer
 	case plan.RecordMasks:
@@ -109,11 +105,6 @@ func makeFile(dir, name string) error {
 		return nil
 	}
 	return err
-}
-
-func (j *Job) useFolder(dir string) error {
-	use := flock.New(dir, flock.SetFlag(os.O_RDONLY))
-	return j.keep(use, use.RLock())
 }
 
 // keep holds what an effect took until the job's processes are gone.

@@ -23,7 +23,7 @@ func (j *Job) explainNotRun(name string, failure error) error {
 			"set it before sylph-sbx, and let it in with --env %s", text.Quote(variable))
 	}
 	err := notFound{text.Quote(name) + ": command not found", failure}
-	if !j.shows("/usr") {
+	if !j.config.View.Shows("/usr") {
 		return text.Hint(err, "the image has no such program, or lacks its interpreter")
 	}
 	found, _ := exec.LookPath(name)
@@ -36,7 +36,7 @@ func (j *Job) explainNotRun(name string, failure error) error {
 
 	var flags []string
 	for _, file := range []string{filepath.Join(entry, filepath.Base(found)), target} {
-		if dir := text.ShellPath(filepath.Dir(file)); !j.shows(file) && !slices.Contains(flags, dir) {
+		if dir := text.ShellPath(filepath.Dir(file)); !j.config.View.Shows(file) && !slices.Contains(flags, dir) {
 			flags = append(flags, "--ro", dir)
 		}
 	}
@@ -46,11 +46,6 @@ func (j *Job) explainNotRun(name string, failure error) error {
 	}
 	err.text = fmt.Sprintf("%s is at %s on the host, which the sandbox hides", text.Quote(name), text.Path(found))
 	return text.Hint(err, "let it in with %s", strings.Join(flags, " "))
-}
-
-func (j *Job) shows(file string) bool {
-	view := j.config.View
-	return slices.ContainsFunc(view.Places(file), func(dest string) bool { return view.At(dest).Kind != overlay.Hide })
 }
 
 // notFound replaces the words of ENOENT, and keeps its meaning.

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/cache"
-	"sylph-sbx/internal/etccopy"
+	"sylph-sbx/internal/public"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
@@ -34,9 +32,9 @@ type MakeFile struct{ Dir, Name, Why string }
 func (e MakeFile) String() string {
 	return "make " + text.Path(filepath.Join(e.Dir, e.Name)) + ", " + e.Why
 }
-func (MakeFile) makes() []folder { return nil }
+func (e MakeFile) makes() []folder { return []folder{{path: filepath.Join(e.Dir, e.Name)}} }
 
-// WriteState replaces a small file of the state folder.
+// WriteState replaces a small file of the state folder, whose loss in a crash is harmless.
 type WriteState struct {
 	Path string
 	Data []byte
@@ -81,24 +79,17 @@ type ShareLock struct{ Name, Path string }
 func (e ShareLock) String() string  { return "share the lock " + e.Name }
 func (e ShareLock) makes() []folder { return []folder{{path: e.Path}} }
 
-// CopyEtc brings the copy of /etc up to date. Mounts name it by Path, which
-// stands for the copy that is current at the start.
-type CopyEtc struct {
-	Path    string
-	Entries []string
-	Files   []etccopy.File
+// CopyPublic brings a copy of the system's files up to date. Mounts name it by
+// Path, which stands for the copy that is current at the start.
+type CopyPublic struct {
+	Path string
+	public.Copy
 }
 
-func (CopyEtc) String() string    { return "bring the copy of /etc up to date" }
-func (e CopyEtc) makes() []folder { return []folder{{path: e.Path, like: "/etc", has: e.has}} }
+func (e *CopyPublic) String() string { return "bring the copy of " + e.From + " up to date" }
 
-func (e CopyEtc) has(path string) bool {
-	return slices.ContainsFunc(e.Files, func(f etccopy.File) bool { return path == "/etc/"+f.Name }) ||
-		slices.ContainsFunc(e.Entries, func(entry string) bool {
-			top, _, _ := strings.Cut(strings.TrimPrefix(path, "/etc/"), "/")
-			matched, _ := filepath.Match(entry, top)
-			return matched || overlay.Within("/etc/"+entry, path) || overlay.Within(path, "/etc/"+entry)
-		})
+func (e *CopyPublic) makes() []folder {
+	return []folder{{path: e.Path, like: e.From, original: e.Original}}
 }
 
 // LeaseCaches takes a free slot of the project's caches. Mounts has one for each

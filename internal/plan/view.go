@@ -20,8 +20,9 @@ func (p *Plan) View() (*overlay.View, error) {
 // A folder is one that an effect makes.
 type folder struct {
 	path string
-	like string            // the folder that it is a copy of, if any
-	has  func(string) bool // if not nil, which paths below like are in the copy
+	like string // the folder that it is a copy of, if any
+	// original, if not nil, says what the copy has for a path below like.
+	original func(overlay.Files, string) (string, bool)
 }
 
 // foreseen is a host as the effects will leave it.
@@ -36,7 +37,11 @@ func (f foreseen) original(path string) string {
 		if made.like == "" || !overlay.Within(made.path, path) {
 			continue
 		}
-		if file := made.like + path[len(made.path):]; made.has == nil || made.has(file) {
+		file, copied := made.like+path[len(made.path):], true
+		if made.original != nil {
+			file, copied = made.original(f.Files, file)
+		}
+		if copied {
 			return file
 		}
 	}

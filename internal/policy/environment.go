@@ -15,9 +15,6 @@ var harmless = []string{
 	"TERM", "COLORTERM", "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "CLICOLOR_FORCE",
 }
 
-// trustStores name a file of certificates, and are passed on if the job can see it.
-var trustStores = []string{"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}
-
 // proxies are passed on unless they hold a password.
 var proxies = []string{"http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}
 
@@ -26,12 +23,6 @@ func (p *planner) baseEnvironment() error {
 	p.passenv(harmless...)
 	p.setenv("HOME", p.home)
 	p.setenv("SYLPH_SANDBOX", "1")
-	for _, name := range trustStores {
-		file := p.Host.Getenv(name)
-		if !p.hasImage() && (inEtcCopy(file) || strings.HasPrefix(file, "/usr/")) {
-			p.passenv(name)
-		}
-	}
 	for _, name := range proxies {
 		if value := p.Host.Getenv(name); value != "" && !strings.Contains(value, "@") {
 			p.passenv(name)

@@ -2,58 +2,91 @@ package policy
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"sylph-sbx/internal/etccopy"
 	"sylph-sbx/internal/plan"
+	"sylph-sbx/internal/public"
 	"sylph-sbx/overlay"
 )
 
-// etcEntries are what programs need of /etc. The rest, which holds keys that
-// root's job could read, stays out.
-var etcEntries = []string{
-	"alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "ld-musl-*", "static", "mtab",
-	"hosts", "host.conf", "hostname", "resolv.conf", "nsswitch.conf", "gai.conf", "services", "protocols",
-	"localtime", "timezone", "os-release", "debian_version", "mime.types", "locale.alias",
-	"ssl/certs", "ssl/cert.pem", "ssl/ca-bundle.pem", "ssl/openssl.cnf", "ca-certificates/extracted",
-	"pki/ca-trust/extracted", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf", "crypto-policies",
-	"gitconfig", "profile", "bash.bashrc", "bashrc", "inputrc", "shells", "terminfo", "fonts/fonts.conf",
-	"java", "java-*", "maven/m2.conf", "maven/logging", "python3*", "pip.conf", "npmrc",
-}
-
-func inEtcCopy(path string) bool {
-	return slices.ContainsFunc(etcEntries, func(entry string) bool { return overlay.Within("/etc/"+entry, path) })
-}
-
-// etc shows those entries through one bind of a copy, since a bind for each
-// would be most of our start-up time.
-func (p *planner) etc() error {
+// etc shows /etc through a copy, in which the job's user has a name and the
+// machine a made-up id.
+func (p *planner) etc() {
 	passwd, group := p.accounts()
-	dir := filepath.Join(p.Dirs.State, "etc", "current")
-	p.effect(plan.CopyEtc{Path: dir, Entries: etcEntries, Files: []etccopy.File{{Name: "passwd", Text: passwd}, {Name: "group", Text: group}}})
-	p.mount(overlay.Mount{Kind: overlay.ReadOnly, Source: dir, Dest: "/etc", CopyOf: "/etc", Rule: "a part of the system's"})
+	id := sha256.Sum256([]byte(p.Dirs.State))
+	p.showCopy(public.Copy{
+		From: "/etc", Secrets: systemSecrets, Shown: slices.Concat(programTrees, packageStores),
+		Own: []public.File{
+			{Name: "passwd", Text: passwd}, {Name: "group", Text: group}, {Name: "machine-id", Text: fmt.Sprintf("%x\n", id[:16])},
+		},
+	})
+}
+
+func (p *planner) showCopy(of public.Copy) {
+	dir := filepath.Join(p.Dirs.State, "etc", filepath.Base(of.From))
+	p.effect(&plan.CopyPublic{Path: dir, Copy: of})
+	p.mount(overlay.Mount{Kind: overlay.ReadOnly, Source: dir, Dest: of.From, CopyOf: of.From, Rule: "what anyone may read of the system's"})
+}
+
+// etcMountPoints adds to the copy what a mount in /etc needs to stand on. Without
+// that, each entry beside it would take a bind.
+func (p *planner) etcMountPoints() error {
+	for _, effect := range p.Effects {
+		etc, ok := effect.(*plan.CopyPublic)
+		if !ok {
+			continue
+		}
+		for _, m := range p.Spec.Mounts {
+			name, below := strings.CutPrefix(destOf(m), etc.From+"/")
+			if !below || m.Kind == overlay.Symlink || m.Kind == overlay.Hide || m.Kind == overlay.Protect {
+				continue
+			}
+			_, has := etc.Original(p.Host, destOf(m))
+			if dest, _ := p.Host.Resolve(destOf(m)); !has && dest == destOf(m) {
+				etc.Own = append(etc.Own, public.File{Name: name, Folder: m.Kind != overlay.File && (m.Source == "" || p.isDir(m.Source) || m.Exempt)})
+			}
+		}
+	}
 	return nil
 }
 
-// accounts returns an /etc/passwd and /etc/group that know the job's user, who
-// may come from a directory service that the job cannot ask.
+// accounts returns the host's /etc/passwd and /etc/group with the job's user in them.
 func (p *planner) accounts() (passwd, group string) {
+	user, primary := p.ownAccount()
+	theirs := func(name string) string {
+		content, _ := p.Host.ReadFile("/etc/" + name)
+		return string(content)
+	}
+	return withAccount(user, theirs("passwd"), 2, 3, 5), withAccount(primary, theirs("group"), 2)
+}
+
+// ownAccount returns the lines for the job's user and group, who may come from a
+// directory service that the job cannot ask.
+func (p *planner) ownAccount() (user, group string) {
 	uid, gid := p.insideIDs()
-	name := cmp.Or(p.Host.User, p.Host.Getenv("USER"))
 	field := func(text, fallback string) string {
 		if strings.ContainsAny(text, ":\n") {
 			return fallback
 		}
 		return cmp.Or(text, fallback)
 	}
-	name = field(name, "user")
-	passwd = fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\n", name, uid, gid, field(p.home, "/"))
-	group = fmt.Sprintf("%s:x:%d:\n", name, gid)
-	if name != "root" {
-		passwd, group = passwd+"root:x:0:0::/root:/bin/sh\n", group+"root:x:0:\n"
+	name := field(cmp.Or(p.Host.User, p.Host.Getenv("USER")), "user")
+	return fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\n", name, uid, gid, field(p.home, "/")),
+		fmt.Sprintf("%s:x:%d:\n", field(p.Host.Group, name), gid)
+}
+
+// withAccount puts our line first, unless one of theirs has the same name and those fields.
+func withAccount(ours, theirs string, fields ...int) string {
+	want := strings.Split(ours, ":")
+	for line := range strings.Lines(theirs) {
+		got := strings.Split(line, ":")
+		if len(got) == len(want) && got[0] == want[0] && !slices.ContainsFunc(fields, func(i int) bool { return got[i] != want[i] }) {
+			return theirs
+		}
 	}
-	return passwd + "nobody:x:65534:65534::/:/bin/false\n", group + "nogroup:x:65534:\n"
+	return ours + theirs
 }

@@ -74,10 +74,6 @@ func (g grant) gpu() bool {
 	} {
 		g.show(overlay.ReadOnly, dir, "")
 	}
-	if !g.hasImage() {
-		g.show(overlay.ReadOnly, "/etc/OpenCL", "")
-		g.show(overlay.ReadOnly, "/etc/vulkan", "")
-	}
 	g.passenv("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 	return true
 }

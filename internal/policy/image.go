@@ -146,7 +146,7 @@ func (p *planner) addHostFiles(root *os.Root) {
 
 // addAccounts puts the job's user before the image's own, one of whom may have the same number.
 func (p *planner) addAccounts(root *os.Root) {
-	passwd, group := p.accounts()
+	passwd, group := p.ownAccount()
 	for name, ours := range map[string]string{"passwd": passwd, "group": group} {
 		theirs, _ := untrusted.Head(root.OpenFile, "etc/"+name, maxAccountsFile)
 		content := append([]byte(ours), theirs...)

@@ -100,11 +100,6 @@ func (p *planner) mountSSH(files sshfiles.Files) error {
 			return err
 		}
 		p.mount(overlay.Mount{Phase: overlay.Runtime, Kind: overlay.Tmpfs, Dest: dir, Size: runSize, Rule: rule})
-		// ssh looks for the home there, and the host's may not know the job's user.
-		passwd, _ := p.accounts()
-		p.mount(overlay.Mount{Phase: overlay.Runtime, Kind: overlay.File, Source: "/etc/passwd", Data: []byte(passwd), Rule: rule})
-		// Root's files look like nobody's inside, and ssh gives up on an Include of one.
-		p.mount(overlay.Mount{Phase: overlay.Masks, Kind: overlay.Hide, Source: "/etc/ssh/ssh_config", Rule: rule})
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		p.mount(overlay.Mount{Phase: overlay.Runtime, Kind: overlay.File, Dest: dir + "/" + name, Data: files[name], Rule: rule})

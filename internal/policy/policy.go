@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"path/filepath"
+	"slices"
 
 	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/cache"
@@ -59,31 +60,34 @@ type step func(*planner) error
 // steps plan a job of each purpose. Mounts find their own order. For variables,
 // a later step wins.
 var steps = map[Purpose][]step{
-	Command: {
-		(*planner).limits, (*planner).locks, (*planner).placeProject, (*planner).baseEnvironment, (*planner).root,
-		(*planner).privateFolders, (*planner).toolchains, (*planner).git, (*planner).features, (*planner).network,
-		(*planner).runtime, (*planner).user, (*planner).agent, (*planner).seal, (*planner).bwrap, (*planner).caches,
-		(*planner).letIntoRun, (*planner).copyOnWrite,
-	},
-	Session: {
-		(*planner).limits, (*planner).locks, (*planner).placeProject, (*planner).baseEnvironment, (*planner).root,
-		(*planner).privateFolders, (*planner).toolchains, (*planner).git, (*planner).features, (*planner).network,
-		(*planner).runtime, (*planner).user, (*planner).session, (*planner).seal, (*planner).bwrap, (*planner).caches,
-		(*planner).letIntoRun, (*planner).copyOnWrite,
-	},
-	Helper: {
+	Command: slices.Concat(usersSteps, []step{(*planner).agent}, lastSteps),
+	Session: slices.Concat(usersSteps, []step{(*planner).session}, lastSteps),
+	Helper: slices.Concat([]step{
 		(*planner).limits, (*planner).placeOwn, (*planner).baseEnvironment, (*planner).system, (*planner).privateFolders,
-		(*planner).runtime, (*planner).help, (*planner).neverMount, (*planner).seal, (*planner).bwrap,
-	},
-	Build: {
+		(*planner).runtime, (*planner).help, (*planner).neverMount,
+	}, lastSteps),
+	Build: slices.Concat([]step{
 		(*planner).limits, (*planner).locks, (*planner).baseEnvironment, (*planner).buildRoot, (*planner).network,
-		(*planner).runtime, (*planner).secrets, (*planner).masks, (*planner).neverMount, (*planner).seal, (*planner).bwrap,
-	},
-	Trial: {
+		(*planner).runtime, (*planner).secrets, (*planner).masks, (*planner).neverMount,
+	}, lastSteps),
+	Trial: slices.Concat([]step{
 		(*planner).limits, (*planner).baseEnvironment, (*planner).system, (*planner).privateFolders,
-		(*planner).runtime, (*planner).trial, (*planner).seal, (*planner).bwrap,
-	},
+		(*planner).runtime, (*planner).trial,
+	}, lastSteps),
 }
+
+var (
+	usersSteps = []step{
+		(*planner).limits, (*planner).locks, (*planner).placeProject, (*planner).baseEnvironment, (*planner).root,
+		(*planner).privateFolders, (*planner).toolchains, (*planner).git, (*planner).features, (*planner).network,
+		(*planner).runtime, (*planner).user,
+	}
+	// lastSteps depend on all that was let in.
+	lastSteps = []step{
+		(*planner).closeSystem, (*planner).etcMountPoints, (*planner).seal, (*planner).certificates,
+		(*planner).bwrap, (*planner).caches, (*planner).letIntoRun, (*planner).copyOnWrite,
+	}
+)
 
 // planner is what the steps share.
 type planner struct {
@@ -96,6 +100,10 @@ type planner struct {
 	path        string // the job's PATH, before --env
 	toolCaches  []cache.Cache
 	gitIgnores  map[string][]string // by info/exclude file, the paths in its checkout to add
+	data        []string            // see dataRoots
+
+	view   *overlay.View // of the first viewed mounts; see shows
+	viewed int
 }
 
 // Resolve plans a job.

@@ -29,6 +29,10 @@ func (p *planner) insideIDs() (uid, gid int) {
 // privateFolders adds what belongs to the job alone, whatever the root.
 func (p *planner) privateFolders() error {
 	p.Spec.UID, p.Spec.GID = p.insideIDs()
+	// For an owner that the namespace does not map, chown answers EINVAL, where fakeroot expects EPERM.
+	if p.isUsers() && (p.hasImage() || p.Host.Exists("/usr/bin/fakeroot")) {
+		p.setenv("FAKEROOTDONTTRYCHOWN", "1")
+	}
 	memory := p.Spec.Limits.Memory
 	p.procAndDev()
 	p.mount(overlay.Mount{Kind: overlay.Tmpfs, Dest: "/var/tmp", Size: memory, Rule: "private"})

@@ -1,40 +1,150 @@
 package policy
 
 import (
+	"bytes"
+	"io/fs"
 	"path/filepath"
 	"slices"
 
+	"sylph-sbx/internal/plan"
+	"sylph-sbx/internal/public"
+	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
 
-// packageStores hold the whole system on NixOS and Guix.
-var packageStores = []string{"/nix/store", "/gnu/store"}
+// The system is what any user of the machine can read of these trees, of /etc
+// and of /sys, less the secret places.
+var (
+	// programTrees are shown whole.
+	programTrees = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
+	// packageStores hold the whole system on NixOS and Guix.
+	packageStores = []string{"/nix/store", "/gnu/store"}
+	// dataTrees hold what packages install or work out, beside what services keep to themselves.
+	dataTrees = []string{"/opt", "/var/lib", "/var/cache", "/var/db", "/var/opt"}
+)
 
-// system is the root of whitelist mode: programs, libraries and a little of /etc.
+const (
+	systemRule = "the system"
+	// With more than maxClosed masks, each package that needs manyClosed is hidden whole.
+	maxClosed  = 100
+	manyClosed = 4
+)
+
+// system is the root of whitelist mode.
 func (p *planner) system() error {
-	entries := filepath.SplitList(p.path)
-	dirs := []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
-	if slices.ContainsFunc(entries, func(entry string) bool { return overlay.Within("/opt", entry) }) {
-		dirs = append(dirs, "/opt")
+	for _, dir := range slices.Concat(programTrees, p.linkedStores(), p.dataRoots()) {
+		p.mount(overlay.Mount{Kind: overlay.ReadOnly, Source: dir, Optional: true, Rule: systemRule})
 	}
-	for _, store := range packageStores {
-		if _, err := p.Host.Stat(store); err == nil {
-			dirs = append(dirs, store)
-			p.linkInto(store, entries)
-		}
-	}
-	for _, dir := range dirs {
-		p.mount(overlay.Mount{Kind: overlay.ReadOnly, Source: dir, Optional: true, Rule: "the system"})
-	}
-	p.mount(overlay.Mount{Kind: overlay.Symlink, Source: "../run", Dest: "/var/run", Rule: "the system"})
-	return p.etc()
+	p.mount(overlay.Mount{Kind: overlay.Symlink, Source: "../run", Dest: "/var/run", Rule: systemRule})
+	p.sys()
+	p.etc()
+	return nil
 }
 
-// linkInto makes again the links by which PATH entries lead into a package store.
-func (p *planner) linkInto(store string, entries []string) {
-	for _, entry := range entries {
-		if dir, _ := p.Host.Resolve(entry); filepath.IsAbs(entry) && dir != entry && overlay.Within(store, dir) {
-			p.mount(overlay.Mount{Phase: overlay.Runtime, Kind: overlay.Folder, Source: entry, Rule: "PATH"})
+// sys gives root's job only the CPUs: thousands of the other files are for root alone.
+func (p *planner) sys() {
+	switch {
+	case !p.isUsers():
+	case p.Host.UID == 0:
+		p.showCopy(public.Copy{From: "/sys/devices/system/cpu", Shown: []string{"/"}})
+	default:
+		p.mount(overlay.Mount{Kind: overlay.ReadOnly, Source: "/sys", Optional: true, Rule: systemRule})
+	}
+}
+
+// dataRoots returns the dataTrees that hold something, and are so worth a bind.
+func (p *planner) dataRoots() []string {
+	if p.data == nil {
+		p.data = slices.DeleteFunc(slices.Clone(dataTrees), func(dir string) bool {
+			entries, _ := p.Host.ReadDir(dir)
+			return len(entries) == 0
+		})
+	}
+	return p.data
+}
+
+// linkedStores returns the host's package stores, and makes again the links by
+// which PATH entries lead into them.
+func (p *planner) linkedStores() (stores []string) {
+	for _, store := range packageStores {
+		if !p.Host.Exists(store) {
+			continue
+		}
+		stores = append(stores, store)
+		for _, entry := range filepath.SplitList(p.path) {
+			if dir, _ := p.Host.Resolve(entry); filepath.IsAbs(entry) && dir != entry && overlay.Within(store, dir) {
+				p.mount(overlay.Mount{Phase: overlay.Runtime, Kind: overlay.Folder, Source: entry, Rule: "PATH"})
+			}
 		}
 	}
+	return stores
+}
+
+// closeSystem masks what this user could use of the data trees, and others could not.
+func (p *planner) closeSystem() error {
+	if p.hasImage() {
+		return nil
+	}
+	search := public.Search{Secrets: systemSecrets, Skip: []string{p.home, p.project, p.Dirs.State, p.Dirs.Data}, Now: p.Host.Now}
+	for _, dir := range p.dataRoots() {
+		root, _ := p.Host.Resolve(dir)
+		search.Roots = append(search.Roots, root)
+	}
+	file := filepath.Join(p.Dirs.State, "etc", "closed")
+	before, _ := p.Host.ReadFile(file)
+	closed, memory := search.Closed(p.Host, before)
+	if !bytes.Equal(before, memory) {
+		p.effect(plan.WriteState{Path: file, Data: memory, What: "what is closed in /opt and /var"})
+	}
+	closed = slices.DeleteFunc(closed, func(path string) bool { return !p.Host.Usable(path) || p.isMeant(path) })
+	for _, path := range fewer(closed, search.Roots) {
+		p.mount(overlay.Mount{Kind: overlay.Hide, Source: path, Rule: "not for every user to read", Fix: "--ro " + text.ShellPath(path)})
+	}
+	return nil
+}
+
+// isMeant reports whether a closed path is one that the job is to have all the same.
+func (p *planner) isMeant(path string) bool {
+	info, err := p.Host.Lstat(path)
+	if err == nil && info.Mode().Type() != fs.ModeSocket && p.showsHost() && p.Host.UID != 0 && !slices.Contains(systemSecrets, path) {
+		return true // blacklist mode shows the user's own
+	}
+	return slices.ContainsFunc(p.Spec.Mounts, func(m overlay.Mount) bool {
+		if m.Phase == overlay.Base || m.Kind != overlay.Writable && m.Kind != overlay.ReadOnly {
+			return false
+		}
+		source, _ := p.Host.Resolve(m.Source)
+		return overlay.Within(source, path)
+	}) || slices.ContainsFunc(filepath.SplitList(p.path), func(entry string) bool { return overlay.Within(path, entry) })
+}
+
+func fewer(closed, roots []string) []string {
+	if len(closed) <= maxClosed {
+		return closed
+	}
+	packages := map[string][]string{}
+	for _, path := range closed {
+		top := path
+		for !slices.Contains(roots, filepath.Dir(top)) && top != "/" {
+			top = filepath.Dir(top)
+		}
+		packages[top] = append(packages[top], path)
+	}
+	closed = nil
+	for top, paths := range packages {
+		if len(paths) >= manyClosed {
+			paths = []string{top}
+		}
+		closed = append(closed, paths...)
+	}
+	return closed
+}
+
+// shows reports whether the job, as planned so far, finds the host's file at a path.
+func (p *planner) shows(path string) bool {
+	if p.viewed != len(p.Spec.Mounts) {
+		p.viewed = len(p.Spec.Mounts)
+		p.view, _ = p.View() // the start tells the error
+	}
+	return p.view != nil && filepath.IsAbs(path) && p.view.Shows(path)
 }

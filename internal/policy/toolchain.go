@@ -2,7 +2,6 @@ package policy
 
 import (
 	"path/filepath"
-	"slices"
 
 	"sylph-sbx/internal/cache"
 	"sylph-sbx/internal/gateway"
@@ -28,7 +27,7 @@ func (p *planner) toolchains() error {
 func (p *planner) toolQuery() toolchain.Query {
 	query := toolchain.Query{
 		Argv: p.Argv, Project: p.project, Dir: p.Dir, Home: p.home, Getenv: p.Host.Getenv,
-		AnyCommand: p.Purpose == Session, Shown: p.systemShows, Untrusted: p.Spec.Untrusted(),
+		AnyCommand: p.Purpose == Session, Shown: p.shows, Untrusted: p.Spec.Untrusted(),
 		Proxied: gateway.Policy{Mode: p.netMode()}.Proxied(),
 	}
 	for _, variable := range p.Settings.Env {
@@ -63,22 +62,6 @@ func (p *planner) caches() error {
 	p.mount(mounts...)
 	p.effect(plan.LeaseCaches{Caches: p.toolCaches, Mounts: mounts})
 	return nil
-}
-
-// systemShows reports whether the root has a host path at its own place, and
-// also what that leads to.
-func (p *planner) systemShows(path string) bool {
-	shows := func(path string) bool {
-		return !p.hasImage() && inEtcCopy(path) || slices.ContainsFunc(p.Spec.Mounts, func(m overlay.Mount) bool {
-			inPlace := m.Dest == "" || m.Dest == m.Source
-			return m.Phase == overlay.Base && m.Kind == overlay.ReadOnly && inPlace && overlay.Within(m.Source, path)
-		})
-	}
-	if !shows(path) {
-		return false
-	}
-	resolved, err := p.Host.Resolve(path)
-	return err == nil && shows(resolved)
 }
 
 // remarkOn tells of an install that cannot have reached the host.

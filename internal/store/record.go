@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 
@@ -33,4 +34,20 @@ func WriteRecord[T any](path string, record T) error {
 		return err
 	}
 	return renameio.WriteFile(path, append(data, '\n'), 0o600, renameio.WithTempDir(dir))
+}
+
+// WriteCache replaces a private file whose loss costs only time, and so does not wait for the disk.
+func WriteCache(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	draft := fmt.Sprintf("%s.%x", path, rand.Uint64())
+	err := os.WriteFile(draft, data, 0o600)
+	if err == nil {
+		err = os.Rename(draft, path)
+	}
+	if err != nil {
+		_ = os.Remove(draft) // the first error is the one to tell
+	}
+	return err
 }

@@ -1,0 +1,290 @@
+package public
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash"
+	"hash/fnv"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"sylph-sbx/internal/filelock"
+	"sylph-sbx/internal/store"
+	"sylph-sbx/overlay"
+)
+
+const (
+	// idleLife is how long a copy is kept for jobs of other settings.
+	idleLife = 24 * time.Hour
+	// maxKeyFile is the largest file that is searched for a private key.
+	maxKeyFile = 1 << 20
+)
+
+// Copy is what anyone may read of a folder. A copy on disk is named by the stamps
+// of all that went into it, and is never altered: checking it costs a stat for
+// each file and folder, and a job keeps the copy that it started with.
+type Copy struct {
+	From    string
+	Secrets Secrets
+	// Shown are the trees that a job sees too. A link to a file elsewhere, such as
+	// resolv.conf's into /run, is replaced by that file.
+	Shown []string
+	Own   []File // over those of the host
+}
+
+// File is a file or an empty folder of our own making.
+type File struct {
+	Name, Text string
+	Folder     bool
+}
+
+// Original returns the host's file that the copy has for path, a path below From.
+// For one of our own it returns another of the same type.
+func (c Copy) Original(files overlay.Files, path string) (string, bool) {
+	for _, own := range c.Own {
+		switch at := filepath.Join(c.From, own.Name); {
+		case at == path && !own.Folder:
+			return os.DevNull, true
+		case overlay.Within(path, at) && !c.Secrets.reaches(files, path):
+			return "/", true
+		}
+	}
+	if !c.Secrets.reaches(files, path) {
+		return "", false
+	}
+	return cmp.Or(c.replacement(files, path), path), true
+}
+
+// mayReplace reports whether a link may be of no use to a job.
+func (c Copy) mayReplace(path, link string) bool {
+	if !filepath.IsAbs(link) {
+		link = filepath.Join(path, "..", link)
+	}
+	within := func(dir string) bool { return overlay.Within(dir, link) }
+	// Root's files look like nobody's inside, and ssh gives up on an Include of one.
+	return !within(c.From) && !slices.ContainsFunc(c.Shown, within) || strings.Contains(path[len(c.From):], "ssh")
+}
+
+// replacement returns the file to copy in place of a link, if there is one.
+func (c Copy) replacement(files overlay.Files, path string) string {
+	if link, err := files.Readlink(path); err != nil || !c.mayReplace(path, link) {
+		return ""
+	}
+	target, _ := overlay.Host{Files: files}.Resolve(path)
+	info, err := files.Lstat(target)
+	if err != nil || !info.Mode().IsRegular() || overlay.Within("/proc", target) || !c.Secrets.reaches(files, target) {
+		return ""
+	}
+	return target
+}
+
+// Prepare returns the current copy, in the folder copies. It is kept at least
+// until the returned file is closed.
+func (c Copy) Prepare(copies string) (*os.File, error) {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // a crash may have cut a copy short
+	key := fnv.New64a()
+	fmt.Fprint(key, c, string(boot))
+	manifest := filepath.Join(copies, strconv.FormatUint(key.Sum64(), 16))
+	if use, err := c.current(manifest); err == nil {
+		return use, nil
+	}
+	if err := os.MkdirAll(copies, 0o700); err != nil {
+		return nil, err
+	}
+	turn, err := filelock.Wait(context.Background(), copies, filelock.Exclusive)
+	if err != nil {
+		return nil, err
+	}
+	defer turn.Close()
+	if use, err := c.current(manifest); err == nil {
+		return use, nil
+	}
+	return c.renew(manifest)
+}
+
+// current opens the copy that a manifest names, if nothing has changed. A manifest
+// has that name, the sum of the stamps, and the paths that they are of.
+func (c Copy) current(manifest string) (*os.File, error) {
+	listed, _ := os.ReadFile(manifest)
+	fields := strings.Split(string(listed), "\x00")
+	if len(fields) < 3 || fields[1] != strconv.FormatUint(sumStamps(fields[2:]), 16) {
+		return nil, fs.ErrNotExist
+	}
+	dir := filepath.Join(manifest, "..", fields[0])
+	use, err := filelock.Try(dir, filelock.Shared, 0)
+	if err == nil {
+		if _, err = os.Lstat(dir); err != nil { // it was removed before we had the lock
+			use.Close()
+		}
+	}
+	return use, err
+}
+
+func sumStamps(paths []string) (sum uint64) {
+	for _, path := range paths {
+		sum = sum*prime + stampOf(path)
+	}
+	return sum
+}
+
+func stampOf(path string) uint64 {
+	var file syscall.Stat_t
+	_ = syscall.Stat(path, &file) // absent counts as zero
+	return stamp(&file)
+}
+
+func (c Copy) renew(manifest string) (*os.File, error) {
+	found := survey{Copy: c, content: fnv.New64a()}
+	found.add(c.From)
+	dir := fmt.Sprintf("%s-%x", manifest, found.content.Sum64())
+	if _, err := os.Lstat(dir); err != nil {
+		if err := found.copyTo(dir); err != nil {
+			return nil, err
+		}
+	}
+	use, err := filelock.Try(dir, filelock.Shared, 0)
+	if err != nil {
+		return nil, err
+	}
+	removeUnused(manifest)
+	fields := append([]string{filepath.Base(dir), strconv.FormatUint(found.sum, 16)}, found.watched...)
+	return use, store.WriteCache(manifest, []byte(strings.Join(fields, "\x00")))
+}
+
+// removeUnused removes the outdated copies of a manifest, and the old ones of others.
+func removeUnused(manifest string) {
+	copies := filepath.Dir(manifest)
+	entries, _ := os.ReadDir(copies)
+	for _, entry := range entries {
+		path := filepath.Join(copies, entry.Name())
+		if info, err := entry.Info(); err != nil || !strings.HasPrefix(path, manifest+"-") && time.Since(info.ModTime()) < idleLife {
+			continue
+		}
+		if free, err := filelock.Try(path, filelock.Exclusive, 0); err == nil {
+			if os.Rename(path, path+".old") == nil { // so that half a copy is never taken for a whole one
+				_ = os.RemoveAll(path + ".old")
+			}
+			free.Close()
+		}
+	}
+}
+
+// A survey lists what to copy. Each stamp is taken before its file is read, so
+// that a change meanwhile outdates the copy.
+type survey struct {
+	Copy
+	items   []item
+	watched []string
+	sum     uint64
+	content hash.Hash64 // of the items alone: a closed file that comes or goes needs no new copy
+}
+
+// item is a file to copy from source, a link, or else a folder.
+type item struct {
+	name, source, link string
+	stamp              uint64
+}
+
+func (s *survey) watch(path string) uint64 {
+	stamp := stampOf(path)
+	s.watched, s.sum = append(s.watched, path), s.sum*prime+stamp
+	return stamp
+}
+
+func (s *survey) add(path string) {
+	it := item{name: cmp.Or(strings.TrimPrefix(path[len(s.From):], "/"), ".")}
+	if link, err := os.Readlink(path); err == nil {
+		it.link = link
+		if s.mayReplace(path, link) {
+			it.stamp, it.source = s.watch(path), s.replacement(overlay.Local{}, path)
+		}
+	} else {
+		it.stamp, it.source = s.watch(path), path
+	}
+	info, err := os.Lstat(path)
+	if err != nil || !s.Secrets.opens(path, info) {
+		return
+	}
+	if info.IsDir() {
+		it = item{name: it.name}
+	}
+	s.items = append(s.items, it)
+	fmt.Fprint(s.content, it)
+	if info.IsDir() {
+		entries, _ := os.ReadDir(path) // it has just gone
+		for _, entry := range entries {
+			s.add(path + "/" + entry.Name())
+		}
+	}
+}
+
+// copyTo makes dir appear whole or not at all.
+func (s *survey) copyTo(dir string) error {
+	draft := filepath.Join(filepath.Dir(dir), "draft")
+	if err := os.RemoveAll(draft); err != nil {
+		return err
+	}
+	if err := os.Mkdir(draft, 0o755); err != nil {
+		return err
+	}
+	// Ours come first, while there is no link to lead them astray.
+	for _, own := range s.Own {
+		path := filepath.Join(draft, own.Name)
+		err := os.MkdirAll(filepath.Dir(path), 0o755)
+		if own.Folder {
+			err = cmp.Or(err, os.MkdirAll(path, 0o755))
+		} else {
+			err = cmp.Or(err, os.WriteFile(path, []byte(own.Text), 0o644))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, it := range s.items {
+		if err := it.copyTo(filepath.Join(draft, it.name)); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return os.Rename(draft, dir)
+}
+
+// copyTo leaves out a file that has gone or been closed since the survey.
+func (it item) copyTo(path string) error {
+	switch {
+	case it.source == "" && it.link != "":
+		return os.Symlink(it.link, path)
+	case it.source == "":
+		return os.Mkdir(path, 0o755)
+	}
+	from, err := os.OpenFile(it.source, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	defer from.Close()
+	info, err := from.Stat()
+	if err != nil || !Secrets(nil).opens(it.source, info) {
+		return nil
+	}
+	head, err := io.ReadAll(io.LimitReader(from, maxKeyFile))
+	if err != nil {
+		return nil // as some files of /sys answer
+	}
+	to, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644|info.Mode()&0o111)
+	if err != nil {
+		return err
+	}
+	if !bytes.Contains(head, []byte("PRIVATE KEY-----")) { // a key stays empty, whatever its mode
+		_, err = io.Copy(to, io.MultiReader(bytes.NewReader(head), from))
+	}
+	return cmp.Or(err, to.Close())
+}
