@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"os"
+	"runtime/debug"
 
 	"sylph-sbx/internal/cli"
 	"sylph-sbx/internal/image"
@@ -12,6 +13,11 @@ import (
 )
 
 func main() {
+	if len(os.Args) == 2 && os.Args[1] == image.FetchFlag {
+		os.Exit(image.Fetch())
+	}
+	// A build keeps little, and streams much.
+	debug.SetGCPercent(50)
 	maker := cli.ImageMaker{
 		Pull: image.Pull, Import: image.Import,
 		Build: func(ctx context.Context, build cli.ImageBuild) (store.Image, error) {

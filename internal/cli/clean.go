@@ -28,10 +28,11 @@ func cleanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "clean",
 		Short: "Remove old caches and ended sessions",
-		Long: `Removes ended sessions, caches that no job has used for 30 days, and the caches
-of projects that are gone. It keeps each session that is still in the inbox, or
-whose work or ignored files exist nowhere else. It never touches volumes, images,
-copy-on-write runs, or a folder that sylph-sbx did not make.`,
+		Long: `Removes ended sessions, caches that no job has used for 30 days, the caches of
+projects that are gone, and the cached steps that no image uses. It keeps each
+session that is still in the inbox, or whose work or ignored files exist nowhere
+else. It never touches volumes, images, copy-on-write runs, or a folder that
+sylph-sbx did not make.`,
 		Example: "  sylph-sbx clean --dry-run\n  sylph-sbx clean --older-than 7d",
 		Args:    takes(0, 0),
 	}
@@ -44,7 +45,7 @@ copy-on-write runs, or a folder that sylph-sbx did not make.`,
 	addJSONVar(cmd, &asJSON)
 	return onDirs(cmd, func(dirs store.Dirs, _ []string) error {
 		manager := session.Manager{Dirs: dirs}
-		err := errors.Join(c.leftovers(manager), c.caches(dirs), c.sessions(cmd.Context(), manager), c.print(asJSON))
+		err := errors.Join(c.leftovers(manager), c.caches(dirs), c.buildCache(dirs), c.sessions(cmd.Context(), manager), c.print(asJSON))
 		if err == nil && c.failed {
 			return exitStatus(job.ExitRefused)
 		}
@@ -61,7 +62,7 @@ type cleaner struct {
 }
 
 type cleanItem struct {
-	Kind   string `json:"kind"` // cache or session
+	Kind   string `json:"kind"` // cache, build-cache or session
 	Name   string `json:"name"` // a cache has that of its project
 	Size   int64  `json:"size_bytes"`
 	Action string `json:"action"` // removed, would-remove, kept or failed

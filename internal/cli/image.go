@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -14,6 +15,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
@@ -27,13 +30,15 @@ type ImageMaker struct {
 
 // ImageBuild holds the arguments of image build.
 type ImageBuild struct {
-	Name, File, Dir string
-	Args            map[string]string
-	NoCache         bool
+	Names, Secrets          []string
+	File, Dir, Target, Pull string
+	Args                    map[string]string
+	NoCache                 bool
 
 	Settings *config.Settings
 	Dirs     store.Dirs
-	Notice   func(line string)
+	Tell     job.Tell
+	Preview  func(*plan.Plan) error
 }
 
 // Main is the package's Main, with images made here and not by another program.
@@ -46,7 +51,7 @@ func (m *ImageMaker) Main(args []string) int {
 func imageCommand(maker *ImageMaker) *cobra.Command {
 	var asJSON bool
 	list := onDirs(&cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Short: "List the images, with digest and size", Args: takes(0, 0),
+		Use: "list", Aliases: []string{"ls"}, Short: "List the images, with their size and what no other shares of it", Args: takes(0, 0),
 	}, func(dirs store.Dirs, _ []string) error { return listImages(dirs, asJSON) })
 	addJSONVar(list, &asJSON)
 
@@ -95,31 +100,51 @@ func (m *ImageMaker) buildCommand() *cobra.Command {
 	var request config.Request
 	var build ImageBuild
 	var buildArgs []string
+	var dryRun bool
 	cmd := &cobra.Command{
-		Use: "build -t NAME [-f FILE] DIR", Short: "Build an image from a Dockerfile of one stage",
-		Args: cobra.MatchAll(takes(1, 1), func(cmd *cobra.Command, _ []string) error {
-			if !cmd.Flags().Changed("tag") {
+		Use: "build -t NAME [-f FILE] DIR", Short: "Build an image from a Dockerfile",
+		Args: cobra.MatchAll(takes(1, 1), func(*cobra.Command, []string) error {
+			if len(build.Names) == 0 {
 				return errors.New("the image needs a name: pass -t NAME")
 			}
 			return nil
 		}),
-		Example: "  sylph-sbx image build -t ci .",
+		Example: "  sylph-sbx image build -t ci .\n  sylph-sbx image build -t ci --target test --secret id=npm,src=.npmrc .",
 		RunE: func(_ *cobra.Command, args []string) error {
 			return m.produce(&request, func(ctx context.Context, settings *config.Settings, dirs store.Dirs) (store.Image, error) {
 				build.Dir, build.Args, build.Settings, build.Dirs = args[0], parseBuildArgs(buildArgs), settings, dirs
-				build.Notice = onceEach(settings.Quiet)
+				build.Tell = onceEach(observer(settings))
+				if dryRun {
+					build.Preview = func(planned *plan.Plan) error { return printPlan(planned, settings) }
+				}
 				return m.Build(ctx, build)
 			})
 		},
 	}
 	flags, runFlags := cmd.Flags(), pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.SortFlags = false
-	flags.StringVarP(&build.Name, "tag", "t", "", "save it as `NAME`")
-	flags.StringVarP(&build.File, "file", "f", "", "read `FILE` (default: DIR/Dockerfile)")
-	flags.StringArrayVar(&buildArgs, "build-arg", nil, "set an ARG, as `NAME[=VALUE]`; NAME alone takes the host's value")
-	flags.BoolVar(&build.NoCache, "no-cache", false, "build even if nothing has changed")
 	config.AddRunFlags(runFlags, &request)
-	for name := range strings.FieldsSeq("memory cpus tasks timeout enforce queue lock net allow-host credential secret quiet") {
+	flags.SortFlags = false
+	flags.StringArrayVarP(&build.Names, "tag", "t", nil, "save it as `NAME`; repeatable")
+	flags.StringVarP(&build.File, "file", "f", "", "read `FILE`, or stdin for - (default: DIR/Dockerfile or DIR/Containerfile)")
+	flags.StringVar(&build.Target, "target", "", "build `STAGE` (default: the last)")
+	flags.StringArrayVar(&buildArgs, "build-arg", nil, "set an ARG, as `NAME[=VALUE]`; NAME alone takes the host's value")
+	flags.Func("secret", "give RUN --mount=type=secret a `SECRET`: id=ID,src=FILE or id=ID,env=NAME; "+
+		"or show FILE[:DEST] to every RUN, in /run/secrets", func(value string) error {
+		if key, _, found := strings.Cut(value, "="); !found || !slices.Contains([]string{"id", "src", "source", "env", "type"}, key) {
+			return runFlags.Set("secret", value)
+		}
+		build.Secrets = append(build.Secrets, value)
+		return nil
+	})
+	flags.Func("pull", "`WHEN` to fetch a base: missing (the default), always or never", func(when string) error {
+		if build.Pull = when; !slices.Contains([]string{"missing", "always", "never"}, when) {
+			return errors.New("write missing, always or never")
+		}
+		return nil
+	})
+	flags.BoolVar(&build.NoCache, "no-cache", false, "carry out every step, even if it is in the cache")
+	flags.BoolVar(&dryRun, "dry-run", false, "print the steps and what each RUN would get; fetch and build nothing")
+	for name := range strings.FieldsSeq("memory cpus tasks timeout enforce queue lock net allow-host credential quiet") {
 		flags.AddFlag(runFlags.Lookup(name))
 	}
 	config.AddFileFlags(flags, &request)
@@ -140,12 +165,12 @@ func parseBuildArgs(words []string) map[string]string {
 	return args
 }
 
-// onceEach returns a notice that spares the user the same line for every step.
-func onceEach(quiet bool) func(string) {
+// onceEach spares the user the same line for every step.
+func onceEach(tell job.Tell) job.Tell {
 	var seen sync.Map
-	return func(line string) {
-		if _, again := seen.LoadOrStore(line, true); !again && !quiet {
-			notice(line)
+	return func(note plan.Note) {
+		if _, again := seen.LoadOrStore(note, true); !again {
+			tell(note)
 		}
 	}
 }
@@ -179,7 +204,7 @@ func (m *ImageMaker) produce(request *config.Request, run func(context.Context, 
 		}
 		return exitStatus(128 + int(syscall.SIGTERM))
 	}
-	if err != nil {
+	if err != nil || image.Name == "" { // a dry run makes none
 		return err
 	}
 	_, err = fmt.Printf("%s@%s\n", strings.TrimSuffix(image.Name, "@"+image.Digest), image.Digest)
@@ -187,7 +212,7 @@ func (m *ImageMaker) produce(request *config.Request, run func(context.Context, 
 }
 
 func listImages(dirs store.Dirs, asJSON bool) error {
-	images, err := dirs.Images()
+	images, err := dirs.MeasureImages()
 	if err != nil {
 		return err
 	}
@@ -197,9 +222,9 @@ func listImages(dirs store.Dirs, asJSON bool) error {
 	var rows [][]string
 	for _, image := range images {
 		digest := fmt.Sprintf("%.12s", strings.TrimPrefix(image.Digest, "sha256:"))
-		rows = append(rows, []string{image.Name, digest, text.Bytes(image.Size), ago(image.Created)})
+		rows = append(rows, []string{image.Name, digest, text.Bytes(image.Size), text.Bytes(*image.OwnSize), ago(image.Created)})
 	}
-	return printTable([]string{"NAME", "DIGEST", "SIZE", "SAVED"}, rows, "no images; fetch one with sylph-sbx image pull")
+	return printTable([]string{"NAME", "DIGEST", "SIZE", "OWN", "SAVED"}, rows, "no images; fetch one with sylph-sbx image pull")
 }
 
 func completeImages(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
@@ -210,4 +235,14 @@ func completeImages(*cobra.Command, []string, string) (names []string, _ cobra.S
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// buildCache is clean's part for images.
+func (c *cleaner) buildCache(dirs store.Dirs) error {
+	size, err := dirs.CleanImages(c.sessionAge, c.cacheAge, c.dryRun)
+	if size > 0 {
+		c.settle(cleanItem{Kind: "build-cache", Name: "steps and files that no image uses", Size: size}, err)
+		return nil
+	}
+	return err
 }

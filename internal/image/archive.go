@@ -34,7 +34,7 @@ func Import(ctx context.Context, dirs store.Dirs, name, file string) (store.Imag
 	}
 	image, err := importFile(ctx, dirs, name, file)
 	if err != nil {
-		return image, fmt.Errorf("cannot import %s: %w", text.Path(file), err)
+		return image, fmt.Errorf("cannot import %s: %w", text.Path(file), withSpaceHint(err))
 	}
 	return image, nil
 }
@@ -54,20 +54,34 @@ func importFile(ctx context.Context, dirs store.Dirs, name, file string) (_ stor
 	} else if err == nil {
 		bar.total = info.Size()
 	}
+	lease := dirs.NewLease()
+	defer lease.Close()
+	d, err := newDraft(lease)
+	if err != nil {
+		return store.Image{}, err
+	}
 	// The list of layers may come after them, so every kind is unpacked as a plain tar first.
-	return create(dirs, name, func(t *tree) (store.Image, error) {
-		digest, err := t.unpack(ctx, func() (io.ReadCloser, error) { return bar.watch(in), nil }, io.ErrUnexpectedEOF)
-		switch {
-		case err != nil:
-			return store.Image{}, err
-		case t.has("bin") || t.has("usr"):
-			return store.Image{Digest: digest}, nil
-		case t.has("manifest.json") || t.has("index.json"):
-			return t.unpackSelf(ctx, dirs)
+	digest, err := unpack(ctx, func() (io.ReadCloser, error) { return bar.watch(in), nil }, io.ErrUnexpectedEOF, d.addLayer)
+	switch {
+	case err != nil:
+		return store.Image{}, err
+	case d.has("bin") || d.has("usr"):
+		image, found := twin(dirs, lease, func(other store.Image) bool { return other.Digest == digest })
+		if image.Name, image.Stored.Source = name, store.MadeHere; found {
+			return image, lease.Save(image)
 		}
-		return store.Image{}, text.Hint(errors.New("it has no bin or usr at its top, and is no docker save or OCI archive"),
-			"pack a root file system with: tar -C DIR -cf FILE .")
-	})
+		image.Digest, image.Stored.Content = digest, digest
+		return d.save(image)
+	case d.has("manifest.json") || d.has("index.json"):
+		root, err := os.OpenRoot(d.root)
+		if err != nil {
+			return store.Image{}, err
+		}
+		defer root.Close()
+		return archive{root}.save(ctx, lease, name)
+	}
+	return store.Image{}, text.Hint(errors.New("it has no bin or usr at its top, and is no docker save or OCI archive"),
+		"pack a root file system with: tar -C DIR -cf FILE .")
 }
 
 func (t *tree) has(name string) bool {
@@ -75,52 +89,51 @@ func (t *tree) has(name string) bool {
 	return err == nil
 }
 
-// unpackSelf replaces the files of an archive with the image that they describe.
-func (t *tree) unpackSelf(ctx context.Context, dirs store.Dirs) (store.Image, error) {
-	aside, err := dirs.NewDraft()
-	if err != nil {
-		return store.Image{}, err
-	}
-	defer aside.Close()
-	entries, err := os.ReadDir(t.root)
-	for _, entry := range entries {
-		err = errors.Join(err, os.Rename(t.root+"/"+entry.Name(), aside.Root+"/"+entry.Name()))
-	}
-	if err != nil {
-		return store.Image{}, err
-	}
-	root, err := os.OpenRoot(aside.Root)
-	if err != nil {
-		return store.Image{}, err
-	}
-	defer root.Close()
-	*t = *newTree(t.root)
-	return archive{root}.unpack(ctx, t)
-}
-
 // archive reads the files of a docker save or an OCI layout.
 type archive struct{ root *os.Root }
 
-func (a archive) unpack(ctx context.Context, t *tree) (store.Image, error) {
+func (a archive) save(ctx context.Context, lease *store.Lease, name string) (image store.Image, _ error) {
 	contents, err := a.contents()
 	if err != nil {
-		return store.Image{}, err
+		return image, err
 	}
 	raw, err := a.read(contents.Config)
 	if err != nil {
-		return store.Image{}, err
+		return image, err
 	}
 	config, err := v1.ParseConfigFile(bytes.NewReader(raw))
 	if err != nil {
-		return store.Image{}, fmt.Errorf("its config: %w", err)
+		return image, fmt.Errorf("its config: %w", err)
 	}
-	var layers []layer
-	for _, file := range contents.Layers {
-		layers = append(layers, func() (io.ReadCloser, error) { return a.root.Open(file) })
+	layers, err := newStack(lease, config, len(contents.Layers))
+	if err != nil {
+		return image, err
 	}
-	image, err := t.addLayers(ctx, config, layers)
-	image.Digest = fmt.Sprintf("sha256:%x", sha256.Sum256(raw))
-	return image, err
+	var streams []stream
+	for i, file := range contents.Layers {
+		streams = append(streams, func() (io.ReadCloser, error) { return a.root.Open(file) })
+		// A damaged archive is refused here as it would be on another machine.
+		if layers.found[i] != nil {
+			if err := checked(ctx, streams[i], layers.digests[i], discard); err != nil {
+				return image, fmt.Errorf("layer %d of %d: %w", i+1, len(contents.Layers), err)
+			}
+		}
+	}
+	d, err := newDraft(lease)
+	if err == nil {
+		err = d.addStack(ctx, layers, streams)
+	}
+	if err != nil {
+		return image, err
+	}
+	image = imageOf(config, fmt.Sprintf("sha256:%x", sha256.Sum256(raw)), store.MadeHere)
+	image.Name = name
+	return d.save(image)
+}
+
+func discard(stream io.Reader) error {
+	_, err := io.Copy(io.Discard, io.LimitReader(stream, maxBytes))
+	return err
 }
 
 // contents names the config and the layers of the archive's one image.

@@ -1,23 +1,18 @@
 package image
 
 import (
-	"archive/tar"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
-
-	"github.com/gofrs/flock"
+	"time"
 
 	"sylph-sbx/internal/config"
-	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/policy"
@@ -28,207 +23,384 @@ import (
 
 // Build asks for an image to be built from a Dockerfile.
 type Build struct {
-	Name, File, Dir string
-	Args            map[string]string
-	NoCache         bool
+	Names, Secrets          []string
+	File, Dir, Target, Pull string
+	Args                    map[string]string
+	NoCache                 bool
 
 	Settings *config.Settings
 	Dirs     store.Dirs
-	Notice   func(line string)
+	Tell     job.Tell
+	Preview  func(*plan.Plan) error // if not nil, it gets the plan of each job, and nothing is built
 }
 
-// Run builds the image, unless one was built from the same base, steps and files.
-func (b Build) Run(ctx context.Context) (store.Image, error) {
-	name, err := store.ImageName(b.Name)
-	if err != nil {
-		return store.Image{}, err
-	}
-	files, err := b.openContext()
-	if err != nil {
-		return store.Image{}, fmt.Errorf("cannot read the build's folder: %w", err)
-	}
-	defer files.root.Close()
-	r, base, err := b.plan(ctx)
-	if err != nil {
-		return store.Image{}, err
-	}
-	digest, err := r.digest(ctx, base, files)
-	if err != nil {
-		return store.Image{}, err
-	}
-	if !b.NoCache {
-		image, found, err := reuse(b.Dirs, name, digest)
-		if err != nil {
-			return store.Image{}, err
+// A builder carries out a recipe.
+type builder struct {
+	Build
+	lease   *store.Lease
+	context *folder
+	secrets map[string]secret
+	states  map[*stage]*state
+	fetched map[*pick]*folder
+
+	steps, begun, cached int
+}
+
+// A state is the files of a stage: a base, and layers on it. They are put
+// together only when a step needs them.
+type state struct {
+	base    store.Image
+	layers  []store.ImageLayer
+	content string // the same only for the same files
+	digest  string // of the base, the steps and what they copied
+
+	draft   *draft
+	sharing sharing
+	reader  *folder
+}
+
+// Run builds the image, and returns it under its first name.
+func (b Build) Run(ctx context.Context) (image store.Image, err error) {
+	for i, name := range b.Names {
+		if b.Names[i], err = store.ImageName(name); err != nil {
+			return image, err
 		}
-		if found {
-			b.Notice("nothing has changed; --no-cache builds it anew")
-			return image, nil
+	}
+	b.File = cmp.Or(b.File, findDockerfile(b.Dir))
+	run := &builder{Build: b, lease: b.Dirs.NewLease(), states: map[*stage]*state{}, fetched: map[*pick]*folder{}}
+	if b.Preview == nil {
+		defer run.lease.Close()
+	}
+	r, err := run.plan(ctx)
+	if err != nil {
+		return image, err
+	}
+	if b.Preview != nil {
+		return image, run.preview(r)
+	}
+	for _, s := range r.order {
+		if err := run.buildStage(ctx, s); err != nil {
+			return image, withSpaceHint(err)
 		}
 	}
-	return create(b.Dirs, name, func(t *tree) (store.Image, error) {
-		if err := t.copyImage(ctx, base); err != nil {
-			return store.Image{}, fmt.Errorf("cannot copy %s: %w", base.Name, err)
-		}
-		for n, s := range r.steps {
-			b.Notice(text.Line(fmt.Sprintf("step %d of %d: %s", n+1, len(r.steps), s.from.Original), 68))
-			if err := b.carryOut(ctx, s, t, files); err != nil {
-				return store.Image{}, s.from.fail(err)
+	image, err = run.save(ctx, r.target())
+	return image, withSpaceHint(err)
+}
+
+func (b *builder) notice(format string, args ...any) { b.Tell(plan.Noticef(format, args...)) }
+
+// plan finds every fault that can be found before a step runs.
+func (b *builder) plan(ctx context.Context) (_ *recipe, err error) {
+	if b.Settings.Refusal != nil {
+		return nil, b.Settings.Refusal
+	}
+	if b.secrets, err = readSecrets(b.Secrets); err != nil {
+		return nil, err
+	}
+	if err := b.openContext(); err != nil {
+		return nil, err
+	}
+	file, err := readDockerfile(b.File)
+	if err != nil {
+		return nil, err
+	}
+	r := &recipe{dockerfile: file, given: b.Args, secrets: b.secrets}
+	r.findImage = func(name string) (store.Image, error) { return b.findImage(ctx, name) }
+	if err := r.plan(b.Target); err != nil {
+		return nil, err
+	}
+	for _, s := range r.order {
+		b.steps += len(s.steps)
+		for _, next := range s.steps {
+			for _, p := range next.picks() {
+				if p.from == nil {
+					if _, err := b.context.sources(p); err != nil {
+						return nil, next.at.fail(err)
+					}
+				}
 			}
 		}
-		return store.Image{Digest: digest, Env: r.env, WorkDir: r.dir}, nil
-	})
+	}
+	for _, note := range r.notes() {
+		b.notice("%s", note)
+	}
+	return r, nil
 }
 
-// openContext hides what no job may see, since RUN would see a copy of it.
-func (b Build) openContext() (*folder, error) {
+// openContext hides what no job may see, since RUN would see a copy of it, and
+// the secrets, which belong in no layer.
+func (b *builder) openContext() error {
 	dir, err := filepath.Abs(b.Dir)
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
 	}
-	if err != nil {
-		return nil, err
-	}
-	sealed, err := policy.Hidden(b.Settings, dir)
-	if err != nil {
-		return nil, err
-	}
-	sealed = append(sealed, b.Dirs.State, b.Dirs.Data)
-	patterns, err := ignoreFiles(cmp.Or(b.File, filepath.Join(b.Dir, "Dockerfile")), b.Dir)
-	if err != nil {
-		return nil, err
-	}
-	return openFolder(dir, patterns, func(file string) bool {
-		file, _ = overlay.Resolve(file)
-		return slices.ContainsFunc(sealed, func(dir string) bool { return overlay.Within(dir, file) })
-	})
-}
-
-func (b Build) plan(ctx context.Context) (*recipe, store.Image, error) {
-	r, instructions, err := readDockerfile(cmp.Or(b.File, filepath.Join(b.Dir, "Dockerfile")), b.Args)
-	if errors.Is(err, os.ErrNotExist) {
-		err = text.Hint(err, "name the Dockerfile with -f FILE")
+	if err == nil {
+		b.context, err = openFolder(dir, "the build's folder, "+text.Path(dir))
 	}
 	if err != nil {
-		return nil, store.Image{}, err
+		return fmt.Errorf("cannot read the build's folder: %w", err)
 	}
-	from, instructions, err := r.base(instructions)
+	hidden, err := policy.Hidden(b.Settings, dir)
 	if err != nil {
-		return nil, store.Image{}, err
+		return err
 	}
-	var base store.Image
-	if from != "scratch" {
-		base, err = b.Dirs.Image(from)
+	own := []string{b.Dirs.State, b.Dirs.Data}
+	for _, given := range b.Settings.Secrets {
+		own = append(own, given.Source)
 	}
-	if _, missing := errors.AsType[*store.NoImageError](err); missing {
-		b.Notice("pulling " + from)
-		base, err = Pull(ctx, b.Dirs, from, "")
+	for id, given := range b.secrets {
+		if slices.ContainsFunc(hidden, func(dir string) bool { return overlay.Within(dir, given.file) }) {
+			return fmt.Errorf("--secret id=%s: no job may see %s: it is in never-mount, or is the file of a credential", id, text.Path(given.file))
+		}
+		own = append(own, given.file)
 	}
-	if err != nil {
-		return nil, base, err
-	}
-	r.env, r.dir = withVariable(base.Env, "PATH", base.Getenv("PATH")), filepath.Join("/", base.WorkDir)
-	if err := r.follow(instructions); err != nil {
-		return nil, base, err
-	}
-	for _, name := range slices.Sorted(maps.Keys(b.Args)) {
-		if !slices.Contains(r.used, name) {
-			r.notes = append(r.notes, fmt.Sprintf("--build-arg %s has no effect: no ARG names it%s", name, text.Suggest(name, r.used)))
+	for _, file := range own {
+		if resolved, err := overlay.Resolve(file); err == nil && file != "" {
+			hidden = append(hidden, resolved)
 		}
 	}
-	for _, note := range r.notes {
-		b.Notice(note)
+	b.context.hidden = hidden
+	if b.context.ignored, err = ignoreFiles(b.File, b.Dir); len(b.context.ignored) > 1 {
+		b.notice("what either %s or %s names is left out", b.context.ignored[0].source, b.context.ignored[1].source)
 	}
-	return r, base, nil
+	return err
 }
 
-// digest covers all that goes into a build, but for what RUN fetches.
-func (r *recipe) digest(ctx context.Context, base store.Image, files *folder) (string, error) {
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%s %q\n", base.Digest, r.env)
-	for _, s := range r.steps {
-		err := json.NewEncoder(hash).Encode(s)
-		if err == nil && s.Copy != nil {
-			err = files.copy(ctx, s.Copy, false, func(header *tar.Header, content io.Reader) error {
-				fmt.Fprintf(hash, "%q %c %o %q %d\n", header.Name, header.Typeflag, header.Mode, header.Linkname, header.Size)
-				_, err := io.Copy(hash, content)
-				return err
-			})
-		}
+func (b *builder) findImage(ctx context.Context, name string) (store.Image, error) {
+	image, err := b.Dirs.Image(name)
+	_, missing := errors.AsType[*store.NoImageError](err)
+	switch {
+	case err != nil && !missing:
+		return image, err
+	case missing && b.Pull == "never":
+		return image, text.Hint(err, "--pull never asks no registry; fetch it with: sylph-sbx image pull %s", name)
+	case !missing && (b.Pull != "always" || image.Stored.Source == store.MadeHere):
+		return image, b.lease.Hold(image)
+	case b.Preview != nil:
+		b.notice("%s would be pulled; its variables, user and shell may change what follows", name)
+		return image, nil
+	}
+	b.notice("pulling %s", name)
+	began := time.Now()
+	reference := name
+	if short, _ := store.ImageName(name); short == image.Name { // else a digest found it
+		reference = cmp.Or(image.Stored.Source, name)
+	}
+	if image, err = pull(ctx, b.Dirs, b.lease, reference, name); err == nil {
+		b.notice("pulled %s in %s", name, text.Duration(time.Since(began)))
+	}
+	return image, err
+}
+
+func (b *builder) buildStage(ctx context.Context, s *stage) error {
+	now := &state{base: s.base, content: s.base.Content(), digest: s.base.Digest}
+	if before := b.states[s.parent]; before != nil {
+		now = &state{base: before.base, layers: slices.Clip(before.layers), content: before.content, digest: before.digest}
+	}
+	b.states[s] = now
+	for i, next := range s.steps {
+		b.begun++
+		began := time.Now()
+		cached, err := b.take(ctx, now, next, s.steps[i+1:])
 		if err != nil {
-			return "", s.from.fail(err)
+			return next.at.fail(err)
+		}
+		if cached {
+			b.cached++
+			b.report(next, "cached")
+		} else {
+			b.report(next, fmt.Sprintf("%.1fs", time.Since(began).Seconds()))
 		}
 	}
-	return fmt.Sprintf("sha256:%x", hash.Sum(nil)), nil
-}
-
-func (t *tree) copyImage(ctx context.Context, base store.Image) error {
-	if base.Root == "" {
+	if now.draft == nil || now.sharing == linked {
 		return nil
 	}
-	use := flock.New(base.Root, flock.SetFlag(os.O_RDONLY))
-	if err := use.RLock(); err != nil {
-		return err
-	}
-	defer use.Close()
-	files, err := openFolder(base.Root, nil, func(string) bool { return false })
+	defer func() { now.draft = nil }()
+	return b.lease.DropRoot(now.draft.root)
+}
+
+func (b *builder) report(s *step, status string) {
+	b.notice("%s", text.Line(fmt.Sprintf("[%d/%d] %-7s %s", b.begun, b.steps, status, s.at.source), text.Width-len("sylph-sbx: ")))
+}
+
+func hasRun(steps ...*step) bool {
+	return slices.ContainsFunc(steps, func(s *step) bool { return s.Run != nil })
+}
+
+// take adds a step's layer to a state, from the cache or by carrying it out.
+func (b *builder) take(ctx context.Context, now *state, s *step, later []*step) (cached bool, _ error) {
+	described, err := json.Marshal(s)
 	if err != nil {
-		return err
+		return false, err
 	}
-	defer files.root.Close()
-	return files.walk(ctx, ".", "/", t.put)
+	var layer *store.ImageLayer
+	sums := map[*pick]string{}
+	key := func(before string) string {
+		words := []string{before, string(described)}
+		for _, p := range s.picks() {
+			words = append(words, sums[p])
+		}
+		return keyOf(words...)
+	}
+	if !b.NoCache {
+		for _, p := range s.picks() {
+			if sums[p], err = b.sum(ctx, p); err != nil {
+				return false, err
+			}
+		}
+		layer = b.lease.FindLayer(key(now.content))
+	}
+	if cached = layer != nil; cached && now.draft != nil {
+		err = now.draft.apply(ctx, b.lease.LayerPath(*layer), now.sharing)
+	} else if !cached {
+		if s.Run != nil {
+			b.report(s, "running")
+		}
+		// The key is made of what the step did read, for a file may have changed since.
+		if err = b.carryOut(ctx, now, s, sums, hasRun(s) || hasRun(later...)); err == nil {
+			layer, err = now.draft.keep(ctx, b.lease, key(now.content), sharing(!hasRun(later...)))
+		}
+	}
+	if err != nil {
+		return false, err
+	}
+	now.layers, now.content, now.digest = append(now.layers, *layer), layer.ID, key(now.digest)
+	return cached, nil
 }
 
-func (b Build) carryOut(ctx context.Context, s step, t *tree, files *folder) error {
-	if _, err := t.folder(s.Dir); err != nil {
+func (b *builder) carryOut(ctx context.Context, now *state, s *step, sums map[*pick]string, private bool) error {
+	if err := b.assemble(ctx, now, sharing(!private)); err != nil {
 		return err
 	}
-	switch {
-	case s.Copy != nil:
-		return t.copyIn(ctx, s.Copy, files)
-	case s.Argv != nil:
-		return b.run(ctx, s, t)
+	t := now.draft.tree
+	if t.forget(); s.Run != nil {
+		return b.run(ctx, t, s, sums)
 	}
-	return nil
-}
-
-func (t *tree) copyIn(ctx context.Context, c *copying, files *folder) error {
-	isFolder := func(name string) bool {
-		_, err := t.resolve(name + "/")
-		return err == nil
+	if _, err := t.folder(s.Dir); err != nil || s.Copy == nil {
+		return err
 	}
-	return files.copy(ctx, c, isFolder(c.Dest), func(header *tar.Header, content io.Reader) error {
-		// A folder merges with the one there, also through a link such as /bin.
-		if header.Typeflag == tar.TypeDir && (header.Name == c.Dest || isFolder(header.Name)) {
-			_, err := t.folder(header.Name)
+	for _, p := range s.Copy.Picks {
+		if err := b.copyPick(ctx, t, s.Copy, p, sums); err != nil {
 			return err
 		}
-		return t.put(header, content)
-	})
+	}
+	return t.copyDocuments(s.Copy)
 }
 
-func (b Build) run(ctx context.Context, s step, t *tree) error {
-	if err := t.makeRunnable(); err != nil {
-		return err
+// assemble gives a state its draft, unless it has one.
+func (b *builder) assemble(ctx context.Context, s *state, how sharing) (err error) {
+	if s.draft != nil {
+		return nil
 	}
-	planned, err := policy.Resolve(policy.Request{
-		Purpose: policy.Build, Host: host.Read(), Settings: b.Settings, Dirs: b.Dirs, Argv: s.Argv,
-		Image: store.Image{Root: t.root, Env: s.Env, WorkDir: s.Dir},
-	})
-	if err != nil {
-		return err
+	s.sharing = how
+	if s.draft, err = newDraft(b.lease); err == nil && s.base.Root != "" {
+		err = merge(ctx, s.base.Root, s.draft.root, how, nil)
 	}
-	// Stdout is kept for the result of the build.
-	observer := job.Tell(func(note plan.Note) { b.Notice(note.String()) })
-	result, err := job.Run(ctx, planned, observer, job.Command{Stdout: os.Stderr, Stderr: os.Stderr})
-	if err != nil {
-		return err
+	for i := 0; err == nil && i < len(s.layers); i++ {
+		err = s.draft.apply(ctx, b.lease.LayerPath(s.layers[i]), how)
+	}
+	return err
+}
+
+// open returns the folder that a pick reads.
+func (b *builder) open(ctx context.Context, p *pick) (_ *folder, err error) {
+	if p.URL != "" {
+		if b.fetched[p] == nil {
+			b.fetched[p], err = b.fetch(ctx, p)
+		}
+		return b.fetched[p], err
+	}
+	if p.from == nil {
+		return b.context, nil
+	}
+	s := b.states[p.from]
+	if s.reader == nil && len(s.layers) == 0 && s.base.Root != "" {
+		s.reader, err = openFolder(s.base.Root, "the image "+s.base.Name)
+	} else if s.reader == nil {
+		if err = b.assemble(ctx, s, linked); err == nil {
+			s.reader, err = openFolder(s.draft.root, "that stage")
+		}
+	}
+	return s.reader, err
+}
+
+// sum returns what copyPick would note, if it can without reading the files.
+func (b *builder) sum(ctx context.Context, p *pick) (string, error) {
+	read := func() (string, error) {
+		files, err := b.open(ctx, p)
+		if err != nil {
+			return "", err
+		}
+		return files.read(ctx, p, nil)
 	}
 	switch {
-	case result.Cause != job.Exit:
-		return fmt.Errorf("it was ended: %s", cmp.Or(result.Detail, string(result.Cause)))
-	case result.ExitCode != 0:
-		return fmt.Errorf("it exited with status %d", result.ExitCode)
+	case p.Checksum != "":
+		return p.Checksum, nil
+	case p.URL != "":
+		return read()
+	case p.from != nil:
+		return b.lease.Sum(keyOf(b.states[p.from].content, fmt.Sprintf("%q %q %t", p.Patterns, p.Exclude, p.Parents)), read)
 	}
-	return t.mendModes()
+	fingerprint, err := b.context.fingerprint(ctx, p)
+	if err != nil {
+		return "", err
+	} else if fingerprint == "" {
+		return read()
+	}
+	return b.lease.Sum(fingerprint, read)
+}
+
+func (b *builder) copyPick(ctx context.Context, t *tree, c *copying, p *pick, sums map[*pick]string) error {
+	files, err := b.open(ctx, p)
+	if err != nil {
+		return err
+	}
+	sum, err := t.copyIn(ctx, c, files, p)
+	sums[p] = cmp.Or(p.Checksum, sum)
+	return err
+}
+
+// save names the target's files, which another image may have already.
+func (b *builder) save(ctx context.Context, target *stage) (image store.Image, err error) {
+	s := b.states[target]
+	image = store.Image{Name: b.Names[0], Env: target.env, WorkDir: target.dir}
+	image.Digest = "sha256:" + keyOf(s.digest, fmt.Sprintf("%q %q %q", target.env, target.dir, target.config))
+	image.Stored = store.Stored{Config: target.config, Source: store.MadeHere, Content: s.content}
+	steps := map[string]bool{}
+	for _, other := range b.states {
+		for _, layer := range other.layers {
+			if !slices.Contains(s.layers, layer) {
+				steps[layer.ID] = true
+			}
+		}
+	}
+	image.Stored.Steps = slices.Sorted(maps.Keys(steps))
+
+	names := b.Names
+	if same, found := twin(b.Dirs, b.lease, func(other store.Image) bool { return other.Content() == s.content }); found {
+		image.Root, image.Size, image.Created = same.Root, same.Size, time.Now().Truncate(time.Second)
+		image.Stored.Parts, image.Stored.Folders = same.Stored.Parts, same.Stored.Folders
+	} else {
+		if err := b.assemble(ctx, s, linked); err != nil {
+			return image, err
+		}
+		s.draft.parts, names = slices.Concat(s.base.Parts(), s.layers), names[1:]
+		if image, err = s.draft.save(image); err != nil {
+			return image, err
+		}
+	}
+	unchanged := 0
+	for _, name := range names {
+		named := image
+		named.Name = name
+		if old, _ := b.Dirs.Image(name); old.Root == image.Root && old.Digest == image.Digest && reflect.DeepEqual(old.Stored, image.Stored) {
+			unchanged++
+		} else if err := b.lease.Save(named); err != nil {
+			return image, err
+		}
+	}
+	if unchanged == len(b.Names) && b.cached == b.steps && !b.NoCache {
+		b.notice("nothing has changed; --no-cache builds it anew")
+	}
+	return image, nil
 }

@@ -2,6 +2,7 @@ package image
 
 import (
 	"archive/tar"
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -9,163 +10,122 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
-	"syscall"
+	"time"
 
 	"sylph-sbx/internal/text"
 )
 
-// copying is a COPY instruction.
-type copying struct {
-	Sources  []string // patterns in the context
-	Dest     string
-	IsFolder bool  // by the spelling of Dest
-	Mode     int64 // 0 keeps the sources'
-}
-
-func (r *recipe) copy(i instruction) error {
-	words, err := r.expandAll(slices.Concat(i.words, i.Flags))
-	if err != nil {
-		return err
-	}
-	dest := words[len(i.words)-1]
-	c := &copying{Sources: words[:len(i.words)-1], Dest: r.absolute(dest)}
-	c.IsFolder = strings.HasSuffix(dest, "/") || path.Base(dest) == "."
-	for _, flag := range words[len(i.words):] {
-		switch name, value, _ := strings.Cut(flag, "="); name {
-		case "--chmod":
-			if c.Mode, err = strconv.ParseInt(value, 8, 13); err != nil || c.Mode < 0 {
-				return fmt.Errorf("%q is not supported; give the mode in octal, as in --chmod=755", flag)
+// copyIn writes what a pick takes from a folder, and returns its sum.
+func (t *tree) copyIn(ctx context.Context, c *copying, files *folder, p *pick) (string, error) {
+	intoFolder := c.IsFolder || t.isFolder(c.Dest)
+	return files.read(ctx, p, func(e entry, content io.Reader) error {
+		header := *e.Header
+		header.Name = path.Join(c.Dest, e.Name)
+		switch {
+		case e.Typeflag == tar.TypeLink:
+			header.Linkname = path.Join(c.Dest, e.Linkname)
+		case e.Name != ".":
+		case e.Typeflag == tar.TypeDir:
+			if header.Mode = 0o755; t.isFolder(c.Dest) {
+				return nil
 			}
-		case "--chown":
-			r.notes = append(r.notes, i.place+": --chown has no effect: every file of an image is yours")
-		}
-	}
-	r.steps = append(r.steps, step{Dir: r.dir, Copy: c, from: i})
-	return nil
-}
-
-// A visitor takes an entry, and the content of a regular file.
-type visitor func(header *tar.Header, content io.Reader) error
-
-// A folder is one to copy from. No link in it leads a copy out of it.
-type folder struct {
-	root    *os.Root
-	ignored []filter
-	hidden  func(file string) bool
-}
-
-// openFolder opens dir, leaving out what the filters match and the files that are hidden.
-func openFolder(dir string, ignored []filter, hidden func(file string) bool) (*folder, error) {
-	root, err := os.OpenRoot(dir)
-	return &folder{root, ignored, hidden}, err
-}
-
-func (f *folder) leavesOut(name string) bool {
-	return slices.ContainsFunc(f.ignored, func(list filter) bool { return list.matches(name) })
-}
-
-func (f *folder) leavesAllOut(name string) bool {
-	return slices.ContainsFunc(f.ignored, func(list filter) bool { return list.matches(name) && !list.makesExceptionIn(name) })
-}
-
-// sources returns the names that a COPY's patterns stand for.
-func (f *folder) sources(c *copying) (names []string, _ error) {
-	for _, pattern := range c.Sources {
-		if clean := path.Clean(pattern); clean == ".." || strings.HasPrefix(clean, "../") {
-			return nil, fmt.Errorf("%q is outside the build's folder", pattern)
-		}
-		matches, err := fs.Glob(f.root.FS(), path.Join(".", pattern))
-		if err != nil {
-			return nil, fmt.Errorf("%q: %w", pattern, err)
-		}
-		matches = slices.DeleteFunc(matches, f.leavesAllOut)
-		if len(matches) == 0 && !strings.ContainsAny(pattern, "*?[") {
-			if _, err := f.root.Stat(path.Join(".", pattern)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return nil, fmt.Errorf("%q: %w", pattern, errors.Unwrap(err))
-			}
-			return nil, fmt.Errorf("%q is not in %s, or .dockerignore leaves it out", pattern, text.Path(f.root.Name()))
-		}
-		names = append(names, matches...)
-	}
-	return names, nil
-}
-
-// copy visits what a COPY writes, each entry under its name in the image.
-func (f *folder) copy(ctx context.Context, c *copying, destIsFolder bool, visit visitor) error {
-	names, err := f.sources(c)
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		info, err := f.root.Stat(name)
-		if err != nil {
-			return err
-		}
-		dest := c.Dest
-		if !info.IsDir() && (c.IsFolder || destIsFolder || len(names) > 1) {
-			dest = path.Join(dest, path.Base(name))
-		}
-		if info.IsDir() { // even an empty one makes dest
-			if err := visit(&tar.Header{Name: dest, Typeflag: tar.TypeDir, Mode: 0o755}, strings.NewReader("")); err != nil {
+			if _, err := t.folder(c.Dest); err != nil { // it must not take the place of a file
 				return err
 			}
+		case p.Unpack && files.isArchive(e):
+			return t.extract(c, content)
+		case intoFolder || e.source.inFolder:
+			header.Name = path.Join(c.Dest, path.Base(e.source.name))
 		}
-		err = f.walk(ctx, name, dest, func(header *tar.Header, content io.Reader) error {
-			if c.Mode != 0 {
-				header.Mode = c.Mode
-			}
-			return visit(header, content)
-		})
-		if err != nil {
+		return t.place(c, &header, content)
+	})
+}
+
+// copyDocuments writes the here-documents.
+func (t *tree) copyDocuments(c *copying) error {
+	for _, document := range c.Documents {
+		header := &tar.Header{Name: c.Dest, Typeflag: tar.TypeReg, Mode: 0o644, Size: int64(len(document.Data)), ModTime: time.Now()}
+		if c.IsFolder || t.isFolder(c.Dest) {
+			header.Name = path.Join(c.Dest, document.Path)
+		}
+		if err := t.place(c, header, strings.NewReader(document.Data)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// walk visits the file at source as dest, or what is in the folder at source as
-// being in dest.
-func (f *folder) walk(ctx context.Context, source, dest string, visit visitor) error {
-	firstNames := map[uint64]string{} // of the files with several, by inode
-	return fs.WalkDir(f.root.FS(), source, func(name string, entry fs.DirEntry, err error) error {
-		if err = errors.Join(err, context.Cause(ctx)); err != nil || name == source && entry.IsDir() {
+func (t *tree) isFolder(name string) bool {
+	_, err := t.resolve(name + "/")
+	return err == nil
+}
+
+// place is put, with --chmod. A folder merges with the one there, also through a link such as /bin.
+func (t *tree) place(c *copying, header *tar.Header, content io.Reader) error {
+	if header.Typeflag == tar.TypeDir && t.isFolder(header.Name) {
+		dir, _ := t.resolve(header.Name)
+		header.Name = strings.TrimPrefix(dir, t.root)
+	}
+	if err := t.put(header, content); err != nil || c.Chmod == "" || header.Typeflag != tar.TypeReg && header.Typeflag != tar.TypeDir {
+		return err
+	}
+	file, err := t.locate(header.Name)
+	if err != nil {
+		return err
+	}
+	mode := c.chmod.Apply(header.FileInfo().Mode())
+	if header.Typeflag == tar.TypeDir {
+		return os.Chmod(file, usable(mode|fs.ModeDir))
+	}
+	// The owner must be able to copy it.
+	return os.Chmod(file, mode&^(fs.ModeSetuid|fs.ModeSetgid)|0o400)
+}
+
+// isArchive goes by the content, as Docker does.
+func (f *folder) isArchive(e entry) bool {
+	file, err := f.open(e)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	stream, err := decompress(bufio.NewReader(file))
+	if err != nil {
+		return false
+	}
+	defer stream.Close()
+	_, err = tar.NewReader(stream).Next()
+	return err == nil
+}
+
+// extract unpacks an archive below the destination. A whiteout is a file like any other here.
+func (t *tree) extract(c *copying, packed io.Reader) error {
+	if _, err := t.folder(c.Dest); err != nil {
+		return err
+	}
+	stream, err := decompress(bufio.NewReaderSize(packed, 256<<10))
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	for archive := tar.NewReader(stream); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			_, err = io.Copy(io.Discard, io.LimitReader(stream, maxPadding)) // checksums come at the very end
 			return err
 		}
-		if hidden := f.hidden(filepath.Join(f.root.Name(), name)); hidden || f.leavesOut(name) {
-			if entry.IsDir() && (hidden || f.leavesAllOut(name)) {
-				return fs.SkipDir
-			}
-			return nil
-		}
-		info, err := entry.Info()
-		if err != nil || info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
-			return err
-		}
-		target, _ := f.root.Readlink(name)
-		header, err := tar.FileInfoHeader(info, target)
 		if err != nil {
 			return err
 		}
-		below, _ := filepath.Rel(source, name)
-		if header.Name = path.Join(dest, below); !info.Mode().IsRegular() {
-			return visit(header, strings.NewReader(""))
+		name := header.Name
+		if path.Clean("/"+name) == "/" {
+			continue
 		}
-		if stat := info.Sys().(*syscall.Stat_t); stat.Nlink > 1 {
-			if first, seen := firstNames[stat.Ino]; seen {
-				header.Typeflag, header.Linkname, header.Size = tar.TypeLink, first, 0
-			} else {
-				firstNames[stat.Ino] = header.Name
-			}
+		if header.Name = c.Dest + "/" + name; header.Typeflag == tar.TypeLink {
+			header.Linkname = c.Dest + "/" + header.Linkname
 		}
-		content, err := f.root.Open(name)
-		if err != nil {
-			return err
+		if err := t.place(c, header, archive); err != nil {
+			return fmt.Errorf("%q: %w", text.Line(name, 200), err)
 		}
-		defer content.Close()
-		return visit(header, content)
-	})
+	}
 }

@@ -16,6 +16,7 @@ const (
 	maxExpansion  = 2 << 20  // of one word or here-document
 	maxExpansions = 32 << 20 // of a whole Dockerfile
 	maxReferences = 5000     // in one word or here-document
+	maxVariables  = 1000
 )
 
 var (
@@ -33,6 +34,13 @@ type expander struct {
 // word also removes quotes and escapes.
 func (e *expander) word(word string, env variables) (string, error) {
 	return e.process(shell.NewLex(e.escape), word, env)
+}
+
+// document leaves the quotes of a here-document alone.
+func (e *expander) document(content string, env variables) (string, error) {
+	lexer := shell.NewLex(e.escape)
+	lexer.SkipProcessQuotes = true
+	return e.process(lexer, content, env)
 }
 
 func (e *expander) process(lexer *shell.Lex, word string, env variables) (string, error) {
@@ -94,4 +102,17 @@ func (v variables) Keys() (names []string) {
 		names = append(names, name)
 	}
 	return names
+}
+
+// set leaves other holders of the old list with the old list.
+func (v *variables) set(name, value string) error {
+	others := slices.DeleteFunc(slices.Clone(*v), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+	switch {
+	case name == "" || strings.Contains(name, "="):
+		return fmt.Errorf("%q is no name for a variable", text.Line(name, 40))
+	case len(others) >= maxVariables:
+		return fmt.Errorf("there are over %d variables, which is the limit", maxVariables)
+	}
+	*v = append(others, name+"="+value)
+	return nil
 }

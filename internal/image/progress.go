@@ -21,7 +21,7 @@ type progress struct {
 	total   int64
 	visible bool
 
-	mu    sync.Mutex // a decompressor reads ahead on a goroutine of its own
+	mu    sync.Mutex // layers come side by side
 	done  int64
 	drawn time.Time
 }
@@ -47,6 +47,13 @@ func (p *progress) Write(data []byte) (int, error) {
 		fmt.Fprintf(os.Stderr, "\r%s [%-*s] %s of %s\x1b[K", p.label, barWidth, bar, text.Bytes(p.done), text.Bytes(p.total))
 	}
 	return len(data), nil
+}
+
+// takeBack uncounts the bytes of a download that starts again.
+func (p *progress) takeBack(n int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.done -= n
 }
 
 func (p *progress) end() {

@@ -36,14 +36,16 @@ const (
 // Whoever made the entries is the attacker. The kernel resolves each parent
 // folder as if the tree were the root, and no call follows an entry's own name,
 // so nothing outside is read or written. No job may run on the tree meanwhile.
+// A file is replaced and never changed, since other images may share it.
 type tree struct {
 	root    string // without symlinks
 	bytes   int64
 	entries int
 	buffer  []byte
 
-	seed  maphash.Seed
-	fresh map[uint64]bool // what this layer wrote, by a hash of its path: its whiteouts spare that
+	seed    maphash.Seed
+	fresh   map[uint64]bool // what this layer wrote, by a hash of its path: its whiteouts spare that
+	removed []string        // what this layer removed, relative to root
 }
 
 func newTree(root string) *tree {
@@ -51,8 +53,10 @@ func newTree(root string) *tree {
 }
 
 // resolve returns the host path of what a job would find at name.
-func (t *tree) resolve(name string) (string, error) {
-	root, err := unix.Open(t.root, unix.O_PATH|unix.O_CLOEXEC, 0)
+func (t *tree) resolve(name string) (string, error) { return resolveIn(t.root, name) }
+
+func resolveIn(dir, name string) (string, error) {
+	root, err := unix.Open(dir, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return "", err
 	}
@@ -79,8 +83,8 @@ func (t *tree) folder(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if t.entries++; t.entries > maxEntries {
-		return "", fmt.Errorf("the image has over %d files, which is the limit", maxEntries)
+	if err := t.count(0); err != nil {
+		return "", err
 	}
 	dir = filepath.Join(parent, path.Base(name))
 	if err := os.Mkdir(dir, 0o755); errors.Is(err, fs.ErrExist) {
@@ -88,7 +92,8 @@ func (t *tree) folder(name string) (string, error) {
 	} else if err != nil {
 		return "", err
 	}
-	return dir, nil
+	t.markFresh(dir)
+	return dir, os.Chmod(dir, 0o755) // whatever the umask
 }
 
 // locate returns the host path for name itself, even if that is a link.
@@ -103,7 +108,7 @@ func (t *tree) locate(name string) (string, error) {
 
 // addLayer unpacks a tar stream on top of what is there.
 func (t *tree) addLayer(stream io.Reader) error {
-	clear(t.fresh)
+	t.forget()
 	for archive := tar.NewReader(stream); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -123,11 +128,11 @@ func (t *tree) addLayer(stream io.Reader) error {
 	}
 }
 
-func (t *tree) count(header *tar.Header) error {
-	if header.Size > maxBytes-t.bytes {
+func (t *tree) count(size int64) error {
+	if size > maxBytes-t.bytes {
 		return fmt.Errorf("the image unpacks to over %s, which is the limit", text.Bytes(maxBytes))
 	}
-	if t.bytes, t.entries = t.bytes+header.Size, t.entries+1; t.entries > maxEntries {
+	if t.bytes, t.entries = t.bytes+size, t.entries+1; t.entries > maxEntries {
 		return fmt.Errorf("the image has over %d files, which is the limit", maxEntries)
 	}
 	return nil
@@ -136,21 +141,19 @@ func (t *tree) count(header *tar.Header) error {
 // put writes one entry. Owners and extended attributes are dropped, and devices
 // and pipes are left out.
 func (t *tree) put(header *tar.Header, content io.Reader) error {
-	if err := t.count(header); err != nil || header.Typeflag == tar.TypeXGlobalHeader {
+	if err := t.count(header.Size); err != nil || header.Typeflag == tar.TypeXGlobalHeader {
 		return err
 	}
 	file, err := t.locate(header.Name)
 	if err != nil || file == t.root {
 		return err
 	}
-	for written := file; written != t.root && !t.isFresh(written); written = filepath.Dir(written) {
-		t.fresh[maphash.String(t.seed, written)] = true
-	}
+	t.markFresh(file)
 	mode := usable(header.FileInfo().Mode())
 	if old, err := os.Lstat(file); err == nil && old.IsDir() && mode.IsDir() {
 		return os.Chmod(file, mode)
 	} else if err == nil {
-		if err := store.RemoveTree(file); err != nil {
+		if err := t.remove(file); err != nil {
 			return err
 		}
 	}
@@ -194,18 +197,30 @@ func (t *tree) write(file string, mode fs.FileMode, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if _, isFile := content.(*os.File); isFile {
-		_, err = io.Copy(out, content) // a reflink, where the file system has them
-	} else {
-		_, err = io.CopyBuffer(struct{ io.Writer }{out}, content, t.buffer)
-	}
+	_, err = io.CopyBuffer(struct{ io.Writer }{out}, content, t.buffer)
 	return errors.Join(err, out.Chmod(mode), out.Close())
+}
+
+// forget starts a layer.
+func (t *tree) forget() { t.fresh, t.removed = map[uint64]bool{}, nil }
+
+func (t *tree) markFresh(file string) {
+	for ; file != t.root && !t.isFresh(file); file = filepath.Dir(file) {
+		t.fresh[maphash.String(t.seed, file)] = true
+	}
+}
+
+func (t *tree) remove(file string) error {
+	if _, err := os.Lstat(file); err == nil {
+		t.removed = append(t.removed, file[len(t.root)+1:])
+	}
+	return store.RemoveTree(file)
 }
 
 func (t *tree) isFresh(file string) bool { return t.fresh[maphash.String(t.seed, file)] }
 
 func (t *tree) whiteOut(header *tar.Header) error {
-	if err := t.count(header); err != nil {
+	if err := t.count(header.Size); err != nil {
 		return err
 	}
 	marker, err := t.locate(header.Name)
@@ -225,7 +240,7 @@ func (t *tree) whiteOut(header *tar.Header) error {
 // removeOlder removes what earlier layers put at file.
 func (t *tree) removeOlder(file string) error {
 	if !t.isFresh(file) {
-		return store.RemoveTree(file)
+		return t.remove(file)
 	}
 	if info, err := os.Lstat(file); err == nil && info.IsDir() {
 		return t.removeOlderIn(file)

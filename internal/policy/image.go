@@ -42,7 +42,7 @@ func (p *planner) image() error {
 	if err := p.bindTopLevel(root, image.Name); err != nil {
 		return fmt.Errorf("%s: %w", image.Name, err)
 	}
-	p.addHostFiles(root)
+	p.addHostFiles(func(name string) string { return placeOf(root, name) })
 	p.addAccounts(root)
 	p.imageEnvironment(root, image)
 
@@ -133,11 +133,11 @@ func placeOf(root *os.Root, name string) string {
 	return filepath.Join("/etc", target)
 }
 
-func (p *planner) addHostFiles(root *os.Root) {
+func (p *planner) addHostFiles(place func(name string) string) {
 	for _, name := range HostFiles() {
 		if content, err := p.Host.ReadFile("/etc/" + name); err == nil {
 			p.mount(overlay.Mount{
-				Phase: overlay.Runtime, Kind: overlay.File, Dest: placeOf(root, name), Data: content,
+				Phase: overlay.Runtime, Kind: overlay.File, Dest: place(name), Data: content,
 				CopyOf: "/etc/" + name, Rule: "the host's /etc/" + name,
 			})
 		}

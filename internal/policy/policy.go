@@ -51,8 +51,8 @@ type Request struct {
 	Model     *gateway.Model // Session: the API at the gateway, if any
 	SkipQueue bool           // Session: for a hook, which must not hold up a stop
 
-	Help  Help        // Helper
-	Image store.Image // Build: the root file system so far
+	Help  Help      // Helper
+	Build BuildStep // Build
 }
 
 type step func(*planner) error
@@ -68,7 +68,7 @@ var steps = map[Purpose][]step{
 	}, lastSteps),
 	Build: slices.Concat([]step{
 		(*planner).limits, (*planner).locks, (*planner).baseEnvironment, (*planner).buildRoot, (*planner).network,
-		(*planner).runtime, (*planner).secrets, (*planner).masks, (*planner).neverMount,
+		(*planner).buildRuntime, (*planner).secrets, (*planner).masks, (*planner).neverMount,
 	}, lastSteps),
 	Trial: slices.Concat([]step{
 		(*planner).limits, (*planner).baseEnvironment, (*planner).system, (*planner).privateFolders,
@@ -122,7 +122,7 @@ func Resolve(request Request) (*plan.Plan, error) {
 }
 
 func newPlanner(request Request) (p *planner, err error) {
-	p = &planner{Request: request, home: "/root"}
+	p = &planner{Request: request, home: request.Build.Home}
 	p.Settings = cmp.Or(p.Settings, &config.Settings{})
 	p.Spec = plan.Spec{Argv: p.Argv, Session: p.Session, Profile: p.Settings.Profile, Dirs: p.Dirs, Host: p.Host}
 	if p.Purpose != Build {

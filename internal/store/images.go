@@ -14,8 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"sylph-sbx/internal/filelock"
 	"sylph-sbx/internal/text"
 )
@@ -36,7 +34,40 @@ type Image struct {
 	WorkDir string    `json:"workdir"` // for builds on this image
 	Size    int64     `json:"size_bytes"`
 	Created time.Time `json:"created"`
+	OwnSize *int64    `json:"own_bytes,omitempty"` // what no image with another root shares; never stored
+	Stored  Stored    `json:"stored,omitzero"`
 }
+
+// Stored is what only pulls and builds need of an image. Format 1 has none of it.
+type Stored struct {
+	Config  BuildConfig  `json:"config"`
+	Source  string       `json:"source,omitempty"`       // the reference that it was pulled by, or MadeHere
+	Content string       `json:"content"`                // the same only for the same files
+	Parts   []ImageLayer `json:"parts,omitempty"`        // what the root's files are hard links into
+	Steps   []string     `json:"steps,omitempty"`        // the layers of its build's other stages
+	Folders int64        `json:"folder_bytes,omitempty"` // what the root takes beside its parts
+}
+
+// MadeHere is the Source of an image that was built or imported.
+const MadeHere = "-"
+
+// BuildConfig is what a build takes from its base, beside the environment and the folder.
+type BuildConfig struct {
+	Shell   []string `json:"shell,omitempty"`
+	User    string   `json:"user,omitempty"`
+	OnBuild []string `json:"onbuild,omitempty"`
+}
+
+// Parts returns what the image's files are shared with. A root that was written whole is its own part.
+func (i Image) Parts() []ImageLayer {
+	if len(i.Stored.Parts) > 0 || i.Root == "" {
+		return i.Stored.Parts
+	}
+	return []ImageLayer{{ID: filepath.Base(i.Root), Size: i.Size}}
+}
+
+// Content names the image's files. The digest of a build does not cover what RUN made.
+func (i Image) Content() string { return cmp.Or(i.Stored.Content, i.Digest+filepath.Base(i.Root)) }
 
 // Getenv returns a variable of the image's environment.
 func (i Image) Getenv(name string) string {
@@ -145,88 +176,61 @@ func (d Dirs) Images() ([]Image, error) {
 	return images, nil
 }
 
-// changeImages runs change alone, then removes the roots that have no name and
-// no user. A job, a pull or a build holds a flock on the root that it uses.
-func (d Dirs) changeImages(change func() error) error {
-	if err := os.MkdirAll(d.imageNames(), 0o700); err != nil {
-		return err
-	}
-	turn, err := filelock.Wait(context.Background(), d.imageNames(), filelock.Exclusive)
-	if err != nil {
-		return err
-	}
-	defer turn.Close()
-	images, _ := d.Images()
-	for _, image := range images { // a root stays ours once its last name is gone
-		_ = os.WriteFile(d.roots().mark(filepath.Base(image.Root)), nil, 0o600)
-	}
-	if err := change(); err != nil {
-		return err
-	}
-	if images, err = d.Images(); err != nil {
-		return err
-	}
-	roots, err := d.roots().Names()
-	for _, name := range roots {
-		if slices.ContainsFunc(images, func(image Image) bool { return filepath.Base(image.Root) == name }) {
-			continue
-		}
-		if use, busy := filelock.Try(d.roots().Path(name), filelock.Exclusive, 0); busy == nil {
-			err = errors.Join(err, d.roots().Remove(name), use.Close())
+// MeasureImages is Images, with OwnSize.
+func (d Dirs) MeasureImages() ([]Image, error) {
+	images, err := d.Images()
+	soleRoot := map[string]string{} // of each part, or "" if it has several
+	for _, image := range images {
+		for _, part := range image.Parts() {
+			if root, seen := soleRoot[part.ID]; !seen {
+				soleRoot[part.ID] = image.Root
+			} else if root != image.Root {
+				soleRoot[part.ID] = ""
+			}
 		}
 	}
-	return errors.Join(err, d.roots().Sweep())
-}
-
-// A Draft is an empty root that is kept only if an image is saved with it.
-type Draft struct {
-	Root string
-	dirs Dirs
-	use  *os.File
-}
-
-// NewDraft makes a Draft. One that a killed process left is removed here.
-func (d Dirs) NewDraft() (*Draft, error) {
-	draft := &Draft{dirs: d}
-	err := d.changeImages(func() (err error) {
-		name := NewName("root")
-		if err := d.roots().Make(name); err != nil {
-			return err
+	for i, image := range images {
+		own := image.Stored.Folders
+		for _, part := range image.Parts() {
+			if soleRoot[part.ID] != "" {
+				own += part.Size
+			}
 		}
-		draft.Root = d.roots().Path(name)
-		draft.use, err = filelock.Wait(context.Background(), draft.Root, filelock.Shared)
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("cannot make room for an image: %w", err)
+		images[i].OwnSize, images[i].Stored = &own, Stored{}
 	}
-	return draft, nil
+	return images, err
 }
 
-// Close removes the draft, unless it was saved.
-func (d *Draft) Close() error { return d.dirs.changeImages(d.use.Close) }
-
-// SaveImage gives image.Root its name, in place of any image of that name.
-func (d Dirs) SaveImage(image Image) error {
-	root := image.Root
-	image.Root, image.Env = filepath.Base(root), append([]string{}, image.Env...)
-	record, err := json.Marshal(image)
-	if err != nil {
-		return err
-	}
-	return d.changeImages(func() error {
-		if _, err := os.Stat(root); err != nil {
-			return fmt.Errorf("the image was removed meanwhile: %w", err)
-		}
-		return renameio.WriteFile(d.imageRecord(image.Name), record, 0o600, renameio.WithTempDir(d.imageNames()))
-	})
-}
-
-// RemoveImage removes a name. Its files go once no name and no job uses them.
+// RemoveImage removes a name, and frees what no other image and no job uses.
 func (d Dirs) RemoveImage(name string) error {
 	image, err := d.Image(name)
 	if err != nil {
 		return err
 	}
-	return d.changeImages(func() error { return os.Remove(d.imageRecord(image.Name)) })
+	if err := d.rename(image.Name, os.Remove); err != nil {
+		return err
+	}
+	return d.freeImageFiles(retention{mounts: forever})
+}
+
+// rename changes the record of a name.
+func (d Dirs) rename(name string, change func(record string) error) error {
+	turn, err := d.imageTurn()
+	if err != nil {
+		return err
+	}
+	defer turn.Close()
+	// A root of format 1 has no mark, and must stay ours once its last name is gone.
+	if old, err := d.readImage(d.imageRecord(name)); err == nil {
+		_ = os.WriteFile(d.roots().mark(filepath.Base(old.Root)), nil, 0o600)
+	}
+	return change(d.imageRecord(name))
+}
+
+// imageTurn is held briefly, to change a name, to make a folder and lock it, or to choose what to remove.
+func (d Dirs) imageTurn() (*os.File, error) {
+	if err := os.MkdirAll(d.imageNames(), 0o700); err != nil {
+		return nil, err
+	}
+	return filelock.Wait(context.Background(), d.imageNames(), filelock.Exclusive)
 }

@@ -47,26 +47,19 @@ COPY empty /made
 	e.Write("Dockerfile", "\ufeff# saved elsewhere\r\n\r\n"+strings.ReplaceAll(file, "\n", " \r\n"))
 	e.Write("secret.txt", "changed, and ignored")
 	e.Sbx(build...).OK().Prints(first.Stdout).Says("nothing has changed")
-	e.Sbx(append(build, "--no-cache")...).OK().Says("step 1")
+	e.Sbx(append(build, "--no-cache")...).OK().Says("[1/7]").Omits("cached")
 	e.Sbx(append(build, "--build-arg", "TOP=/b", "--build-arg", "TOPP=x")...).OK().Omits(first.Stdout).Says(`did you mean "TOP"`)
 	e.Write("b.txt", "changed")
 	e.Sbx(build...).OK().Omits(first.Stdout)
 
 	for instruction, refusal := range map[string]string{
-		"ADD a.txt /":                 "Dockerfile:2: ADD: not supported",
-		"SHELL [\"bash\"]":            "SHELL: not supported",
-		"FROM base":                   "second stage",
-		"COPY --from=x a /":           "--from is not supported",
-		"RUN --mount=type=cache true": "--mount is not supported",
-		"RUN <<EOF\ntrue\nEOF":        "here-document",
-		"USER app\nRUN true":          "USER: not supported before a RUN",
-		"COPY a.txt":                  "an argument is missing",
-		"COPY ../base /":              "outside the build's folder",
-		"COPY secret.txt /":           ".dockerignore",
-		"COPY src/link /":             "escapes",
-		"COPY a.txt /away/":           "link to nothing",
-		"COPY a.txt /f\nCOPY src /f":  "not a directory",
-		"RUN true":                    "/bin/sh",
+		"COPY a.txt":                 "Dockerfile:2: COPY requires at least two arguments",
+		"COPY ../base /":             "outside the build's folder",
+		"COPY secret.txt /":          ".dockerignore",
+		"COPY src/link /":            "escapes",
+		"COPY a.txt /away/":          "link to nothing",
+		"COPY a.txt /f\nCOPY src /f": "not a directory",
+		"RUN true":                   "/bin/sh",
 	} {
 		e.Write("Dockerfile", "FROM base\n"+instruction+"\n")
 		e.Sbx(build...).Exits(125).Says(refusal)

@@ -45,7 +45,7 @@ func TestDebian(t *testing.T) {
 		chmod 4755 /opt/ci/bin/hello && chown daemon:daemon /opt/ci && mknod /opt/ci/null c 1 3`)
 	build := []string{"image", "build", "-t", "ci", "--build-arg", "BASE=" + base, "."}
 	first := e.Sbx(build...).OK().Says("Setting up dbus", "Setting up fontconfig-config", "CMD has no effect")
-	e.Sbx(build...).OK().Prints(first.Stdout).Omits("step 1")
+	e.Sbx(build...).OK().Prints(first.Stdout).Says("nothing has changed").Omits("Setting up")
 	e.Sbx("--image", "ci", "dbus-run-session", "--", "dbus-send", "--session", "--print-reply",
 		"--dest=org.freedesktop.DBus", "/", "org.freedesktop.DBus.ListNames").OK().Prints("org.freedesktop.DBus")
 	e.Sbx("--image", "ci", "sh", "-c", "hello; echo $FROM_BASE-$PACKAGES-; stat -c %a /opt/ci/bin/hello").

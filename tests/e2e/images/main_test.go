@@ -98,6 +98,8 @@ func layerOf(t testing.TB, files ...string) v1.Layer {
 type listed struct {
 	Name, Digest, Root string
 	Env                []string
+	Size               int64 `json:"size_bytes"`
+	Own                int64 `json:"own_bytes"`
 }
 
 func images(e *harness.Env) map[string]listed {
@@ -113,7 +115,7 @@ func images(e *harness.Env) map[string]listed {
 // holds fails the test unless the store has that many names and that many roots.
 func holds(t *testing.T, e *harness.Env, names, roots int) {
 	t.Helper()
-	found := strings.Fields(e.Sh("ls -A ~/.local/state/sylph-sbx/images/roots 2>/dev/null || true"))
+	found := strings.Fields(e.Sh("ls ~/.local/state/sylph-sbx/images/roots 2>/dev/null || true"))
 	if all := images(e); len(all) != names || len(found) != roots {
 		t.Errorf("the store has %v and the roots %q; want %d and %d", all, found, names, roots)
 	}

@@ -6,8 +6,10 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -148,7 +150,7 @@ func TestABadDownloadLeavesTheOldImage(t *testing.T) {
 		<-reached
 		pull.Signal(signal)
 		pull.Wait().Exits(128 + int(signal))
-		intact([]int{1, 1, 2}[i]) // a killed pull leaves its draft to the next
+		intact([]int{1, 1, 3}[i]) // a killed pull leaves its draft and its downloads to the next
 	}
 
 	s.meddler.Store(nil)
@@ -216,4 +218,74 @@ func TestImportOfWhatDockerSaves(t *testing.T) {
 		e.Sbx("image", "import", layout, layout+".tar").OK().Prints("@sha256:" + e.Sh("sha256sum config")[:64])
 		isSmall(t, e, layout, "saved")
 	}
+}
+
+func TestPullFindsEveryLogin(t *testing.T) {
+	t.Parallel()
+	e, s := harness.New(t), newServer(t)
+	reference, _ := s.push(t, "team/app", small(t, "one"))
+	s.meddle(func(w http.ResponseWriter, r *http.Request) bool {
+		if _, password, _ := r.BasicAuth(); password == "right" {
+			return false
+		}
+		w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+		w.WriteHeader(http.StatusUnauthorized)
+		return true
+	})
+	entry := func(key, password string) string {
+		return fmt.Sprintf(`%q: {"auth": %q}`, key, base64.StdEncoding.EncodeToString([]byte("me:"+password)))
+	}
+	e.Write("~/.docker/config.json", `{"credsStore": "absent"}`)
+	e.Sbx("image", "pull", reference).Exits(125).Says("docker-credential-absent")
+	e.Write("~/.config/containers/auth.json", `{"auths": {`+entry(s.host, "wrong")+","+entry(s.host+"/team", "right")+`}}`)
+	e.Sbx("image", "pull", reference).OK()
+	e.Write("~/.docker/config.json", `{"auths": {`+entry(s.host, "expired")+`}}`)
+	e.Sbx("image", "pull", reference).OK()
+}
+
+func TestLayersComeSideBySideOnceAndAfterAFailure(t *testing.T) {
+	t.Parallel()
+	e, s := harness.New(t), newServer(t)
+	one := small(t, "one")
+	first, _ := s.push(t, "tool:1", one)
+	second, _ := s.push(t, "tool:2", small(t, "two"))
+	manifest, err := one.Manifest()
+	assert.NoError(t, err)
+	var lower atomic.Int32
+	upperAsked := make(chan struct{})
+	s.meddle(func(w http.ResponseWriter, r *http.Request) bool {
+		switch path.Base(r.URL.Path) {
+		case manifest.Layers[1].Digest.String():
+			close(upperAsked)
+		case manifest.Layers[0].Digest.String():
+			if <-upperAsked; lower.Add(1) == 1 {
+				w.Header().Set("Content-Length", fmt.Sprint(manifest.Layers[0].Size))
+				fmt.Fprint(w, "\x1f\x8b")
+				return true
+			}
+		}
+		return false
+	})
+	e.Sbx("image", "pull", first).OK()
+	e.Sbx("image", "pull", second).OK()
+	assert.Equal(t, "requests for the shared layer", lower.Load(), 2)
+	isSmall(t, e, first, "one")
+	e.Sbx("image", "rm", first).OK()
+	isSmall(t, e, second, "two")
+}
+
+func TestWhenABuildPulls(t *testing.T) {
+	t.Parallel()
+	e, s := harness.New(t), newServer(t)
+	reference, _ := s.push(t, "tool", small(t, "one"))
+	file := "FROM " + reference + "\n"
+	build(e, file, "--pull", "never").Exits(125).Says(reference, "--pull never")
+	build(e, file).OK().Says("pulling")
+	s.push(t, "tool", small(t, "two"))
+	for _, c := range [][2]string{{"never", "one"}, {"missing", "one"}, {"always", "two"}} {
+		build(e, file, "--pull", c[0]).OK()
+		assert.Equal(t, c[0], inImage(e, "cat bin/tool"), c[1])
+	}
+	build(e, "FROM scratch\n", "-t", reference).OK()
+	build(e, file, "--pull", "always").OK().Omits("pulling")
 }
