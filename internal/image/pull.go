@@ -9,8 +9,8 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"runtime"
-	"strconv"
 	"sync"
 	"time"
 
@@ -115,13 +115,9 @@ func fetchImage(ctx context.Context, cancel func(), lease *store.Lease, found *r
 	if err != nil {
 		return image, err
 	}
-	downloads, err := lease.NewRoot()
-	if err != nil {
-		return image, err
-	}
 	bar := newProgress(tag)
 	defer bar.end()
-	streams, wait := fetchLayers(ctx, source, manifest.Layers, layers, downloads, bar)
+	streams, wait := fetchLayers(ctx, source, manifest.Layers, layers, filepath.Dir(d.root), bar)
 	err = d.addStack(ctx, layers, streams)
 	cancel()
 	if wait(); err != nil {
@@ -141,14 +137,19 @@ func fetchLayers(ctx context.Context, source v1.Image, blobs []v1.Descriptor, la
 			continue
 		}
 		bar.total += blob.Size
-		file, done := dir+"/"+strconv.Itoa(i), make(chan error, 1)
-		queue <- func() { done <- fetchLayer(ctx, source, blob, file, bar) }
-		streams[i] = func() (io.ReadCloser, error) {
-			if err := <-done; err != nil {
-				return nil, err
+		var file *os.File
+		done := make(chan error, 1)
+		queue <- func() {
+			var err error
+			// With no name, it is gone however we end.
+			if file, err = os.CreateTemp(dir, ".download"); err == nil {
+				err = cmp.Or(os.Remove(file.Name()), fetchLayer(ctx, source, blob, file, bar))
 			}
-			defer os.Remove(file) //nolint:errcheck // else it goes with its folder
-			return os.Open(file)
+			done <- err
+		}
+		streams[i] = func() (io.ReadCloser, error) {
+			err := <-done
+			return file, err
 		}
 	}
 	close(queue)
@@ -163,7 +164,7 @@ func fetchLayers(ctx context.Context, source v1.Image, blobs []v1.Descriptor, la
 	return streams, workers.Wait
 }
 
-func fetchLayer(ctx context.Context, source v1.Image, blob v1.Descriptor, file string, bar *progress) error {
+func fetchLayer(ctx context.Context, source v1.Image, blob v1.Descriptor, file *os.File, bar *progress) error {
 	if blob.Size < 0 || blob.Size > maxBytes {
 		return fmt.Errorf("it is over %s, which is the limit", text.Bytes(maxBytes))
 	}
@@ -188,18 +189,14 @@ func fetchLayer(ctx context.Context, source v1.Image, blob v1.Descriptor, file s
 }
 
 // saveBlob leaves it to the library to check the size and the digest.
-func saveBlob(layer v1.Layer, file string, bar *progress) (int64, error) {
+func saveBlob(layer v1.Layer, file *os.File, bar *progress) (int64, error) {
 	body, err := layer.Compressed()
 	if err != nil {
 		return 0, err
 	}
 	defer body.Close()
-	out, err := os.Create(file)
-	if err != nil {
-		return 0, err
-	}
-	n, err := io.Copy(out, bar.watch(body))
-	return n, errors.Join(err, out.Close())
+	n, err := io.Copy(io.NewOffsetWriter(file, 0), bar.watch(body))
+	return n, cmp.Or(err, file.Truncate(n))
 }
 
 // newTransport gives up on a server that falls silent.

@@ -150,7 +150,7 @@ func TestABadDownloadLeavesTheOldImage(t *testing.T) {
 		<-reached
 		pull.Signal(signal)
 		pull.Wait().Exits(128 + int(signal))
-		intact([]int{1, 1, 3}[i]) // a killed pull leaves its draft and its downloads to the next
+		intact([]int{1, 1, 2}[i]) // a killed pull leaves its draft to the next
 	}
 
 	s.meddler.Store(nil)
