@@ -55,7 +55,7 @@ func (f *folder) leavesOut(name string, isDir bool) error {
 		return errors.New("it is a secret, or a path that no job may see")
 	}
 	for _, list := range f.ignored {
-		if list.matches(name) && !(isDir && list.makesExceptionIn(name)) {
+		if list.matches(name) && (!isDir || !list.makesExceptionIn(name)) {
 			return fmt.Errorf("%s leaves it out", list.source)
 		}
 	}
