@@ -236,11 +236,11 @@ func (r *recipe) mount(s *stage, written *instructions.Mount, at place) (m mount
 			return m, nil
 		}
 	case instructions.MountTypeCache:
-		m.ID = cmp.Or(m.ID, path.Clean(target))
+		m.ID = cmp.Or(m.ID, s.absolute(target))
 		m.Locked = written.CacheSharing == instructions.MountSharingLocked || written.CacheSharing == instructions.MountSharingPrivate
 	case instructions.MountTypeBind, instructions.MountTypeTmpfs:
 	}
-	if m.Target = s.absolute(target); target == "" || m.Target == "/" {
+	if m.Target = s.absolute(target); m.Target == "/" {
 		return m, fmt.Errorf("--mount=type=%s needs a target other than /", m.Type)
 	}
 	if m.Type == instructions.MountTypeBind || m.Type == instructions.MountTypeCache && written.From != "" {
