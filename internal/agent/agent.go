@@ -21,37 +21,18 @@ type Agent struct {
 	config   config.Agent
 	settings *config.Settings
 	vendor   *vendor // nil for shell and for agents from the config
-}
-
-// vendor is what is particular to one maker's CLI.
-type vendor struct {
-	install     string   // the command that installs it
-	api         api      // what its key is for
-	transcripts string   // a pattern below the state folder; names end in ID.jsonl
-	login       string   // the file that an interactive login leaves
-	loginHosts  []string // what the CLI reaches with such a login
-	tipsHost    string   // what its terminal interface asks for news, with no way to turn that off
-	// connect returns the options and variables that every start needs.
-	connect func(t Turn, subscription bool) (options, env []string)
-	// arguments places those options in the command line of a session's turn.
-	arguments func(t Turn, options []string) []string
-	// seed answers the questions of a first interactive start. It may be nil.
-	seed  func(state stateFolder, t Turn) error
-	parse func(line []byte) (event, bool)
+	found    *setup  // see setup()
 }
 
 // Find returns the agent of that name.
 func Find(name string, settings *config.Settings) (*Agent, error) {
 	a := &Agent{Name: name, config: settings.Agents[name], settings: settings}
-	switch {
-	case name == "claude":
-		a.vendor = claude()
-	case name == "codex":
-		a.vendor = codex()
-	case name != "shell" && len(a.config.Command) == 0:
+	if known := vendors()[name]; known != nil {
+		a.vendor = known()
+	} else if !IsScript(name) && len(a.config.Command) == 0 {
 		known := slices.DeleteFunc(Names(settings), func(other string) bool { return other == name })
 		return nil, text.Hint(fmt.Errorf("unknown agent %q%s", name, text.Suggest(name, known)),
-			"use claude, codex or shell, or set command under [agents.NAME]")
+			"use %s or %s, or set command under [agents.NAME]", strings.Join(vendorNames(), ", "), script)
 	}
 	return a, nil
 }
@@ -65,8 +46,10 @@ func (a *Agent) FetchesTips(host string) bool { return a.vendor != nil && host =
 
 // Turn is one start of an agent.
 type Turn struct {
-	State       string // the state folder on the host; it serves one turn at a time
-	Dir         string // where the agent starts, inside
+	State       string   // the state folder on the host; it serves one turn at a time
+	Dir         string   // where the agent starts, inside
+	Project     string   // Dir on the host
+	Args        []string // for the CLI, after those of the config
 	Prompt      string
 	Model       string
 	Resume      string // the conversation to continue
@@ -96,27 +79,30 @@ func (a *Agent) Prepare(t Turn) (Command, error) {
 		return Command{}, err
 	}
 	c := Command{Argv: program.argv, Env: []string{"SYLPH_PROMPT_FILE=" + promptPath}}
-	stdin := t.Prompt
+	stdin, own := t.Prompt, slices.Concat(a.config.Args, t.Args)
 	switch {
 	case a.vendor != nil:
-		options, env := a.vendor.connect(t, a.Subscription())
+		options, rest, env, err := a.connect(t, own)
+		if err != nil {
+			return Command{}, err
+		}
 		c.Env = append(c.Env, env...)
 		if t.Model != "" {
 			options = append(options, "--model="+t.Model)
 		}
-		c.Argv = append(c.Argv, a.vendor.arguments(t, append(options, a.config.Args...))...)
+		c.Argv = append(c.Argv, a.vendor.arguments(t, append(options, rest...))...)
 		if t.Interactive && t.Prompt != "" {
 			c.Argv = append(c.Argv, "--", "Your task is in "+promptPath+". Read it and carry it out.")
 		}
-	case a.Name == "shell":
+	case IsScript(a.Name):
 		// As a file, the script cannot be eaten by a command that reads stdin.
 		stdin = ""
-		c.Argv = append(c.Argv, a.config.Args...)
+		c.Argv = append(c.Argv, own...)
 		if t.Prompt != "" || !t.Interactive {
 			c.Argv = append(c.Argv, promptPath)
 		}
 	default:
-		c.Argv = append(c.Argv, a.config.Args...)
+		c.Argv = append(c.Argv, own...)
 		c.Env = append(c.Env, "SYLPH_MODEL="+t.Model, "SYLPH_AGENT_STATE="+statePath)
 	}
 	if !t.Interactive {
@@ -129,8 +115,42 @@ func (a *Agent) Prepare(t Turn) (Command, error) {
 // own, and only the options added that lead it to its state and its API.
 func (a *Agent) Direct(t Turn, args []string) (Command, error) {
 	program, err := a.program()
-	options, env := a.vendor.connect(t, a.Subscription())
-	return Command{Argv: slices.Concat(program.argv, options, a.config.Args, args), Env: env}, err
+	if err != nil {
+		return Command{}, err
+	}
+	options, rest, env, err := a.connect(t, slices.Concat(a.config.Args, args))
+	return Command{Argv: slices.Concat(program.argv, options, rest), Env: env}, err
+}
+
+func (a *Agent) connect(t Turn, own []string) (options, rest, env []string, err error) {
+	options, rest, env, err = a.vendor.connect(a, t, own)
+	return options, rest, append(env, a.vendor.folderEnv+"="+statePath), err
+}
+
+// takeOption removes each use of an option from args, and returns its values.
+func takeOption(args []string, long, short string) (values, rest []string) {
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
+		case arg == "--":
+			return values, append(rest, args[i:]...)
+		case (arg == long || short != "" && arg == short) && i+1 < len(args):
+			i++
+			values = append(values, args[i])
+		case strings.HasPrefix(arg, long+"="):
+			values = append(values, arg[len(long)+1:])
+		case short != "" && strings.HasPrefix(arg, short) && arg != short:
+			values = append(values, strings.TrimPrefix(arg[len(short):], "="))
+		default:
+			rest = append(rest, arg)
+		}
+	}
+	return values, rest
+}
+
+// offGateway refuses what would send the agent's requests elsewhere, unmetered.
+func (a *Agent) offGateway(what string) error {
+	return text.Hint(fmt.Errorf("%s would take %s off the gateway, which holds its key and meters its cost", text.Line(what, shownWidth), a.Name),
+		"for another provider, set base-url and credential-env under [agents.%s]", a.Name)
 }
 
 // Seed readies the state folder for a turn. Prepare includes it.
@@ -140,7 +160,8 @@ func (a *Agent) Seed(t Turn) error {
 		return err
 	}
 	defer state.Close()
-	if a.vendor != nil && a.vendor.seed != nil && t.Interactive {
+	err = a.readSetup(append([]string{t.Project}, a.settings.Session.Repos...)...).install(state)
+	if err == nil && a.vendor != nil && a.vendor.seed != nil && t.Interactive {
 		err = a.vendor.seed(state, t)
 	}
 	// A resumed conversation may still refer to the last prompt's file.

@@ -83,20 +83,20 @@ func TestNewestConversation(t *testing.T) {
 }
 
 func TestOneCredentialNeverStandsInForAnother(t *testing.T) {
-	for _, name := range []string{"CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"} {
+	for _, name := range []string{"CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"} {
 		t.Setenv(name, "")
 	}
-	if _, err := find(t, "claude", config.Agent{}).Model(); !errors.Is(err, ErrNoCredential) {
+	if _, err := find(t, "claude", config.Agent{}).ModelFor(""); !errors.Is(err, ErrNoCredential) {
 		t.Errorf("with no key: %v", err)
 	}
 	t.Setenv("ANTHROPIC_API_KEY", "made-up")
 	file := filepath.Join(t.TempDir(), "token")
 	a := find(t, "claude", config.Agent{Command: []string{"cat"}, CredentialFile: file, BaseURL: "https://h.example/v1/"})
-	if _, err := a.Model(); err == nil || errors.Is(err, ErrNoCredential) {
+	if _, err := a.ModelFor(""); err == nil || errors.Is(err, ErrNoCredential) {
 		t.Errorf("with the configured file missing: %v", err)
 	}
 	put(t, file, "\ufeffsk-ant-oat01-made-up\r\n")
-	model, err := a.Model()
+	model, err := a.ModelFor("")
 	assert.NoError(t, err)
 	c, err := a.Prepare(Turn{State: t.TempDir(), API: model})
 	assert.NoError(t, err)
@@ -128,7 +128,9 @@ func TestMountsShowTheInstallationAndNoMore(t *testing.T) {
 		assert.NoError(t, err)
 		var got []string
 		for _, mount := range mounts {
-			got = append(got, mount.Source)
+			if mount.Rule == programRule {
+				got = append(got, mount.Source)
+			}
 		}
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%s in %q: got %q", c.name, c.rootfs, got)

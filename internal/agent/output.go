@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"sylph-sbx/internal/gateway"
 	"sylph-sbx/internal/text"
 )
 
@@ -26,6 +27,7 @@ type event struct {
 	message      string // the agent's latest words
 	problem      string // why the turn failed
 	unauthorized bool   // the problem is a 401
+	trouble      gateway.Trouble
 	succeeded    bool
 	shown        string
 }
@@ -36,8 +38,9 @@ type Result struct {
 	Message      string // the final message; without a vendor's events, the end of stdout
 	Failed       bool   // whatever its exit status
 	Problem      string
-	Unauthorized bool // it failed on a 401, if its events say so in a field
-	Cut          bool // Message lacks its start
+	Unauthorized bool            // it failed on a 401, if its events say so in a field
+	Trouble      gateway.Trouble // what its own words tell; the gateway knows better
+	Cut          bool            // Message lacks its start
 }
 
 // Output takes an agent's stdout and keeps the Result. Writes never fail.
@@ -68,7 +71,7 @@ func (a *Agent) NewOutput(onConversation func(id string)) *Output {
 		}
 		if e.problem != "" || e.succeeded {
 			o.result.Failed, o.result.Problem = !e.succeeded, text.Line(e.problem, shownWidth)
-			o.result.Unauthorized = e.unauthorized
+			o.result.Unauthorized, o.result.Trouble = e.unauthorized, e.trouble
 		}
 		return nil
 	}}

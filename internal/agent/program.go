@@ -24,11 +24,14 @@ type program struct {
 	mounts []overlay.Mount
 }
 
-// Mounts shows the host's copy of the agent's CLI and of its runtime, unless
-// the job's image has the CLI.
+// Mounts shows the user's set-up, and the host's copy of the agent's CLI and of
+// its runtime, unless the job's image has the CLI.
 func (a *Agent) Mounts() ([]overlay.Mount, error) {
 	p, err := a.program()
-	return p.mounts, err
+	if a.vendor != nil {
+		p.mounts = append(p.mounts, overlay.Mount{Phase: overlay.Masks, Kind: overlay.Hide, Source: a.hostLogin(), Rule: "your login"})
+	}
+	return append(p.mounts, a.setup().mounts...), err
 }
 
 func (a *Agent) program() (program, error) {
@@ -36,7 +39,7 @@ func (a *Agent) program() (program, error) {
 	image := imageOf(a.settings)
 	switch {
 	case len(argv) > 0:
-	case a.Name != "shell":
+	case !IsScript(a.Name):
 		argv = []string{a.Name}
 	case image == nil && onPath("bash"), image.has("bash"):
 		return program{argv: []string{"bash"}}, nil

@@ -92,7 +92,7 @@ func checkCommand(flags, argv []string) ([]string, error) {
 	if agent.IsProgram(argv[0]) {
 		return secretVariables(argv[0], settings)
 	}
-	return secretVariables("shell", settings)
+	return passedVariables(settings), nil
 }
 
 func checkSession(word string, args, words []string) ([]string, error) {
@@ -163,6 +163,10 @@ func secretVariables(agentName string, settings *config.Settings) (needs []strin
 	if key := a.Key(); key.File == "" && key.Env != "" {
 		needs = append(needs, key.Env)
 	}
+	return append(needs, passedVariables(settings)...), nil
+}
+
+func passedVariables(settings *config.Settings) (needs []string) {
 	if settings.SSH || slices.ContainsFunc(settings.Session.Repos, workspace.UsesSSH) {
 		needs = append(needs, "SSH_AUTH_SOCK")
 	}
@@ -171,5 +175,5 @@ func secretVariables(agentName string, settings *config.Settings) (needs []strin
 			needs = append(needs, variable.Name)
 		}
 	}
-	return needs, nil
+	return needs
 }

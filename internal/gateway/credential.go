@@ -109,7 +109,7 @@ func (g *Gateway) relayCredential(w http.ResponseWriter, r *http.Request, c *gra
 		return
 	}
 	secrets := c.authorize(r.Header, login, fromGit)
-	g.relaySecret(w, r, c.service, target, secrets, func(reply *http.Response) {
+	g.relaySecret(w, r, c.service, secrets, trip{target: target, inspect: func(reply *http.Response) error {
 		if next, err := reply.Location(); err == nil {
 			reply.Header.Set("Location", g.localize(c, next))
 		}
@@ -118,7 +118,8 @@ func (g *Gateway) relayCredential(w http.ResponseWriter, r *http.Request, c *gra
 			reply.StatusCode, reply.Header = http.StatusForbidden, http.Header{"Content-Type": {"text/plain"}}
 			setPage(reply, fmt.Sprintf(signature+"%s rejected credential %s; renew it on the host\n", c.at.host, c.Name))
 		}
-	})
+		return nil
+	}})
 }
 
 // localize keeps a client that is redirected within the service at the

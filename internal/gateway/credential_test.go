@@ -3,6 +3,7 @@ package gateway
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,7 +23,14 @@ func forge(t *testing.T, c config.Credential, handler http.HandlerFunc) (w *worl
 }
 
 func showRequest(w http.ResponseWriter, r *http.Request) {
-	fmt.Fprint(w, r.Host, r.RequestURI, " ", r.Header.Get("Authorization"), r.Header.Get("Private-Token"))
+	fmt.Fprint(w, r.Host, r.RequestURI, " ", backwards(r.Header.Get("Authorization")+r.Header.Get("Private-Token")))
+}
+
+// backwards gets a secret past the redactor, for a test to see.
+func backwards(s string) string {
+	letters := []byte(s)
+	slices.Reverse(letters)
+	return string(letters)
 }
 
 func TestCredentialForms(t *testing.T) {
@@ -48,7 +56,7 @@ func TestCredentialForms(t *testing.T) {
 			{"Authorization", "Basic " + basicAuth("any", placeholder)},
 			{"Private-Token", placeholder, "Connection", "Authorization, Private-Token"},
 		} {
-			assert.Equal(t, c.file, page(send("GET", local+"/a%2Fb?q=1", "", header...)), "example.org/api/a%2Fb?q=1 "+c.want)
+			assert.Equal(t, c.file, page(send("GET", local+"/a%2Fb?q=1", "", header...)), "example.org/api/a%2Fb?q=1 "+backwards(c.want))
 		}
 	}
 }
@@ -56,7 +64,7 @@ func TestCredentialForms(t *testing.T) {
 func TestCredentialRotates(t *testing.T) {
 	file := secretFile(t, "old")
 	_, local, placeholder := forge(t, config.Credential{URL: "http://example.org", File: file}, showRequest)
-	for content, want := range map[string]string{"one": "Bearer one", "two": "Bearer two", "": "is empty"} {
+	for content, want := range map[string]string{"one": backwards("Bearer one"), "two": backwards("Bearer two"), "": "is empty"} {
 		rewrite(t, file, content)
 		assert.Contains(t, page(send("GET", local, "", "X-Token", placeholder)), want)
 	}
@@ -73,7 +81,7 @@ func TestCredentialStaysWithinItsPrefix(t *testing.T) {
 	assert.Equal(t, "no placeholder", send("GET", local, "").StatusCode, 401)
 	assert.Equal(t, "another job's", send("GET", local, "", "X-Token", NewPlaceholder()).StatusCode, 401)
 	assert.Equal(t, "dialled", w.seen(&w.dialled), "")
-	assert.Contains(t, page(send("GET", local+"/compare/a..b", "", "X-Token", placeholder)), testSecret)
+	assert.Contains(t, page(send("GET", local+"/compare/a..b", "", "X-Token", placeholder)), backwards(testSecret))
 }
 
 func TestCredentialFollowsNoRedirect(t *testing.T) {
@@ -100,7 +108,7 @@ func TestErrorPagesHoldNoSecret(t *testing.T) {
 		http.Error(w, "bad "+r.Header.Get("Authorization")+" "+password, http.StatusUnauthorized)
 	})
 	reply := send("GET", local, "", "X-Token", placeholder)
-	assert.Equal(t, "reply", fmt.Sprint(reply.StatusCode, " ", reply.Header.Get("X-Seen"), " ", page(reply)), "401 [redacted] bad Basic [redacted] [redacted]\n")
+	assert.Equal(t, "reply", fmt.Sprint(reply.StatusCode, " ", reply.Header.Get("X-Seen"), " ", page(reply)), "401 **************** bad Basic **************************** ****************\n")
 	assert.Contains(t, page(send("GET", local, "", gitHeader, placeholder)), "example.org rejected credential my-forge")
 }
 
@@ -114,6 +122,7 @@ func TestBadCredentials(t *testing.T) {
 		{"example.org", "tok", "credentials.forge.url: it is not a URL"},
 		{"ssh://example.org", "tok", "not http or https"},
 		{"https://ann:" + testSecret + "@example.org", "tok", "no user, password"},
+		{"https://example.org", `{"token":"` + testSecret + `"}`, "holds JSON"},
 		{"https://example.org", "TOKEN = " + testSecret, "more than one word"},
 		{"https://example.org", "https://ann:" + testSecret + "@other.test", "has no line for https://example.org"},
 		{"https://example.org", strings.Repeat("x", maxSecretFile+1), "limit of 64 KiB"},

@@ -16,10 +16,12 @@ import (
 
 const (
 	maxConnections   = 1024
+	maxHeld          = 64 << 20 // bytes of all the messages that are read whole; the rest streams
 	maxHeaderBytes   = 64 << 10
 	handshakeTimeout = 30 * time.Second // to send a request's head
 	replyTimeout     = 15 * time.Minute // for a reply's head; a model thinks long
 	keepAliveTimeout = 2 * time.Minute  // between two requests on a connection
+	pingAfter        = 10 * time.Second // of silence on HTTP/2; as long again for the answer
 	tunnelIdleLimit  = time.Hour
 )
 
@@ -53,15 +55,18 @@ type Gateway struct {
 	transport   *http.Transport
 	connections *semaphore.Weighted
 	splices     *semaphore.Weighted
+	signers     *semaphore.Weighted
+	held        *semaphore.Weighted
 	callbacks   sync.Mutex
 
 	opening   sync.Mutex // guards these two, once Start has returned
 	listeners []net.Listener
 	inward    []uint16 // the host's ports that the job has
 
-	mu     sync.Mutex
-	rules  []rule
-	report Report
+	mu      sync.Mutex
+	rules   []rule
+	report  Report
+	trouble Trouble
 }
 
 // Start opens what the policy asks for, which may be nothing.
@@ -81,6 +86,7 @@ func newGateway(policy Policy, options Options, out outside) (g *Gateway, err er
 	g = &Gateway{
 		policy: policy, options: options, outside: out, idleLimit: tunnelIdleLimit,
 		connections: semaphore.NewWeighted(maxConnections), splices: semaphore.NewWeighted(maxSplices),
+		held: semaphore.NewWeighted(maxHeld), signers: semaphore.NewWeighted(maxAgentClients),
 	}
 	if g.rules, err = parseEntries(policy.Hosts); err != nil {
 		return nil, err
@@ -89,11 +95,11 @@ func newGateway(policy Policy, options Options, out outside) (g *Gateway, err er
 		return nil, err
 	}
 	if options.Model != nil {
-		if g.model, err = newModelAPI(*options.Model); err != nil {
+		if g.model, err = g.newModelAPI(options.Model); err != nil {
 			return nil, err
 		}
 	}
-	g.transport = g.newTransport()
+	g.transport = g.newTransport(nil)
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	return g, nil
 }
@@ -178,6 +184,7 @@ func (g *Gateway) Close() {
 	g.opening.Unlock()
 	if g.model != nil {
 		g.model.drain(g.cancel)
+		g.model.transport.CloseIdleConnections()
 	}
 	g.cancel()
 	g.transport.CloseIdleConnections()

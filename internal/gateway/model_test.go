@@ -2,12 +2,15 @@ package gateway
 
 import (
 	"bufio"
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/meter"
@@ -47,11 +50,11 @@ func (a account) ask() *http.Response {
 
 func TestModelKeyGoesToListedEndpointsOnly(t *testing.T) {
 	a := startAccount(t, 1, func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprintf(w, "%s|%s|%s|%s", r.RequestURI, r.Header.Get("X-Api-Key"), r.Header.Get("Authorization"), r.Header.Get("Accept-Encoding"))
+		fmt.Fprintf(w, "%s|%s|%s|%s", r.RequestURI, backwards(r.Header.Get("X-Api-Key")), backwards(r.Header.Get("Authorization")), r.Header.Get("Accept-Encoding"))
 	})
 	count := a.ModelURL() + "/v1/count"
-	assert.Equal(t, "key", page(send("POST", count+"?beta=true", "", "X-Api-Key", "stand-in")), "/base/v1/count?beta=true|"+testSecret+"||")
-	assert.Equal(t, "bearer", page(send("POST", count, "", "Authorization", "Bearer stand-in", "X-Api-Key", "own")), "/base/v1/count||Bearer "+testSecret+"|")
+	assert.Equal(t, "key", page(send("POST", count+"?beta=true", "", "X-Api-Key", "stand-in")), "/base/v1/count?beta=true|"+backwards(testSecret)+"||")
+	assert.Equal(t, "bearer", page(send("POST", count, "", "Authorization", "Bearer stand-in", "X-Api-Key", "own")), "/base/v1/count||"+backwards("Bearer "+testSecret)+"|")
 	assert.Equal(t, "wrong placeholder", send("POST", count, "", "X-Api-Key", "other").StatusCode, 401)
 	assert.Equal(t, "wrong method", send("GET", count, "", "X-Api-Key", "stand-in").StatusCode, 404)
 	for _, path := range []string{"/v1/files", "/v1/count/", "/v1/count/../files", "/v1/messages/batches"} {
@@ -143,4 +146,84 @@ func TestUnauthorizedIsReportedAndEndsRetries(t *testing.T) {
 	rewrite(t, a.model.Key.File, "")
 	assert.Equal(t, "no key", a.ask().StatusCode, 401)
 	assert.Contains(t, (<-a.unauthorized).Error(), "is empty")
+}
+
+func TestTroubleIsToldAndFree(t *testing.T) {
+	type reply struct {
+		status       int
+		header, body string
+	}
+	next, inAnHour := make(chan reply, 1), fmt.Sprint(time.Now().Add(time.Hour).Unix())
+	a := startAccount(t, 99, func(w http.ResponseWriter, _ *http.Request) {
+		r := <-next
+		if r.status == 0 {
+			panic(http.ErrAbortHandler)
+		}
+		for name, value := range assert.Must(url.ParseQuery(r.header)) {
+			w.Header().Set(name, value[0])
+		}
+		w.WriteHeader(r.status)
+		fmt.Fprint(w, r.body)
+	})
+	const reset = "Anthropic-Ratelimit-Unified-Reset="
+	for r, want := range map[reply]string{
+		{}:                            "outage 0s",
+		{529, "", "<html>"}:           "outage 0s",
+		{503, reset + inAnHour, ""}:   "outage 0s",
+		{429, "Retry-After=600", ""}:  "rate-limit 10m0s",
+		{429, "Retry-After=1e99", ""}: "rate-limit 0s",
+		{429, reset + inAnHour, ""}:   "usage-limit 1h0m0s",
+		{429, reset + inAnHour + "&Anthropic-Ratelimit-Unified-Status=allowed", ""}:            "rate-limit 0s",
+		{429, "", `{"error":{"type":"usage_limit_reached","resets_at":` + inAnHour + `}}`}:     "usage-limit 1h0m0s",
+		{200, "", `data: {"type":"error","error":{"type":"overloaded_error"}}` + "\n\n"}:       "outage 0s",
+		{400, "", `{"error":{"type":"invalid_request_error","message":"rate_limit timeout"}}`}: " 0s",
+		{403, "", `{"error":{"type":"permission_error"}}`}:                                     " 0s",
+	} {
+		next <- r
+		page(a.ask())
+		trouble := a.TakeTrouble()
+		assert.Equal(t, fmt.Sprint(r), fmt.Sprint(trouble.Kind, " ", max(0, time.Until(trouble.Until)).Round(10*time.Minute)), want)
+	}
+	assert.Equal(t, "callbacks", len(a.charges)+len(a.unauthorized), 0)
+	for _, r := range []reply{{status: 500}, {200, "", firstEvent + lastEvents}} {
+		next <- r
+		page(a.ask())
+	}
+	assert.Equal(t, "after a success", a.TakeTrouble(), Trouble{})
+}
+
+func TestALoginWaitsForItsRenewal(t *testing.T) {
+	a := startAccount(t, 99, func(w http.ResponseWriter, r *http.Request) {
+		switch r.Header.Get("Authorization") {
+		case "Bearer good":
+		case "Bearer revoked":
+			http.Error(w, `{"error":{"message":"OAuth token has been revoked."}}`, http.StatusForbidden)
+		default:
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	})
+	a.model.ParseLogin = func(content []byte) (token Token, err error) {
+		token.Login, err = true, json.Unmarshal(content, &token)
+		return token, err
+	}
+	for _, stale := range []string{`{"Secret":"old"}`, `{"Secret":"good","Expires":"2020-01-01T00:00:00Z"}`} {
+		rewrite(t, a.model.Key.File, stale)
+		assert.Equal(t, stale, fmt.Sprint(a.ask().StatusCode, " ", a.TakeTrouble().Kind, " ", a.model.Renewed()), "401 login-expired false")
+	}
+	rewrite(t, a.model.Key.File, `{"Secret":"good"}`)
+	assert.Equal(t, "renewed", fmt.Sprint(a.model.Renewed(), a.ask().StatusCode, len(a.unauthorized)), "true 200 0")
+	rewrite(t, a.model.Key.File, `{"Secret":"revoked"}`)
+	assert.Equal(t, "revoked", fmt.Sprint(a.ask().StatusCode, len(a.unauthorized)), "403 1")
+}
+
+func TestLargeRequestsWaitForRoom(t *testing.T) {
+	a := startAccount(t, 1, func(http.ResponseWriter, *http.Request) {})
+	_, release, err := a.readWhole(strings.NewReader("{}"), -1, maxHeld)
+	assert.NoError(t, err)
+	assert.Equal(t, "room beside it", a.held.TryAcquire(maxHeld-1), false)
+	release()
+	conn := dial(t, a.Gateway)
+	fmt.Fprintf(conn, "POST /v1/messages HTTP/1.1\r\nHost: x\r\nX-Api-Key: stand-in\r\nContent-Length: %d\r\n\r\n", maxHeld+1)
+	assert.Contains(t, assert.Must(bufio.NewReader(conn).ReadString('\n')), "413")
+	assert.Equal(t, "room afterwards", a.held.TryAcquire(maxHeld), true)
 }

@@ -7,7 +7,6 @@ package gateway
 
 import (
 	"sylph-sbx/internal/config"
-	"sylph-sbx/internal/meter"
 )
 
 // Policy says what a job may reach. It holds no secret, only where one lies.
@@ -40,30 +39,4 @@ func (p Policy) Check() error {
 type Credential struct {
 	Name string
 	config.Credential
-}
-
-// Model is an agent's API. It works in every network mode, and its host needs
-// no place on the allowlist. The callbacks may be nil; no two run at once.
-type Model struct {
-	Upstream  string     // the base URL; a request's path is appended to it
-	Endpoints []Endpoint // the key goes to these alone
-	Key       Key
-	// Placeholder is what the job holds for a key: see NewPlaceholder. The key
-	// takes its place in the header that carried it, x-api-key or Authorization.
-	Placeholder string
-	Prices      map[string]config.Price // over the built-in table
-
-	// WithinBudget is asked before each metered request. False refuses it with 402.
-	WithinBudget func() bool
-	// Charged gets each metered reply's cost before the job sees the reply's end.
-	Charged func(meter.Charge)
-	// Unauthorized is called when the API answers 401, or the key cannot be read.
-	Unauthorized func(error)
-}
-
-// Endpoint is one kind of request to a Model.
-type Endpoint struct {
-	Method string
-	Path   string       // exact, without the query
-	Meter  meter.Format // empty: the request is free
 }

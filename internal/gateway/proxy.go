@@ -1,7 +1,10 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -96,7 +99,7 @@ func (g *Gateway) servePlain(w http.ResponseWriter, r *http.Request) {
 		answerFailure(w, d, err)
 		return
 	}
-	g.relay(w, r, way, *r.URL, nil)
+	g.relay(w, r, trip{way: way, target: *r.URL})
 }
 
 func destinationOf(u *url.URL) (destination, error) {
@@ -112,7 +115,7 @@ func routeOf(ctx context.Context) route { return ctx.Value(routeKey{}).(route) }
 
 // newTransport returns a client that takes the route in a request's context.
 // It follows no redirect.
-func (g *Gateway) newTransport() *http.Transport {
+func (g *Gateway) newTransport(authorities *x509.CertPool) *http.Transport {
 	return &http.Transport{
 		Proxy: func(r *http.Request) (*url.URL, error) { return withoutTLS(routeOf(r.Context()).proxy), nil },
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -121,6 +124,12 @@ func (g *Gateway) newTransport() *http.Transport {
 				return g.dialDirect(ctx, way)
 			}
 			return g.dialProxy(ctx, way.proxy)
+		},
+		TLSClientConfig: &tls.Config{RootCAs: authorities},
+		// Without pings, a connection that died with the Wi-Fi gets every later request.
+		HTTP2: &http.HTTP2Config{
+			SendPingTimeout: pingAfter, PingTimeout: pingAfter,
+			MaxReceiveBufferPerStream: 2 << 20, MaxReceiveBufferPerConnection: 16 << 20,
 		},
 		DisableCompression:     true,
 		ForceAttemptHTTP2:      true,
@@ -133,8 +142,17 @@ func (g *Gateway) newTransport() *http.Transport {
 	}
 }
 
-// relay sends r to target and streams the reply back, after inspect if set.
-func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, way route, target url.URL, inspect func(*http.Response) error) {
+// trip is where one request goes, and who looks at its reply.
+type trip struct {
+	way       route
+	target    url.URL
+	transport *http.Transport            // nil for the gateway's own
+	inspect   func(*http.Response) error // may be nil
+}
+
+// relay sends r on and streams the reply back.
+func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, x trip) {
+	way, target := x.way, x.target
 	// The next hop sees the name that was judged, not the job's spelling of it.
 	if target.Port() != "" {
 		target.Host = way.String()
@@ -142,17 +160,17 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, way route, targe
 		target.Host = way.String()[:strings.LastIndexByte(way.String(), ':')]
 	}
 	proxy := httputil.ReverseProxy{
-		Transport:     g.transport,
+		Transport:     cmp.Or(x.transport, g.transport),
 		FlushInterval: -1,
 		ErrorLog:      silent(),
 		Rewrite:       func(p *httputil.ProxyRequest) { p.Out.URL, p.Out.Host = &target, "" },
 		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { answerFailure(w, way.destination, err) },
 		ModifyResponse: func(reply *http.Response) error {
 			g.reach(way.destination)
-			if inspect == nil {
+			if x.inspect == nil {
 				return nil
 			}
-			return inspect(reply)
+			return x.inspect(reply)
 		},
 	}
 	// A server may answer while the request's body still flows. HTTP/1 always can.

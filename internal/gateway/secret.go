@@ -22,14 +22,19 @@ type Key struct{ File, Env string }
 
 // Read returns the secret as it is now.
 func (k Key) Read() (config.Secret, error) {
-	if k.File == "" {
-		return parseToken("$"+k.Env, os.Getenv(k.Env))
-	}
-	content, err := readSecretFile(k.File)
+	origin, content, err := k.content()
 	if err != nil {
 		return "", err
 	}
-	return parseToken(k.File, content)
+	return parseToken(origin, content)
+}
+
+func (k Key) content() (origin, content string, err error) {
+	if k.File == "" {
+		return "$" + k.Env, os.Getenv(k.Env), nil
+	}
+	content, err = readSecretFile(k.File)
+	return k.File, content, err
 }
 
 func readSecretFile(path string) (string, error) {
@@ -43,6 +48,9 @@ func parseToken(origin, content string) (config.Secret, error) {
 	token := strings.TrimSpace(content)
 	if token == "" {
 		return "", fmt.Errorf("%s is empty; put the token there", text.Path(origin))
+	}
+	if strings.ContainsAny(token[:1], `{["`) && strings.Contains(token, `"`) {
+		return "", fmt.Errorf("%s holds JSON, which would be sent whole; leave only the token there", text.Path(origin))
 	}
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return "", fmt.Errorf("%s holds more than one word of ASCII; leave only the token there", text.Path(origin))

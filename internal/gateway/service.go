@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"compress/gzip"
 	"errors"
 	"io"
@@ -8,13 +9,12 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"sylph-sbx/internal/text"
 )
 
-const (
-	maxErrorPage = 1 << 20
-	// A shorter secret, such as "git", may be a part of any header by chance.
-	minRedacted = 8
-)
+// maxErrorPage is as much of a refusal as is read for its reason.
+const maxErrorPage = 16 << 10
 
 // service is an origin and path prefix that the user trusts with a secret.
 type service struct {
@@ -37,67 +37,83 @@ func parseService(address string) (service, error) {
 
 // relaySecret sends r, whose headers hold the secrets, to a service. The
 // service needs no place on the allowlist.
-func (g *Gateway) relaySecret(w http.ResponseWriter, r *http.Request, s service, target url.URL, secrets []string, inspect func(*http.Response)) {
-	way, err := g.find(r.Context(), s.base.Scheme, s.at, anyAddress)
-	if err != nil {
+func (g *Gateway) relaySecret(w http.ResponseWriter, r *http.Request, s service, secrets []string, x trip) {
+	var err error
+	if x.way, err = g.find(r.Context(), s.base.Scheme, s.at, anyAddress); err != nil {
 		answerFailure(w, s.at, err)
 		return
 	}
 	// Replies must stay readable here. The job must not get our header dropped as hop-by-hop.
 	r.Header.Del("Accept-Encoding")
 	r.Header.Del("Connection")
-	target.RawQuery = r.URL.RawQuery
-	g.relay(w, r, way, target, func(reply *http.Response) error {
-		if err := redact(reply, secrets); err != nil {
+	x.target.RawQuery = r.URL.RawQuery
+	inspect := x.inspect
+	x.inspect = func(reply *http.Response) error {
+		if err := decompress(reply); err != nil {
 			return err
 		}
-		inspect(reply)
-		return nil
-	})
+		return inspect(reply)
+	}
+	toJob := &redactor{ResponseWriter: w, secrets: spellingsOf(secrets...)}
+	g.relay(toJob, r, x)
+	toJob.finish()
 }
 
-// redact takes the secrets out of a reply's headers, and out of the page of an
-// error or a redirect, since some servers quote the request there.
-func redact(reply *http.Response, secrets []string) error {
-	var pairs []string
-	for _, secret := range secrets {
-		if len(secret) >= minRedacted {
-			pairs = append(pairs, secret, "[redacted]", url.QueryEscape(secret), "[redacted]")
-		}
-	}
-	replacer := strings.NewReplacer(pairs...)
-	for _, values := range reply.Header {
-		for i := range values {
-			values[i] = replacer.Replace(values[i])
-		}
-	}
-	if reply.StatusCode < http.StatusMultipleChoices || reply.ContentLength == 0 || reply.Body == http.NoBody {
+// decompress is for a server that compresses unasked: a secret would pass unseen.
+func decompress(reply *http.Response) error {
+	encoding := strings.ToLower(strings.Join(reply.Header.Values("Content-Encoding"), ","))
+	if encoding == "" || encoding == "identity" || reply.ContentLength == 0 || reply.Request.Method == http.MethodHead {
 		return nil
 	}
-	page, err := readPage(reply)
+	if encoding != "gzip" {
+		return errors.New("it compresses its reply unasked, and not with gzip, so it cannot be checked for the secret")
+	}
+	plain, err := gzip.NewReader(reply.Body)
 	if err != nil {
 		return err
 	}
-	setPage(reply, replacer.Replace(string(page)))
+	reply.Body, reply.ContentLength = body{plain, reply.Body}, -1
+	reply.Header.Del("Content-Encoding")
+	reply.Header.Del("Content-Length")
 	return nil
 }
 
-func readPage(reply *http.Response) (page []byte, err error) {
-	var body io.Reader = reply.Body
-	if reply.Header.Get("Content-Encoding") == "gzip" {
-		if body, err = gzip.NewReader(body); err != nil {
-			return nil, err
-		}
-	}
-	if page, err = io.ReadAll(io.LimitReader(body, maxErrorPage+1)); len(page) > maxErrorPage {
-		return []byte(signature + "the server's error page is over 1 MiB\n"), nil
-	}
-	return page, err
+// body is another's body, read through something else.
+type body struct {
+	io.Reader
+	io.Closer
+}
+
+// peek returns the start of a reply's body, and leaves it to be read.
+func peek(reply *http.Response) []byte {
+	start, _ := io.ReadAll(io.LimitReader(reply.Body, maxErrorPage)) // the next reader gets the error again
+	reply.Body = body{io.MultiReader(bytes.NewReader(start), reply.Body), reply.Body}
+	return start
 }
 
 func setPage(reply *http.Response, page string) {
 	reply.Body.Close()
 	reply.Body, reply.ContentLength = io.NopCloser(strings.NewReader(page)), int64(len(page))
 	reply.Header.Set("Content-Length", strconv.Itoa(len(page)))
-	reply.Header.Del("Content-Encoding")
+}
+
+// readWhole reads a body of up to limit bytes, once that fits under maxHeld. Its
+// length is negative if unknown.
+func (g *Gateway) readWhole(source io.Reader, length, limit int64) (data []byte, release func(), err error) {
+	tooLong := errors.New("was cut off, or is over " + text.Bytes(limit))
+	room := length
+	if length < 0 {
+		room = limit
+	}
+	if room > limit || g.held.Acquire(g.ctx, room) != nil {
+		return nil, nil, tooLong
+	}
+	whole := bytes.NewBuffer(make([]byte, 0, max(0, length)+bytes.MinRead))
+	n, err := whole.ReadFrom(io.LimitReader(source, room+1))
+	if err != nil || n > room {
+		g.held.Release(room)
+		return nil, nil, tooLong
+	}
+	g.held.Release(room - n)
+	return whole.Bytes(), func() { g.held.Release(n) }, nil
 }

@@ -14,6 +14,7 @@ const agentSocket = "/run/sylph-sbx/ssh-agent"
 // The agent protocol: a message is a 32-bit length, a type, and its fields.
 const (
 	maxAgentMessage = 256 << 10 // OpenSSH's own limit
+	maxAgentClients = 64        // further ones wait
 
 	agentFailure = "\x00\x00\x00\x01\x05"
 	agentList    = "\x0b"
@@ -25,6 +26,10 @@ const (
 
 // serveAgent passes on requests to list keys and to sign, and fails all others.
 func (g *Gateway) serveAgent(client net.Conn) {
+	if g.signers.Acquire(g.ctx, 1) != nil {
+		return
+	}
+	defer g.signers.Release(1)
 	agent, err := g.outside.dial(g.ctx, "unix", g.policy.SSHAgent)
 	if err != nil {
 		return

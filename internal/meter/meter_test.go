@@ -34,7 +34,8 @@ func meter(t testing.TB, table Table, format Format, model, reply string, chunk 
 	for rest := []byte(reply); len(rest) > 0; rest = rest[min(chunk, len(rest)):] {
 		_, _ = r.Write(rest[:min(chunk, len(rest))])
 	}
-	return r.Charge()
+	charge, _ := r.Charge()
+	return charge
 }
 
 func expect(t *testing.T, name string, got, want Charge) {
@@ -74,24 +75,26 @@ func TestReplies(t *testing.T) {
 
 func TestPrices(t *testing.T) {
 	table := NewTable()
-	table.Set("mine", Price{Input: 1, Output: 1000})
+	table.Set("mine", Price{1, 1000, 1, 1})
 	thousand := Tokens{1000, 1000, 1000, 1000}
 	for name, c := range map[string]struct {
 		usage    usage
 		usd      float64
 		estimate bool
 	}{
-		"dated":                  {usage{model: "claude-haiku-4-5-20251001", Tokens: thousand}, 0.00735, false},
-		"dated with dash":        {usage{model: "gpt-5-2025-08-07", Tokens: Tokens{Output: 1000}}, 0.01, false},
-		"from config":            {usage{model: "mine", Tokens: thousand}, 1.003, false},
-		"a later version":        {usage{model: "claude-haiku-4-5-1", Tokens: thousand}, 1.063, true},
-		"no name":                {usage{Tokens: thousand}, 1.063, true},
-		"a guessed rate":         {usage{model: "gpt-6.3-astra", Tokens: Tokens{Output: 1000}}, 0.04, true},
-		"as Claude Code reports": {usage{model: "claude-sonnet-5-6", Tokens: Tokens{2000, 100, 6000, 400}}, 0.0066, false},
-		"hour of cache":          {usage{model: "claude-opus-5-6", Tokens: Tokens{CacheWrite: 2000}, hourCacheWrite: 1000}, 0.013, false},
-		"long prompt":            {usage{model: "gpt-6-astra", Tokens: Tokens{Input: 300_000, Output: 1000}}, 6.075, false},
-		"fast":                   {usage{model: "claude-opus-5-6", Tokens: Tokens{Output: 1000}, premium: premium("fast")}, 0.04, true},
-		"searches":               {usage{model: "claude-opus-5-6", webSearches: 3}, 0.03, false},
+		"dated":                   {usage{pass: pass{model: "claude-haiku-4-5-20251001", Tokens: thousand}}, 0.00735, false},
+		"dated with dash":         {usage{pass: pass{model: "gpt-5-2025-08-07", Tokens: Tokens{Output: 1000}}}, 0.01, false},
+		"from config":             {usage{pass: pass{model: "mine", Tokens: thousand}}, 1.003, false},
+		"a later version":         {usage{pass: pass{model: "claude-haiku-4-5-1", Tokens: thousand}}, 1.063, true},
+		"another provider's name": {usage{pass: pass{model: "us.anthropic.claude-haiku-4-5-20251001-v1:0", Tokens: thousand}}, 0.00735, true},
+		"a router's name":         {usage{pass: pass{model: "anthropic/claude-haiku-4.5", Tokens: thousand}}, 0.00735, true},
+		"no name":                 {usage{pass: pass{Tokens: thousand}}, 1.063, true},
+		"a guessed rate":          {usage{pass: pass{model: "gpt-6.3-astra", Tokens: Tokens{Output: 1000}}}, 0.04, true},
+		"as Claude Code reports":  {usage{pass: pass{model: "claude-sonnet-5-6", Tokens: Tokens{2000, 100, 6000, 400}}}, 0.0066, false},
+		"hour of cache":           {usage{pass: pass{model: "claude-opus-5-6", Tokens: Tokens{CacheWrite: 2000}, hourCacheWrite: 1000}}, 0.013, false},
+		"long prompt":             {usage{pass: pass{model: "gpt-6-astra", Tokens: Tokens{Input: 300_000, Output: 1000}}}, 6.075, false},
+		"fast":                    {usage{pass: pass{model: "claude-opus-5-6", Tokens: Tokens{Output: 1000}}, tier: tierFactor("fast")}, 0.04, true},
+		"searches":                {usage{pass: pass{model: "claude-opus-5-6"}, webSearches: 3}, 0.03, false},
 	} {
 		c.usage.final = true
 		expect(t, name, table.charge(c.usage), Charge{c.usage.model, c.usage.Tokens, c.usd, c.estimate})
@@ -106,6 +109,27 @@ func TestReplyWithoutCountsIsEstimated(t *testing.T) {
 		got := meter(t, NewTable(), OpenAI, "gpt-5", reply, 100)
 		if !got.Estimate || got.Tokens.Input == 0 || got.Tokens.Output < 1000 || got.USD < 0.01 {
 			t.Errorf("%.20s: got %+v", reply, got)
+		}
+	}
+}
+
+func TestAdvisorsAndCompactionsAreCharged(t *testing.T) {
+	const reply = `{"type":"message","model":"claude-sonnet-5-6","usage":{"input_tokens":2000,"output_tokens":100,"iterations":[
+		{"type":"compaction","input_tokens":50000,"output_tokens":1000},{"type":"message","input_tokens":2000,"output_tokens":100},
+		{"type":"advisor_message","model":"claude-opus-5-6","input_tokens":100000,"output_tokens":2000}]}}`
+	want := Charge{Model: "claude-sonnet-5-6", Tokens: Tokens{Input: 152_000, Output: 3100}, USD: 0.11 + 0.005 + 0.44}
+	expect(t, "iterations", meter(t, NewTable(), Anthropic, "m", reply, 9), want)
+}
+
+func TestARefusalInAStreamIsFree(t *testing.T) {
+	for format, events := range map[Format][3]string{
+		OpenAI:    {`{"type":"response.created","response":{}}`, `{"type":"response.output_text.delta"}`, `{"type":"response.failed","response":{"usage":null}}`},
+		Anthropic: {`{"type":"message_start","message":{"usage":{"input_tokens":9}}}`, `{"type":"content_block_start"}`, `{"type":"error","error":{}}`},
+	} {
+		refused := meter(t, NewTable(), format, "m", "data: "+events[0]+"\n\ndata: "+events[2]+"\n\n", 5)
+		broken := meter(t, NewTable(), format, "m", "data: "+strings.Join(events[:], "\n\ndata: ")+"\n\n", 5)
+		if refused != (Charge{}) || broken.USD == 0 || !broken.Estimate {
+			t.Errorf("%s: refused %+v, broken off %+v", format, refused, broken)
 		}
 	}
 }

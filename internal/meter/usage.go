@@ -8,6 +8,7 @@ type Format string
 const (
 	Anthropic Format = "anthropic" // Messages
 	OpenAI    Format = "openai"    // Responses
+	Search    Format = "search"    // OpenAI's web search, which has a price for each call
 )
 
 // Tokens counts by price class. No token is in two classes.

@@ -133,7 +133,7 @@ func newStep(written writtenStep, defaults settings, vars *variables, base confi
 		if key == "repo" && step.Agent == "" {
 			step.Agent = defaultAgent(base, step.Flags)
 		}
-		isScript := key == "verify" || strings.HasPrefix(key, "on_") || key == "prompt" && step.Agent == "shell"
+		isScript := key == "verify" || strings.HasPrefix(key, "on_") || key == "prompt" && agent.IsScript(step.Agent)
 		expand := vars.inText
 		if isScript {
 			expand = vars.inScript
@@ -211,7 +211,7 @@ func (p *Plan) check(step *Step) error {
 		return errorAt(step.Line, "step %s has no prompt", step.Name)
 	case asked.Loop != 0:
 		return errorAt(step.Line, "step %s would never end: the config sets loop for it", step.Name)
-	case len(step.DependsOn) > 0 && step.Agent != "shell":
+	case len(step.DependsOn) > 0 && !agent.IsScript(step.Agent):
 		step.Afterword = whereMessagesAre(step.DependsOn)
 	}
 	return nil

@@ -34,7 +34,10 @@ func (p *planner) agent() error {
 	if err := p.agentModel(a, state.Source); err != nil {
 		return err
 	}
-	turn := agent.Turn{State: state.Source, Dir: p.projectDest, Interactive: true, API: p.Spec.Model, URL: gateway.ModelURLMark}
+	for _, line := range a.Notices(p.Spec.Model) {
+		p.notice("%s", line)
+	}
+	turn := agent.Turn{State: state.Source, Dir: p.projectDest, Project: p.project, Interactive: true, API: p.Spec.Model, URL: gateway.ModelURLMark}
 	command, err := a.Direct(turn, p.Argv[1:])
 	p.Spec.Argv = command.Argv
 	for _, variable := range command.Env {
@@ -46,7 +49,7 @@ func (p *planner) agent() error {
 }
 
 func (p *planner) agentModel(a *agent.Agent, state string) (err error) {
-	if p.Spec.Model, err = a.Model(); !errors.Is(err, agent.ErrNoCredential) {
+	if p.Spec.Model, err = a.ModelFor(state); !errors.Is(err, agent.ErrNoCredential) {
 		return err
 	}
 	if !a.LoggedIn(state) {
