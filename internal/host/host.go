@@ -37,6 +37,7 @@ type Machine interface {
 	ReadFile(path string) ([]byte, error)
 	// Usable reports whether this user may read, write or enter what path leads to.
 	Usable(path string) bool
+	HasACL(path string) bool
 	// Bwrap finds bubblewrap outside the untrusted folders. It trusts an earlier answer for the same file.
 	Bwrap(known Bwrap, untrusted ...string) (Bwrap, error)
 	// CanLayer reports whether an overlay on lower can keep its writes below data.
@@ -107,6 +108,11 @@ func (local) ReadFile(path string) ([]byte, error)  { return os.ReadFile(path) }
 
 func (local) Usable(path string) bool {
 	return slices.ContainsFunc([]uint32{unix.R_OK, unix.W_OK, unix.X_OK}, func(how uint32) bool { return unix.Access(path, how) == nil })
+}
+
+func (local) HasACL(path string) bool {
+	_, err := unix.Getxattr(path, "system.posix_acl_access", nil)
+	return err == nil
 }
 
 func (local) Bwrap(known Bwrap, untrusted ...string) (Bwrap, error) {

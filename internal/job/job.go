@@ -60,6 +60,9 @@ func Run(ctx context.Context, planned *plan.Plan, observer Observer, command Com
 	defer context.AfterFunc(ctx, func() { p.Stop(Stopped) })()
 	end := p.Wait()
 	j.failed = end.Cause == Exit && end.ExitCode != 0
+	if end.Cause == Exit {
+		j.inspect(planned.Inspections)
+	}
 	return j.Close().withEnd(end), nil
 }
 

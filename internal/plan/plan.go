@@ -4,6 +4,7 @@ package plan
 
 import (
 	"fmt"
+	"os"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/overlay"
@@ -12,10 +13,11 @@ import (
 
 // Plan is a job to start.
 type Plan struct {
-	Spec    Spec
-	Effects []Effect // what job.Start does to the host, in order
-	Notes   []Note   // to tell before the run
-	Audits  []Audit  // to run after it
+	Spec        Spec
+	Effects     []Effect // what job.Start does to the host, in order
+	Notes       []Note   // to tell before the run
+	Audits      []Audit  // to run after it
+	Inspections []Inspection
 }
 
 // Level says how much a note matters.
@@ -47,6 +49,10 @@ func Warningf(format string, args ...any) Note { return Note{Warning, fmt.Sprint
 
 // An Audit says what the user should know once the job's processes are gone.
 type Audit func(Outcome) []Note
+
+// An Inspection is an Audit of a job whose one command has exited, and whose
+// sandbox still stands. It reads the sandbox through root.
+type Inspection func(_ Outcome, root *os.Root) []Note
 
 // Outcome is what audits know of a job that has ended.
 type Outcome struct {

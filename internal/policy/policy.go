@@ -60,7 +60,7 @@ type step func(*planner) error
 // steps plan a job of each purpose. Mounts find their own order. For variables,
 // a later step wins.
 var steps = map[Purpose][]step{
-	Command: slices.Concat(usersSteps, []step{(*planner).agent}, lastSteps),
+	Command: slices.Concat(usersSteps, []step{(*planner).tellLosses, (*planner).agent}, lastSteps),
 	Session: slices.Concat(usersSteps, []step{(*planner).session}, lastSteps),
 	Helper: slices.Concat([]step{
 		(*planner).limits, (*planner).placeOwn, (*planner).baseEnvironment, (*planner).system, (*planner).privateFolders,

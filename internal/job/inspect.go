@@ -1,0 +1,32 @@
+package job
+
+import (
+	"fmt"
+	"os"
+	"slices"
+
+	"sylph-sbx/internal/plan"
+)
+
+// inspect runs the plan's inspections while the sandbox still stands. What they
+// find is told with the audits.
+func (j *Job) inspect(inspections []plan.Inspection) {
+	if len(inspections) == 0 {
+		return
+	}
+	top, err := j.sandbox.Open("/")
+	if err != nil {
+		return // it has been killed
+	}
+	defer top.Close()
+	root, err := os.OpenRoot(fmt.Sprintf("/proc/self/fd/%d", top.Fd()))
+	if err != nil {
+		j.observer.Note(plan.Warningf("cannot tell what the job left behind: %v", err))
+		return
+	}
+	defer root.Close()
+	for _, inspection := range inspections {
+		notes := inspection(plan.Outcome{View: j.config.View, Failed: j.failed}, root)
+		j.audits = append(slices.Clip(j.audits), func(plan.Outcome) []plan.Note { return notes })
+	}
+}

@@ -1,0 +1,203 @@
+package policy
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"sylph-sbx/internal/plan"
+	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
+)
+
+// maxNamed is how many paths or processes a line names.
+const maxNamed = 3
+
+// tellLosses has a command's end say what it wrote in vain, what it left running,
+// and which paths on its command line it could not see.
+func (p *planner) tellLosses() error {
+	p.Inspections = append(p.Inspections, func(outcome plan.Outcome, root *os.Root) []plan.Note {
+		a := aftermath{planner: p, Outcome: outcome, root: root}
+		return slices.Concat(a.hiddenInputs(), a.lostWrites(), a.foreignACL(), leftRunning(root))
+	})
+	return nil
+}
+
+// aftermath is a sandbox whose command has exited. Its files are the job's work,
+// so they are reached only through root.
+type aftermath struct {
+	*planner
+	plan.Outcome
+	root *os.Root
+}
+
+func (a aftermath) has(dest string) bool {
+	_, err := a.root.Lstat("." + dest)
+	return err == nil
+}
+
+// isWritten reports whether the job made dest, in a folder that ends with it.
+func (a aftermath) isWritten(dest string) bool {
+	return a.Outcome.View.At(dest).Kind == overlay.Tmpfs && a.has(dest) &&
+		!slices.ContainsFunc(a.Outcome.View.Mounts(), func(m overlay.Mount) bool { return overlay.Within(dest, m.Dest) })
+}
+
+// A mention is a word of the command line, read as a path.
+type mention struct {
+	inside, outside string
+	whole           bool // it is an argument or an option's value, and no part of a script
+}
+
+func (a aftermath) mentions() (found []mention) {
+	const maxWords = 1000
+	add := func(word string, whole bool) {
+		for _, home := range []string{"~/", "$HOME/"} {
+			if rest, ok := strings.CutPrefix(word, home); ok && !whole {
+				word = a.home + "/" + rest
+			}
+		}
+		if !strings.Contains(word, "/") && word != ".." || len(found) >= maxWords {
+			return
+		}
+		m := mention{filepath.Join(a.Spec.Dir, word), filepath.Join(a.Dir, word), whole}
+		if filepath.IsAbs(word) {
+			m.inside, m.outside = filepath.Clean(word), filepath.Clean(word)
+		}
+		found = append(found, m)
+	}
+	for _, arg := range a.Argv[1:] {
+		if _, value, assigns := strings.Cut(arg, "="); assigns {
+			add(value, true)
+		} else if len(arg) > 2 && arg[0] == '-' { // as in -I../include
+			add(arg[2:], true)
+		}
+		add(arg, true)
+		for word := range strings.FieldsFuncSeq(arg, func(r rune) bool { return strings.ContainsRune(" \t\n'\"<>|&;()=,:", r) }) {
+			if word != arg {
+				add(word, false)
+			}
+		}
+	}
+	return found
+}
+
+// lostWrites passes over what programs keep for themselves, which is in /tmp or
+// under a dot in the home, unless the command line names it.
+func (a aftermath) lostWrites() []plan.Note {
+	var lost []string
+	note := func(dest string) {
+		if a.isWritten(dest) && !slices.ContainsFunc(lost, func(told string) bool { return overlay.Within(told, dest) }) {
+			lost = append(lost, dest)
+		}
+	}
+	home, _ := a.Host.Resolve(a.home)
+	for _, m := range a.mentions() {
+		if m.whole || overlay.Within(home, m.inside) {
+			note(m.inside)
+		}
+	}
+	folders := []string{home, home + "/.local/bin"}
+	for dir := filepath.Dir(a.projectDest); dir != "/" && dir != "/tmp" && dir != "/var/tmp"; dir = filepath.Dir(dir) {
+		folders = append(folders, dir)
+	}
+	for _, dir := range folders {
+		if a.Outcome.View.At(dir).Kind != overlay.Tmpfs {
+			continue
+		}
+		for _, name := range namesIn(a.root, dir) {
+			if !strings.HasPrefix(name, ".") {
+				note(dir + "/" + name)
+			}
+		}
+	}
+	if len(lost) == 0 {
+		return nil
+	}
+	return []plan.Note{plan.Noticef("thrown away, since it lies outside the project: %s; %s", some(lost, text.Path), a.wayToKeep(lost[0]))}
+}
+
+func (a aftermath) wayToKeep(dest string) string {
+	if a.Host.Exists(dest) {
+		return a.offer("to keep it, add --rw", dest, "write it in the project")
+	}
+	dir := filepath.Dir(dest)
+	for !a.Host.Exists(dir) {
+		dir = filepath.Dir(dir)
+	}
+	return a.offer("to keep it, add --rw", dir, "to keep it, make it first and add --rw "+text.ShellPath(dest))
+}
+
+// offer names a flag for a path, unless that would open a secret place.
+func (a aftermath) offer(flag, path, otherwise string) string {
+	if slices.ContainsFunc(append(a.secretStores(), a.Dirs.State, a.Dirs.Data, "/tmp/.X11-unix"), func(place string) bool {
+		return filepath.IsAbs(place) && (overlay.Within(place, path) || overlay.Within(path, place))
+	}) {
+		return otherwise
+	}
+	return flag + " " + text.ShellPath(path)
+}
+
+// hiddenInputs trusts a script that succeeded to have done without.
+func (a aftermath) hiddenInputs() (notes []plan.Note) {
+	var told []string
+	for _, m := range a.mentions() {
+		top := a.Outcome.View.At(m.inside)
+		if !m.whole && !a.Failed || top.Kind != overlay.Tmpfs && top.Kind != overlay.Folder && top.CopyOf != "/etc" && top.Fix == "" ||
+			a.has(m.inside) && m.inside != a.home && top.Fix == "" || top.Phase == overlay.Masks || a.hasImage() && !overlay.Within(a.home, m.outside) {
+			continue
+		}
+		path, flag := m.outside, "to let it in, add --ro"
+		if dir := filepath.Dir(path); !a.Host.Exists(path) && a.Failed && m.whole && !a.has(filepath.Dir(m.inside)) {
+			path, flag = dir, "to let it write there, add --rw"
+		}
+		if a.Host.Usable(path) && !a.Outcome.View.Shows(path) && !slices.Contains(told, path) && len(told) < maxNamed {
+			told = append(told, path)
+			notes = append(notes, plan.Hintf("the job cannot see %s; %s", text.Path(path), a.offer(flag, path, "secrets are kept there")))
+		}
+	}
+	return notes
+}
+
+// foreignACL explains the EINVAL of a copy that keeps permissions.
+func (a aftermath) foreignACL() []plan.Note {
+	if !a.Failed {
+		return nil
+	}
+	for _, arg := range a.Argv[1:min(len(a.Argv), 100)] {
+		if !filepath.IsAbs(arg) {
+			arg = filepath.Join(a.Dir, arg)
+		}
+		if a.Host.HasACL(arg) {
+			return []plan.Note{plan.Hintf("%s has an ACL, and a job cannot copy the entries of other accounts; "+
+				"copy without permissions, or use --caps-only", text.Path(arg))}
+		}
+	}
+	return nil
+}
+
+// namesIn does not wait for a pipe that a job put in a folder's place.
+func namesIn(root *os.Root, dir string) []string {
+	const maxNames = 1000
+	folder, err := root.OpenFile("."+dir, syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	names, _ := folder.Readdirnames(maxNames)
+	slices.Sort(names)
+	return names
+}
+
+func some(items []string, show func(string) string) string {
+	var shown []string
+	for _, item := range items[:min(len(items), maxNamed)] {
+		shown = append(shown, text.Line(show(item), 0))
+	}
+	if more := len(items) - maxNamed; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), more)
+	}
+	return strings.Join(shown, ", ")
+}
