@@ -46,6 +46,7 @@ func actionRunCommand() *cobra.Command {
 	var request config.Request
 	config.AddFileFlags(cmd.Flags(), &request)
 	arg := addSessionArg(cmd, 1, 0, true)
+	dryRun := cmd.Flags().Bool("dry-run", false, "print the sandbox that it gets once the session has ended, and run nothing")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		settings, _, err := loadSettings(&request)
 		if err != nil {
@@ -54,6 +55,13 @@ func actionRunCommand() *cobra.Command {
 		m, info, err := findSession(arg.fill(args, 1)[1])
 		if err != nil {
 			return err
+		}
+		if *dryRun {
+			planned, own, err := m.PlanAction(info.Name, args[0], settings)
+			if err != nil {
+				return err
+			}
+			return printPlan(planned, own)
 		}
 		status, err := m.RunAction(cmd.Context(), info.Name, args[0], settings, os.Stdout, os.Stderr)
 		if err != nil {

@@ -54,7 +54,7 @@ func (r *commandRun) run(ctx context.Context, argv []string) error {
 	if held, inside := job.Inside(); inside {
 		return r.runNested(held, argv)
 	}
-	c, err := planCommand(&r.request, argv)
+	c, err := planCommand(&r.request, argv, r.dryRun)
 	if err != nil {
 		return r.refuse(err)
 	}
@@ -97,9 +97,9 @@ type plannedCommand struct {
 	layer    *changes.Layer // under --cow
 }
 
-func planCommand(request *config.Request, argv []string) (c plannedCommand, err error) {
+func planCommand(request *config.Request, argv []string, dryRun bool) (c plannedCommand, err error) {
 	asked := policy.Request{Purpose: policy.Command, Host: host.Read(), Argv: argv}
-	if asked.Settings, asked.Dirs, err = loadSettings(request); err != nil {
+	if asked.Settings, asked.Dirs, err = loadSettingsFor(request, dryRun); err != nil {
 		return c, err
 	}
 	asked.Dir, c.settings = request.Dir, asked.Settings

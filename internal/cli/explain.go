@@ -30,7 +30,7 @@ answer depends on its toolchain.`,
 		},
 		PreRunE: onHostOnly,
 		RunE: func(_ *cobra.Command, args []string) error {
-			c, err := planCommand(&request, args[1:])
+			c, err := planCommand(&request, args[1:], true)
 			if err != nil {
 				return err
 			}

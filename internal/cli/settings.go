@@ -21,6 +21,11 @@ func locate(request *config.Request) (err error) {
 
 // loadSettings locates request, reads every layer of config, and opens the state folder.
 func loadSettings(request *config.Request) (*config.Settings, store.Dirs, error) {
+	return loadSettingsFor(request, false)
+}
+
+// loadSettingsFor is loadSettings that, for a dry run, makes no folder.
+func loadSettingsFor(request *config.Request, dryRun bool) (*config.Settings, store.Dirs, error) {
 	if err := locate(request); err != nil {
 		return nil, store.Dirs{}, err
 	}
@@ -33,6 +38,10 @@ func loadSettings(request *config.Request) (*config.Settings, store.Dirs, error)
 			notice(line)
 		}
 	}
-	dirs, err := store.Open(settings.DataDir)
+	open := store.Open
+	if dryRun {
+		open = store.Foresee
+	}
+	dirs, err := open(settings.DataDir)
 	return settings, dirs, err
 }

@@ -124,7 +124,7 @@ func (s *spawnRun) run() error {
 }
 
 func (s *spawnRun) printPlan() error {
-	settings, dirs, err := loadSettings(&s.Config)
+	settings, dirs, err := loadSettingsFor(&s.Config, true)
 	if err != nil {
 		return err
 	}

@@ -74,6 +74,9 @@ func findBwrap(known Bwrap, untrusted []string) (Bwrap, error) {
 
 // CanLayer reports whether overlays work with their upper folders in dir.
 func (b Bwrap) CanLayer(dir string) bool {
+	for !Exists(dir) { // in a dry run
+		dir = filepath.Dir(dir)
+	}
 	var fs unix.Statfs_t
 	if !b.Overlay || unix.Statfs(dir, &fs) != nil {
 		return false

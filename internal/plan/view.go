@@ -3,14 +3,16 @@ package plan
 import (
 	"errors"
 	"io/fs"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"sylph-sbx/overlay"
 )
 
 // View returns what the job will see once the effects are performed. It performs none.
 func (p *Plan) View() (*overlay.View, error) {
-	host := foreseen{Files: p.Spec.Host.Machine}
+	host := foreseen{Files: p.Spec.Host.Machine, made: []folder{{path: p.Spec.Dirs.State}, {path: p.Spec.Dirs.Data}}}
 	for _, effect := range p.Effects {
 		host.made = append(host.made, effect.makes()...)
 	}
@@ -61,10 +63,25 @@ func (f foreseen) Readlink(path string) (string, error) { return f.Files.Readlin
 func (f foreseen) ReadDir(path string) ([]fs.DirEntry, error) {
 	entries, err := f.Files.ReadDir(f.original(path))
 	if _, absent := f.Lstat(path); absent == nil && errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		err = nil
+	}
+	for _, made := range f.made {
+		rest, below := strings.CutPrefix(made.path, strings.TrimSuffix(path, "/")+"/")
+		name, _, _ := strings.Cut(rest, "/")
+		if below && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name }) {
+			entries = append(entries, madeEntry(name))
+		}
 	}
 	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
-		_, absent := f.Lstat(path + "/" + entry.Name())
-		return absent != nil
+		_, absent := f.Lstat(filepath.Join(path, entry.Name()))
+		return errors.Is(absent, fs.ErrNotExist)
 	}), err
 }
+
+// madeEntry is a folder that is yet to be made.
+type madeEntry string
+
+func (e madeEntry) Name() string             { return string(e) }
+func (madeEntry) IsDir() bool                { return true }
+func (madeEntry) Type() fs.FileMode          { return fs.ModeDir }
+func (madeEntry) Info() (fs.FileInfo, error) { return nil, fs.ErrNotExist }

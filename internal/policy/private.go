@@ -5,8 +5,10 @@ import (
 	"os"
 	"path/filepath"
 
+	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/overlay"
+	"sylph-sbx/sandbox"
 )
 
 const (
@@ -78,6 +80,9 @@ func (p *planner) runtime() error {
 		},
 		overlay.Mount{Phase: overlay.Runtime, Kind: overlay.File, Dest: plan.ConfinementPath, Rule: "sylph-sbx"},
 	)
+	if p.Spec.Enforce == config.EnforceAuto || p.Spec.Enforce == config.EnforceSystemd {
+		p.mount(overlay.Mount{Kind: overlay.Folder, Dest: sandbox.CgroupDir, Rule: "the job's cgroup, if a scope holds the caps"})
+	}
 	p.setenv("PATH", p.path+":"+binDir)
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/control"
 	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
@@ -170,23 +171,49 @@ func (w lockedWriter) Write(p []byte) (int, error) {
 	return w.to.Write(p)
 }
 
-func (m Manager) runAlone(ctx context.Context, l Launch, record store.Session, command job.Command) (int, error) {
+// PlanAction returns the sandbox in which RunAction would run an action once the
+// session has ended, and the session's settings.
+func (m Manager) PlanAction(name, action string, settings *config.Settings) (*plan.Plan, *config.Settings, error) {
+	info, err := m.Get(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	l, err := m.launch(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	source, err := findAction(action, settings, l)
+	if err != nil {
+		return nil, nil, err
+	}
+	return m.planAlone(l, info.Session, Script(source))
+}
+
+func (m Manager) planAlone(l Launch, record store.Session, command job.Command) (*plan.Plan, *config.Settings, error) {
 	settings, err := l.Settings()
+	if err != nil {
+		return nil, nil, err
+	}
+	dirs, err := m.Dirs.WithData(settings.DataDir)
+	if err != nil {
+		return nil, nil, err
+	}
+	request := BesideAgent(settings, record)
+	request.Argv = command.Argv
+	planned, err := l.Resolve(dirs, request, record)
+	return planned, settings, err
+}
+
+func (m Manager) runAlone(ctx context.Context, l Launch, record store.Session, command job.Command) (int, error) {
+	planned, settings, err := m.planAlone(l, record, command)
 	if err != nil {
 		return 0, err
 	}
-	if m.Dirs, err = m.Dirs.WithData(settings.DataDir); err != nil {
-		return 0, err
-	}
-	folders, err := useFolders(m.Dirs, record)
+	folders, err := useFolders(planned.Spec.Dirs, record)
 	if err != nil {
 		return 0, err
 	}
 	defer folders.Close()
-	planned, err := l.Resolve(m.Dirs, BesideAgent(settings, record), record)
-	if err != nil {
-		return 0, err
-	}
 	result, err := job.Run(ctx, planned, job.Print(cmp.Or(command.Stderr, io.Writer(os.Stderr)), settings.Quiet), command)
 	return result.ExitCode, err
 }

@@ -128,7 +128,9 @@ func (l Launch) Resolve(dirs store.Dirs, request policy.Request, record store.Se
 		})
 	}
 	request.Purpose, request.Host, request.Dirs = policy.Session, host.Read(), dirs
-	request.Session, request.Argv = record.Name, []string{record.Agent}
+	if request.Session = record.Name; request.Argv == nil {
+		request.Argv = []string{record.Agent}
+	}
 	request.Own = append(own, agent.StateMount(record.AgentState.Path))
 	return policy.Resolve(request)
 }

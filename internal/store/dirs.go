@@ -13,6 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"sylph-sbx/internal/text"
+	"sylph-sbx/overlay"
 )
 
 // formatVersion covers every record below Dirs.
@@ -22,6 +23,8 @@ const formatVersion = "1"
 type Dirs struct {
 	State string // small records, locks and sockets
 	Data  string // volumes, caches, layers and images: State, unless data-dir is set
+
+	foreseen bool // for a dry run: they are not to be made
 }
 
 // Locate returns the folders of a user with no data-dir, and makes nothing.
@@ -39,26 +42,29 @@ func Locate() (Dirs, error) {
 }
 
 // Open makes the folders on first use and checks their format.
-func Open(dataDir string) (Dirs, error) {
+func Open(dataDir string) (Dirs, error) { return Dirs{}.open(dataDir) }
+
+// Foresee returns what Open would, and makes nothing.
+func Foresee(dataDir string) (Dirs, error) { return Dirs{foreseen: true}.open(dataDir) }
+
+func (d Dirs) open(dataDir string) (Dirs, error) {
 	located, err := Locate()
 	if err != nil {
 		return Dirs{}, err
 	}
-	state, err := privateDir(located.State)
-	if err != nil {
+	if d.State, err = d.privateDir(located.State); err != nil {
 		return Dirs{}, fmt.Errorf("cannot make the state folder: %w; point XDG_STATE_HOME at a writable folder", err)
 	}
-	dirs := Dirs{State: state}
-	if err := checkFormat(filepath.Join(state, "format")); err != nil {
-		return dirs, err
+	if err := d.checkFormat(); err != nil {
+		return d, err
 	}
-	return dirs.WithData(dataDir)
+	return d.WithData(dataDir)
 }
 
 // WithData returns the folders as another config places them, such as a session's.
 func (d Dirs) WithData(dataDir string) (_ Dirs, err error) {
 	if d.Data = d.State; dataDir != "" {
-		if d.Data, err = privateDir(dataDir); err != nil {
+		if d.Data, err = d.privateDir(dataDir); err != nil {
 			return d, fmt.Errorf("cannot make data-dir: %w", err)
 		}
 	}
@@ -66,20 +72,24 @@ func (d Dirs) WithData(dataDir string) (_ Dirs, err error) {
 }
 
 // privateDir makes a folder and returns its path without symlinks.
-func privateDir(path string) (string, error) {
+func (d Dirs) privateDir(path string) (string, error) {
+	if d.foreseen {
+		return overlay.Resolve(path)
+	}
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return "", err
 	}
 	return filepath.EvalSymlinks(path)
 }
 
-func checkFormat(file string) error {
+func (d Dirs) checkFormat() error {
+	file := filepath.Join(d.State, "format")
 	content, err := os.ReadFile(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	switch found := strings.Trim(string(text.Normalize(content)), " \t\r\n\x00"); {
-	case found == formatVersion:
+	case found == formatVersion, found == "" && d.foreseen:
 		return nil
 	case found == "": // new, or emptied by a crash; no other format has been written
 		return renameio.WriteFile(file, []byte(formatVersion+"\n"), 0o600)
