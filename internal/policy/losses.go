@@ -95,7 +95,7 @@ func (a aftermath) lostWrites() []plan.Note {
 	}
 	home, _ := a.Host.Resolve(a.home)
 	for _, m := range a.mentions() {
-		if m.whole || overlay.Within(home, m.inside) {
+		if m.whole || overlay.Within(home, m.inside) && !overlay.Within(home+"/.cache", m.inside) {
 			note(m.inside)
 		}
 	}
