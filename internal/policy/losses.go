@@ -41,8 +41,8 @@ func (a aftermath) has(dest string) bool {
 
 // isWritten reports whether the job made dest, in a folder that ends with it.
 func (a aftermath) isWritten(dest string) bool {
-	return a.Outcome.View.At(dest).Kind == overlay.Tmpfs && a.has(dest) &&
-		!slices.ContainsFunc(a.Outcome.View.Mounts(), func(m overlay.Mount) bool { return overlay.Within(dest, m.Dest) })
+	return a.View.At(dest).Kind == overlay.Tmpfs && a.has(dest) &&
+		!slices.ContainsFunc(a.View.Mounts(), func(m overlay.Mount) bool { return overlay.Within(dest, m.Dest) })
 }
 
 // A mention is a word of the command line, read as a path.
@@ -104,7 +104,7 @@ func (a aftermath) lostWrites() []plan.Note {
 		folders = append(folders, dir)
 	}
 	for _, dir := range folders {
-		if a.Outcome.View.At(dir).Kind != overlay.Tmpfs {
+		if a.View.At(dir).Kind != overlay.Tmpfs {
 			continue
 		}
 		for _, name := range namesIn(a.root, dir) {
@@ -144,7 +144,7 @@ func (a aftermath) offer(flag, path, otherwise string) string {
 func (a aftermath) hiddenInputs() (notes []plan.Note) {
 	var told []string
 	for _, m := range a.mentions() {
-		top := a.Outcome.View.At(m.inside)
+		top := a.View.At(m.inside)
 		if !m.whole && !a.Failed || top.Kind != overlay.Tmpfs && top.Kind != overlay.Folder && top.CopyOf != "/etc" && top.Fix == "" ||
 			a.has(m.inside) && m.inside != a.home && top.Fix == "" || top.Phase == overlay.Masks || a.hasImage() && !overlay.Within(a.home, m.outside) {
 			continue
@@ -153,7 +153,7 @@ func (a aftermath) hiddenInputs() (notes []plan.Note) {
 		if dir := filepath.Dir(path); !a.Host.Exists(path) && a.Failed && m.whole && !a.has(filepath.Dir(m.inside)) {
 			path, flag = dir, "to let it write there, add --rw"
 		}
-		if a.Host.Usable(path) && !a.Outcome.View.Shows(path) && !slices.Contains(told, path) && len(told) < maxNamed {
+		if a.Host.Usable(path) && !a.View.Shows(path) && !slices.Contains(told, path) && len(told) < maxNamed {
 			told = append(told, path)
 			notes = append(notes, plan.Hintf("the job cannot see %s; %s", text.Path(path), a.offer(flag, path, "secrets are kept there")))
 		}
