@@ -113,10 +113,8 @@ func (b *builder) plan(ctx context.Context) (_ *recipe, err error) {
 		b.steps += len(s.steps)
 		for _, next := range s.steps {
 			for _, p := range next.picks() {
-				if p.from == nil {
-					if _, err := b.context.sources(p); err != nil {
-						return nil, next.at.fail(err)
-					}
+				if err := b.checkPick(p); err != nil {
+					return nil, next.at.fail(err)
 				}
 			}
 		}
@@ -125,6 +123,24 @@ func (b *builder) plan(ctx context.Context) (_ *recipe, err error) {
 		b.notice("%s", note)
 	}
 	return r, nil
+}
+
+// checkPick looks for the files of a pick in the build's folder. Since a RUN
+// would see a copy, what is masked from a job is not copied unasked.
+func (b *builder) checkPick(p *pick) (err error) {
+	if p.from != nil || p.URL != "" {
+		return nil
+	}
+	if b.context.masked == nil {
+		if b.context.masked, err = policy.Masked(b.Settings, b.Dirs, b.context.root.Name()); err != nil {
+			return err
+		}
+		b.context.withheld = func(name string) {
+			b.Tell(plan.Warningf("%s is masked from jobs, so it was not copied; COPY it by name, or put it in .dockerignore", text.Path(name)))
+		}
+	}
+	_, err = b.context.sources(p)
+	return err
 }
 
 // openContext hides what no job may see, since RUN would see a copy of it, and

@@ -98,11 +98,24 @@ func (f *folder) isArchive(e entry) bool {
 	return err == nil
 }
 
-// extract unpacks an archive below the destination. A whiteout is a file like any other here.
-func (t *tree) extract(c *copying, packed io.Reader) error {
-	if _, err := t.folder(c.Dest); err != nil {
+// extract unpacks an archive with the destination as its root, so that no link in it leads elsewhere.
+func (t *tree) extract(c *copying, packed io.Reader) (err error) {
+	inner := *t
+	if inner.root, err = t.folder(c.Dest); err != nil {
 		return err
 	}
+	t.markFresh(inner.root)
+	inner.removed = nil
+	err = inner.placeArchive(c, packed)
+	for _, name := range inner.removed {
+		t.removed = append(t.removed, path.Join(inner.root, name)[len(t.root)+1:])
+	}
+	t.bytes, t.entries = inner.bytes, inner.entries
+	return err
+}
+
+// placeArchive takes a whiteout for a file like any other.
+func (t *tree) placeArchive(c *copying, packed io.Reader) error {
 	stream, err := decompress(bufio.NewReaderSize(packed, 256<<10))
 	if err != nil {
 		return err
@@ -120,9 +133,6 @@ func (t *tree) extract(c *copying, packed io.Reader) error {
 		name := header.Name
 		if path.Clean("/"+name) == "/" {
 			continue
-		}
-		if header.Name = c.Dest + "/" + name; header.Typeflag == tar.TypeLink {
-			header.Linkname = c.Dest + "/" + header.Linkname
 		}
 		if err := t.place(c, header, archive); err != nil {
 			return fmt.Errorf("%q: %w", text.Line(name, 200), err)

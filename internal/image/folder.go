@@ -2,6 +2,7 @@ package image
 
 import (
 	"archive/tar"
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -27,6 +28,9 @@ type folder struct {
 	title   string // for messages
 	ignored []filter
 	hidden  []string // paths of the host that no step may see
+	// masked are paths of the host that are copied only by name. Else what stands in for one is, if anything.
+	masked   map[string][]byte
+	withheld func(name string)
 }
 
 // openFolder opens dir, which has no symlinks in its path.
@@ -68,6 +72,7 @@ type source struct {
 	info       fs.FileInfo
 	filters    []filter // for the names below it
 	inFolder   bool     // a file that cannot be the destination itself
+	byChance   bool     // a pattern that starts with a wildcard matched it
 }
 
 // sources returns what a pick's patterns stand for.
@@ -121,6 +126,7 @@ func (f *folder) find(pattern string) (found []*source, _ error) {
 	why := fs.ErrNotExist
 	for _, name := range names {
 		if s, err := f.source(name, isWild); err == nil {
+			s.byChance = strings.ContainsAny(path.Base(pattern)[:1], "*?[")
 			found = append(found, s)
 		} else if why = err; errors.Is(err, fs.ErrPermission) {
 			return nil, fmt.Errorf("%q: %w", name, err)
@@ -209,8 +215,9 @@ func (f *folder) list(dir string) ([]fs.DirEntry, error) {
 // An entry is a source, which has the name ".", or something below one.
 type entry struct {
 	*tar.Header
-	source *source
-	stat   *syscall.Stat_t
+	source  *source
+	stat    *syscall.Stat_t
+	standIn []byte
 }
 
 func (f *folder) open(e entry) (*os.File, error) {
@@ -250,8 +257,17 @@ func (w walker) walk(ctx context.Context, below string, info fs.FileInfo) error 
 	}
 	apply(w.ignored, name)
 	apply(w.top.filters, below)
+	standIn, isMasked := w.masked[filepath.Join(w.root.Name(), name)]
+	if !isMasked || below == "." && !w.top.byChance {
+		standIn = nil
+	} else if standIn == nil {
+		if taken {
+			w.withheld(name)
+		}
+		return nil
+	}
 	if taken || below == "." {
-		if err := w.take(name, below, info); err != nil {
+		if err := w.take(name, below, info, standIn); err != nil {
 			return err
 		}
 	}
@@ -267,7 +283,7 @@ func (w walker) walk(ctx context.Context, below string, info fs.FileInfo) error 
 	return err
 }
 
-func (w walker) take(name, below string, info fs.FileInfo) (err error) {
+func (w walker) take(name, below string, info fs.FileInfo, standIn []byte) (err error) {
 	stat := info.Sys().(*syscall.Stat_t)
 	header := &tar.Header{Name: below, Mode: int64(stat.Mode & 0o7777), ModTime: info.ModTime()}
 	inode := [2]uint64{stat.Dev, stat.Ino}
@@ -279,6 +295,8 @@ func (w walker) take(name, below string, info fs.FileInfo) (err error) {
 		if header.Linkname, err = w.root.Readlink(name); err != nil {
 			return err
 		}
+	case standIn != nil:
+		header.Typeflag, header.Size = tar.TypeReg, int64(len(standIn))
 	case seen:
 		header.Typeflag, header.Linkname = tar.TypeLink, first
 	default:
@@ -286,7 +304,7 @@ func (w walker) take(name, below string, info fs.FileInfo) (err error) {
 			w.firstNames[inode] = below
 		}
 	}
-	return w.visit(entry{header, w.top, stat})
+	return w.visit(entry{header, w.top, stat, standIn})
 }
 
 func (e entry) describe(w io.Writer) {
@@ -299,8 +317,8 @@ func (f *folder) read(ctx context.Context, p *pick, take func(entry, io.Reader) 
 	hash, buffer := sha256.New(), make([]byte, 128<<10)
 	err := f.walk(ctx, p, func(e entry) error {
 		e.describe(hash)
-		var content io.Reader = strings.NewReader("")
-		if e.Typeflag == tar.TypeReg {
+		var content io.Reader = bytes.NewReader(e.standIn)
+		if hash.Write(e.standIn); e.Typeflag == tar.TypeReg && e.standIn == nil {
 			if e.Size > maxBytes {
 				return fmt.Errorf("%s is over %s, which is the limit", path.Join(e.source.name, e.Name), text.Bytes(maxBytes))
 			}

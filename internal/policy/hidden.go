@@ -1,8 +1,12 @@
 package policy
 
 import (
+	"errors"
+
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/gitdir"
 	"sylph-sbx/internal/host"
+	"sylph-sbx/internal/store"
 	"sylph-sbx/overlay"
 )
 
@@ -32,4 +36,22 @@ func Hidden(settings *config.Settings, project string) ([]string, error) {
 		}
 	}
 	return hidden, nil
+}
+
+// Masked returns what a project's jobs see only if the user says so, without
+// symlinks: its masks, .env files and git's tokens. Each has what stands in for it, or nil.
+func Masked(settings *config.Settings, dirs store.Dirs, project string) (map[string][]byte, error) {
+	p, err := newPlanner(Request{Host: host.Read(), Settings: settings, Dirs: dirs, Dir: project})
+	if err != nil {
+		return nil, err
+	}
+	p.project = project
+	err = errors.Join(p.maskSecrets(gitdir.Survey(project), config.GitProtected), p.hideAll(overlay.User, settings.Masks))
+	masked := map[string][]byte{}
+	for _, m := range p.Spec.Mounts {
+		if resolved, err := p.Host.Resolve(m.Source); err == nil && m.Kind == overlay.Hide {
+			masked[resolved] = m.Data
+		}
+	}
+	return masked, err
 }

@@ -24,6 +24,7 @@ type measurement struct {
 	rounds       int
 	take         func(*bench)
 	needsSystemd bool
+	needsDebian  bool
 }
 
 var measurements = []measurement{
@@ -38,6 +39,10 @@ var measurements = []measurement{
 	{name: "noop-cargo", title: "cargo build with nothing to do", rounds: 60, take: noopCargo},
 	{name: "build-go", title: "a full go build on every CPU", rounds: 9, take: fullGo},
 	{name: "build-cargo", title: "a full cargo build on every CPU", rounds: 21, take: fullCargo},
+	{name: "image-rebuild", title: "image build of 20 steps on Debian", rounds: 9, take: imageRebuild, needsDebian: true},
+	{name: "image-disk", title: "a second image on the same base", rounds: 1, take: imageDisk, needsDebian: true},
+	{name: "image-start", title: "true, on an image of 1 and of 30 layers", rounds: 400, take: imageStart, needsDebian: true},
+	{name: "image-memory", title: "image build of a context of 2 GiB", rounds: 1, take: imageMemory},
 	{name: "pipe", title: "1 GiB through standard output into a pipe", rounds: 21, take: pipe},
 	{name: "crowd", title: "time per job, with many alive at once", rounds: 15, take: crowd},
 	{name: "memory", title: "resident memory beside an idle job", rounds: 1, take: memory},
@@ -65,7 +70,7 @@ func main() {
 	case err != nil:
 	case *list:
 		for _, m := range chosen {
-			fmt.Printf("%-12s %s\n", m.name, m.title)
+			fmt.Printf("%-14s %s\n", m.name, m.title)
 		}
 	case harness.OnStage():
 		err = take(chosen[0], opts)
@@ -105,6 +110,11 @@ func dispatch(chosen []measurement, flags []string) error {
 		place := harness.User
 		if m.needsSystemd {
 			place = harness.WithSystemd()
+		}
+		if m.needsDebian {
+			if err := stageDebian(stage); err != nil {
+				return err
+			}
 		}
 		fmt.Printf("\n%s: %s (%s)\n", m.name, m.title, place)
 		if err := stage.Rerun(place, append(slices.Clip(flags), m.name)...); err != nil {

@@ -44,3 +44,20 @@ func TestAVariableCannotDoubleWithoutEnd(t *testing.T) {
 	e.Write("Dockerfile", "FROM scratch\nENV A=x\n"+strings.Repeat("ENV A=$A$A\n", 24))
 	e.Sbx("image", "build", "-t", "out", ".").Exits(125).Says("Dockerfile:23: ENV", "the limit")
 }
+
+func TestWhatIsMaskedFromJobsIsCopiedOnlyByName(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Write(".env.example", "public")
+	e.Git()
+	e.Write(".env", "canary")
+	e.Write("web/.env.local", "canary")
+	e.Sh("git remote add origin https://me:canary@example.org/app")
+	const leaks = "grep -rl canary app | LC_ALL=C sort"
+	for _, source := range []string{".", "*"} {
+		build(e, "FROM scratch\nCOPY "+source+" /app/\n", "--quiet").OK().Says("warning: .env is masked", "web/.env.local")
+		assert.Equal(t, source, inImage(e, leaks+"; cat app/.env.example; grep -rl example.org/app app | wc -l"), "public1")
+	}
+	build(e, "FROM scratch\nCOPY .env web/.env* .git/config /app/\n").OK().Omits("warning")
+	assert.Equal(t, "by name", inImage(e, leaks), "app/.env app/.env.local app/config")
+}

@@ -147,7 +147,8 @@ func TestCopyFlagsAndArchives(t *testing.T) {
 	e := withBase(harness.New(t))
 	e.Sh(`mkdir -p src/a/b packed/bin && touch src/top.go src/a/b/deep.go src/a/notes.md packed/bin/.wh.cat && echo x >packed/file
 		ln packed/file packed/twin && tar -C packed -czf p.tgz . && tar -C packed -cJf p.txz . && gzip <packed/file >plain.gz
-		echo private >key && echo key >.dockerignore && ln -s key alias`)
+		echo private >key && echo key >.dockerignore && ln -s key alias
+		ln -s / up && tar -cf up.tar up && tar -rf up.tar --transform 's,^,up/,' key`)
 	build(e, `FROM base
 COPY --parents src/./**/*.go /out/parents/
 COPY --exclude=**/*.go src /out/exclude
@@ -157,10 +158,11 @@ COPY ali* /out/wild/
 ADD p.tgz plain.gz /out/add/
 ADD --unpack=false p.tgz /out/packed
 ADD p.txz /
+ADD up.tar /out/up
 RUN gzip -d /out/add/plain.gz
 `).OK()
 	assert.Equal(t, "the files", filesOf(e, "out", "/out"),
-		"add/bin/.wh.cat add/file add/plain add/twin exclude/a/notes.md packed parents/a/b/deep.go parents/top.go")
+		"add/bin/.wh.cat add/file add/plain add/twin exclude/a/notes.md packed parents/a/b/deep.go parents/top.go up/key up/up")
 	assert.Equal(t, "the modes", inImage(e, "test -L bin -a -x bin/cat -a file -ef twin && stat -c %a modes/*"), "444 700")
 	build(e, "FROM base\nCOPY alias /\n").Exits(125).Says(".dockerignore leaves it out")
 }
