@@ -106,8 +106,13 @@ func (p *planner) closeSystem() error {
 // isMeant reports whether a closed path is one that the job is to have all the same.
 func (p *planner) isMeant(path string) bool {
 	info, err := p.Host.Lstat(path)
-	if err == nil && info.Mode().Type() != fs.ModeSocket && p.showsHost() && p.Host.UID != 0 && !slices.Contains(systemSecrets, path) {
-		return true // blacklist mode shows the user's own
+	if err == nil && info.Mode().Type() != fs.ModeSocket && !slices.Contains(systemSecrets, path) {
+		if p.showsHost() && p.Host.UID != 0 {
+			return true // blacklist mode shows the user's own
+		}
+		if _, err := p.Host.ReadDir(path); err != nil && info.IsDir() && info.Mode()&0o001 != 0 {
+			return true // anyone may enter it, and we may do no more
+		}
 	}
 	return slices.ContainsFunc(p.Spec.Mounts, func(m overlay.Mount) bool {
 		if m.Phase == overlay.Base || m.Kind != overlay.Writable && m.Kind != overlay.ReadOnly {

@@ -71,6 +71,9 @@ func (c Copy) mayReplace(path, link string) bool {
 		link = filepath.Join(path, "..", link)
 	}
 	within := func(dir string) bool { return overlay.Within(dir, link) }
+	if within("/proc") { // as mtab, which must stay relative to its reader
+		return false
+	}
 	// Root's files look like nobody's inside, and ssh gives up on an Include of one.
 	return !within(c.From) && !slices.ContainsFunc(c.Shown, within) || strings.Contains(path[len(c.From):], "ssh")
 }
@@ -206,7 +209,9 @@ func (s *survey) add(path string) {
 	if link, err := os.Readlink(path); err == nil {
 		it.link = link
 		if s.mayReplace(path, link) {
-			it.stamp, it.source = s.watch(path), s.replacement(overlay.Local{}, path)
+			if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() {
+				it.stamp, it.source = s.watch(path), s.replacement(overlay.Local{}, path)
+			}
 		}
 	} else {
 		it.stamp, it.source = s.watch(path), path
