@@ -57,7 +57,10 @@ func (a *Args) mount(s step, byFD bool) error {
 	case ReadOnly, Protect:
 		return a.bind("--ro-bind", s, byFD)
 	case Layered:
-		a.add("--overlay-src", s.Source, "--overlay", s.Upper, s.Scratch, s.Dest)
+		for _, lower := range append([]string{s.Source}, s.Between...) {
+			a.add("--overlay-src", lower)
+		}
+		a.add("--overlay", s.Upper, s.Scratch, s.Dest)
 	case File:
 		if s.onHost { // --file would write through to the host
 			return a.data("--bind-data", s.Data, s.Dest)

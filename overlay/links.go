@@ -168,7 +168,7 @@ func (m *Mount) check() error {
 	paths := []string{cmp.Or(m.Dest, m.Source)}
 	switch {
 	case m.Kind == Layered:
-		paths = append(paths, m.Source, m.Upper, m.Scratch)
+		paths = append(append(paths, m.Source, m.Upper, m.Scratch), m.Between...)
 	case m.isBind() || m.isGuard():
 		paths = append(paths, m.Source)
 	case m.Kind == Tmpfs && m.Size <= 0:

@@ -60,10 +60,11 @@ type Mount struct {
 	// holds for a Folder or a Tmpfs too.
 	Dest string
 
-	Size    int64  // of a Tmpfs
-	Data    []byte // of a File, or of a file under Hide
-	Upper   string // of a Layered mount: the folder that takes the writes
-	Scratch string // of a Layered mount: an empty folder on Upper's file system
+	Size    int64    // of a Tmpfs
+	Data    []byte   // of a File, or of a file under Hide
+	Upper   string   // of a Layered mount: the folder that takes the writes
+	Between []string // of a Layered mount: more read-only layers on Source, lowest first
+	Scratch string   // of a Layered mount: an empty folder on Upper's file system
 
 	// CopyOf is the host path that Source or Data was copied from. Guards treat
 	// the mount as if it showed that path.

@@ -133,8 +133,10 @@ func (v *View) backing(dest string) (string, bool) {
 		return "", false
 	}
 	if top.Kind == Layered {
-		if upper := rebase(dest, top.Dest, top.Upper); v.host.exists(upper) {
-			return upper, true
+		for _, layer := range slices.Backward(append(slices.Clip(top.Between), top.Upper)) {
+			if file := rebase(dest, top.Dest, layer); v.host.exists(file) {
+				return file, true
+			}
 		}
 	}
 	return rebase(dest, top.Dest, top.Source), true

@@ -1,8 +1,9 @@
 // Package cache keeps what a project's jobs download and build, apart from the
 // host's own caches and from other projects.
 //
-// A project has a pool of slots. A job takes the first free one, so runs in
-// turn share one and runs at once never write to the same folder.
+// Where a cache is a plain folder, all of a project's jobs share it, as they would
+// outside. But two overlays must not write to one folder, so a project has a pool of
+// slots: a job writes to the first free one, and reads the others.
 package cache
 
 import (
@@ -10,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/store"
@@ -17,8 +19,11 @@ import (
 	"sylph-sbx/overlay"
 )
 
-// plainFolder holds a cache that is no overlay.
-const plainFolder = "plain"
+const (
+	plainFolder = "plain" // in the first slot; it holds a cache that is no overlay
+	lockEnding  = ".lock"
+	maxLayers   = 8 // slots that a job reads; the kernel takes a page of options
+)
 
 // Cache is a folder in which a tool keeps what it can fetch or build again.
 type Cache struct {
@@ -27,12 +32,13 @@ type Cache struct {
 	Dest string // where the tool looks, in the sandbox
 	// Lockfiles name the parts of Host to copy where there are no overlays.
 	Lockfiles []string
+	// Lock is a file of the sandbox by which the tool keeps others out of Dest.
+	Lock string
 }
 
 // Lease is one job's hold on a slot.
 type Lease struct {
-	Slot   string
-	Mounts []overlay.Mount
+	Layers []overlay.Mount // the planned overlays, in this slot
 	// Lock must stay open in some process until the mounts are gone. It may be
 	// written to.
 	Lock *os.File
@@ -40,16 +46,18 @@ type Lease struct {
 	claim *os.File
 }
 
-// Mounts returns a mount for each cache, in the project's first slot. It makes nothing.
+// Mounts returns the mounts of a job that runs alone. It makes nothing.
 func Mounts(dirs store.Dirs, project string, caches []Cache, canLayer func(lower string) bool) (mounts []overlay.Mount) {
 	for _, c := range caches {
-		mounts = append(mounts, c.mount(FirstSlot(dirs, project), canLayer(c.Host)))
+		m := c.mount(slotPath(dirs, project, 0), canLayer(c.Host))
+		mounts = append(mounts, m)
+		if m.Kind == overlay.Writable && c.Lock != "" {
+			m.Source, m.Dest, m.CopyOf, m.Exempt = m.Source+lockEnding, c.Lock, "", true
+			mounts = append(mounts, m)
+		}
 	}
 	return mounts
 }
-
-// FirstSlot returns the slot of a job that runs alone.
-func FirstSlot(dirs store.Dirs, project string) string { return slotPath(dirs, project, 0) }
 
 // Take leases a slot of the project's pool, and readies it for what Mounts returned.
 func Take(dirs store.Dirs, project string, caches []Cache, planned []overlay.Mount) (*Lease, error) {
@@ -57,10 +65,17 @@ func Take(dirs store.Dirs, project string, caches []Cache, planned []overlay.Mou
 	if err != nil {
 		return nil, fmt.Errorf("cannot take a cache folder: %w", err)
 	}
-	lease.Slot = slot
-	for i, c := range caches {
-		lease.Mounts = append(lease.Mounts, c.mount(slot, planned[i].Kind == overlay.Layered))
-		if err := c.prepare(lease.Mounts[i]); err != nil {
+	for _, c := range caches {
+		m := planned[slices.IndexFunc(planned, func(m overlay.Mount) bool { return m.Dest == c.Dest })]
+		if m.Kind == overlay.Layered {
+			m = c.mount(slot, true)
+			m.Between = c.otherLayers(dirs, project, m.Upper)
+			lease.Layers = append(lease.Layers, m)
+			err = errors.Join(os.MkdirAll(m.Upper, 0o755), os.MkdirAll(m.Scratch, 0o700))
+		} else {
+			err = c.preparePlain(m.Source, filepath.Base(slot))
+		}
+		if err != nil {
 			lease.Close()
 			return nil, text.Hint(fmt.Errorf("cannot prepare the %s cache: %w", c.Name, err),
 				"sylph-sbx clean frees space; data-dir in the config moves caches to another disk")
@@ -88,16 +103,23 @@ func (c Cache) mount(slot string, layered bool) overlay.Mount {
 	return m
 }
 
-func (c Cache) prepare(m overlay.Mount) error {
-	if m.Kind == overlay.Layered {
-		// The project stays warm when the host gets a cache of its own, or overlays.
-		if !host.Exists(m.Upper) {
-			_ = os.Rename(filepath.Join(m.Upper, "..", plainFolder), m.Upper) // there may be none
-		}
-		return errors.Join(os.MkdirAll(m.Upper, 0o755), os.MkdirAll(m.Scratch, 0o700))
+// otherLayers returns what the project's other jobs have written, lowest first. The
+// plain folder keeps the project warm when the host gets a cache of its own.
+func (c Cache) otherLayers(dirs store.Dirs, project, own string) []string {
+	layers := []string{c.mount(slotPath(dirs, project, 0), false).Source}
+	for number := maxLayers - 1; number >= 0; number-- {
+		layers = append(layers, c.mount(slotPath(dirs, project, number), true).Upper)
 	}
-	if err := os.MkdirAll(m.Source, 0o755); err != nil {
+	return slices.DeleteFunc(layers, func(layer string) bool { return layer == own || !host.Exists(layer) })
+}
+
+func (c Cache) preparePlain(dir, slot string) error {
+	err := os.MkdirAll(dir, 0o755)
+	if err == nil && c.Lock != "" {
+		err = os.WriteFile(dir+lockEnding, nil, 0o600)
+	}
+	if err != nil {
 		return err
 	}
-	return c.seed(m.Source)
+	return c.seed(dir, ".partial-"+slot)
 }

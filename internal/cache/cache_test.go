@@ -15,19 +15,24 @@ import (
 	"sylph-sbx/tests/assert"
 )
 
-func take(t *testing.T, dirs store.Dirs, c Cache) (*Lease, string) {
+// take returns the folder that the job writes to.
+func take(t *testing.T, dirs store.Dirs, c Cache, layered bool) (*Lease, string) {
 	t.Helper()
-	lease, err := Take(dirs, "/project", []Cache{c}, Mounts(dirs, "/project", []Cache{c}, func(string) bool { return false }))
+	planned := Mounts(dirs, "/project", []Cache{c}, func(string) bool { return layered })
+	lease, err := Take(dirs, "/project", []Cache{c}, planned)
 	assert.NoError(t, err)
 	t.Cleanup(func() { lease.Close() })
-	return lease, lease.Mounts[0].Source
+	if layered {
+		return lease, lease.Layers[0].Upper
+	}
+	return lease, planned[0].Source
 }
 
-func TestRunsInTurnShareAFolderAndRunsAtOnceDoNot(t *testing.T) {
+func TestOverlaysAtOnceWriteApartAndReadEachOther(t *testing.T) {
 	dirs, c := store.Dirs{Data: t.TempDir()}, Cache{Name: "pip", Dest: "/cache"}
-	lease, first := take(t, dirs, c)
-	if _, second := take(t, dirs, c); second == first {
-		t.Errorf("two jobs have %s", first)
+	lease, first := take(t, dirs, c, true)
+	if other, second := take(t, dirs, c, true); second == first || !slices.Equal(other.Layers[0].Between, []string{first}) {
+		t.Errorf("beside %s, a job has %+v", first, other.Layers)
 	}
 	// Bubblewrap keeps its copy of the lock a little after the supervisor has gone.
 	kept, err := unix.Dup(int(lease.Lock.Fd()))
@@ -38,7 +43,7 @@ func TestRunsInTurnShareAFolderAndRunsAtOnceDoNot(t *testing.T) {
 		close(released)
 		unix.Close(kept)
 	})
-	if _, next := take(t, dirs, c); next != first {
+	if _, next := take(t, dirs, c, true); next != first {
 		t.Errorf("the next run has %s, not %s", next, first)
 	}
 	select {
@@ -50,20 +55,15 @@ func TestRunsInTurnShareAFolderAndRunsAtOnceDoNot(t *testing.T) {
 
 func TestACacheStaysWarmWhenItBecomesAnOverlay(t *testing.T) {
 	dirs, c := store.Dirs{Data: t.TempDir()}, Cache{Name: "pip", Host: t.TempDir(), Dest: "/cache"}
-	lease, plain := take(t, dirs, c)
-	assert.NoError(t, os.WriteFile(plain+"/wheel", nil, 0o644))
-	lease.Close()
-	lease, err := Take(dirs, "/project", []Cache{c}, Mounts(dirs, "/project", []Cache{c}, func(string) bool { return true }))
-	assert.NoError(t, err)
-	defer lease.Close()
-	if upper := lease.Mounts[0].Upper; !host.Exists(upper + "/wheel") {
-		t.Errorf("%q lacks what the first run downloaded", upper)
+	_, plain := take(t, dirs, c, false)
+	if lease, _ := take(t, dirs, c, true); !slices.Contains(lease.Layers[0].Between, plain) {
+		t.Errorf("%+v lacks what the first run downloaded", lease.Layers)
 	}
 }
 
 func TestOnlyAnIdleSlotIsRemoved(t *testing.T) {
 	dirs := store.Dirs{Data: t.TempDir()}
-	lease, folder := take(t, dirs, Cache{Name: "pip", Dest: "/cache"})
+	lease, folder := take(t, dirs, Cache{Name: "pip", Dest: "/cache"}, false)
 	slots, err := Slots(dirs)
 	assert.NoError(t, err)
 	if len(slots) != 1 || !slots[0].InUse || slots[0].Remove() == nil || !host.Exists(folder) {
@@ -96,7 +96,7 @@ func TestSeedingStaysInsideBothCaches(t *testing.T) {
 	assert.NoError(t, unix.Mkfifo(root+"/pipe", 0o600))
 	dirs := store.Dirs{Data: root + "/data"}
 	c := Cache{Name: "go-modules", Host: root + "/host", Dest: "/mod", Lockfiles: []string{root + "/pipe", root + "/go.sum"}}
-	lease, folder := take(t, dirs, c)
+	lease, folder := take(t, dirs, c, false)
 	if got := filesBelow(dirs.Data, ".mod"); !slices.Equal(got, []string{folder + "/" + wanted}) {
 		t.Errorf("copied %q", got)
 	}
@@ -104,7 +104,7 @@ func TestSeedingStaysInsideBothCaches(t *testing.T) {
 
 	assert.NoError(t, os.RemoveAll(folder+"/cache"))
 	assert.NoError(t, os.Symlink(root+"/elsewhere", folder+"/cache"))
-	take(t, dirs, c)
+	take(t, dirs, c, false)
 	if got := filesBelow(root+"/elsewhere", ".mod"); len(got) != 0 {
 		t.Errorf("wrote %q through a job's link", got)
 	}

@@ -22,7 +22,7 @@ const maxLockfile = 64 << 20
 // Jobs write both the lock files and dir. So a name can pick any file of the
 // host's cache, all of which an overlay would show, but none outside it, and no
 // write leaves dir.
-func (c Cache) seed(dir string) error {
+func (c Cache) seed(dir, partial string) error {
 	if len(c.Lockfiles) == 0 {
 		return nil
 	}
@@ -43,7 +43,7 @@ func (c Cache) seed(dir string) error {
 				continue
 			}
 			// Whatever else fails to copy, the tool will download.
-			if err := copyEntry(from, to, name); errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+			if err := copyEntry(from, to, name, partial); errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
 				return err
 			}
 		}
@@ -52,8 +52,7 @@ func (c Cache) seed(dir string) error {
 }
 
 // copyEntry copies a file or a folder, which appears whole or not at all.
-func copyEntry(from, to *os.Root, name string) error {
-	const partial = ".sylph-sbx-partial"
+func copyEntry(from, to *os.Root, name, partial string) error {
 	if err := errors.Join(to.RemoveAll(partial), to.MkdirAll(filepath.Dir(name), 0o755)); err != nil {
 		return err
 	}

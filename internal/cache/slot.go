@@ -6,9 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"time"
 
 	"sylph-sbx/internal/filelock"
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/store"
 )
 
@@ -83,14 +86,31 @@ func Slots(dirs store.Dirs) ([]Slot, error) {
 			project, _ := os.ReadFile(claim)
 			slot.Project, slot.LastUsed = string(project), info.ModTime()
 		}
-		slot.InUse = filelock.Held(claim) || filelock.Held(filepath.Join(slot.Path, mountedFile))
+		slot.InUse = poolInUse(slot.Path)
 		slots = append(slots, slot)
 	}
 	return slots, err
 }
 
-// Remove deletes the slot, unless a job has it.
+// poolInUse reports whether a job has any slot of that slot's project, and so reads it.
+func poolInUse(slot string) bool {
+	pool := strings.TrimRight(slot, "0123456789")
+	held := func(slot string) bool {
+		return filelock.Held(filepath.Join(slot, claimFile)) || filelock.Held(filepath.Join(slot, mountedFile))
+	}
+	for number := 0; number < maxLayers || host.Exists(pool+strconv.Itoa(number)); number++ {
+		if held(pool + strconv.Itoa(number)) {
+			return true
+		}
+	}
+	return held(slot)
+}
+
+// Remove deletes the slot, unless a job of its project runs.
 func (s Slot) Remove() error {
+	if poolInUse(s.Path) {
+		return fmt.Errorf("cannot remove the cache %s: %w", filepath.Base(s.Path), filelock.ErrBusy)
+	}
 	lease, err := lockSlot(s.Path, 0)
 	if err != nil {
 		return fmt.Errorf("cannot remove the cache %s: %w", filepath.Base(s.Path), err)

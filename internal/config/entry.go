@@ -83,6 +83,7 @@ func newSchema(s *Settings) schema {
 			"agents":      members(&s.Agents, agentKeys),
 			"credentials": members(&s.Credentials, credentialKeys),
 			"prices":      members(&s.Prices, priceKeys),
+			"presets":     members(&s.Presets, presetKeys),
 			"actions":     members(&s.Actions, actionKeys),
 		},
 	}

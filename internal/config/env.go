@@ -36,6 +36,13 @@ func parseEnvName(e entry) (string, error) {
 	return e.text, nil
 }
 
+func parsePassed(e entry) (string, error) {
+	if !isEnvName(strings.TrimSuffix(e.text, "*")) {
+		return "", fmt.Errorf("write NAME or PREFIX_*; %w", errEnvName)
+	}
+	return e.text, nil
+}
+
 func parseEnv(e entry) (EnvVar, error) {
 	name, value, literal := strings.Cut(e.text, "=")
 	if literal && !isAssignedName(name) || !literal && !isEnvName(strings.TrimSuffix(name, "*")) {

@@ -15,7 +15,6 @@ type key struct {
 	flagOnly bool
 	nest     Nesting
 	resume   bool // resume takes the flag: it may differ between a session's starts
-	clone    CloneStep
 }
 
 // Nesting says what becomes of a flag that is given inside a sandbox.
@@ -28,20 +27,9 @@ const (
 	NestIdle // it only lets more in, or sizes what exists already
 )
 
-// CloneStep is a kind of job that makes a session's clone. A key names the first
-// kind that it reaches.
-type CloneStep int
-
-// The values of CloneStep.
-const (
-	CloneOffline CloneStep = iota + 1
-	CloneOnline            // it talks to a forge
-)
-
 // A field parses one value into its place in a Settings.
 type field struct {
 	set   func(entry) error
-	reset func()
 	shape shape
 }
 
@@ -54,14 +42,14 @@ const (
 )
 
 func one[T any](place *T, parse func(entry) (T, error)) field {
-	return field{shape: scalar, reset: func() { *place = *new(T) }, set: func(e entry) (err error) {
+	return field{shape: scalar, set: func(e entry) (err error) {
 		*place, err = parse(e)
 		return err
 	}}
 }
 
 func many[T any](place *[]T, parse func(entry) (T, error)) field {
-	return field{shape: list, reset: func() { *place = nil }, set: func(e entry) error {
+	return field{shape: list, set: func(e entry) error {
 		value, err := parse(e)
 		*place = append(*place, value)
 		return err
@@ -95,10 +83,10 @@ func runKeys(s *Settings) []key {
 			help: "print no notices"},
 
 		{name: "memory", flag: "memory", arg: "SIZE", fallback: "half of RAM", field: one(&s.Memory, parseSize),
-			nest: NestHonoured, resume: true, clone: CloneOffline,
+			nest: NestHonoured, resume: true,
 			help: "cap memory, such as 7G or 25%; swap is always 0"},
 		{name: "cpus", flag: "cpus", arg: "N", fallback: "all but one", field: one(&s.CPUs, parseCPUs),
-			nest: NestHonoured, resume: true, clone: CloneOffline,
+			nest: NestHonoured, resume: true,
 			help: "cap CPUs, such as 6 or 0.5"},
 		{name: "tasks", flag: "tasks", arg: "N", fallback: "4096", field: one(&s.Tasks, parseCount),
 			nest: NestHonoured,
@@ -111,8 +99,8 @@ func runKeys(s *Settings) []key {
 			help:   "stop the job after TIME, such as 30m"},
 		{name: "enforce", flag: "enforce", arg: "MODE", fallback: "auto",
 			field: one(&s.Enforce, oneOf(EnforceAuto, EnforceSystemd, EnforceWatchdog, EnforceOff)),
-			nest:  NestHonoured, clone: CloneOffline,
-			help: "what holds the caps: auto, systemd, watchdog or off"},
+			nest:  NestHonoured,
+			help:  "what holds the caps: auto, systemd, watchdog or off"},
 		{name: "queue", flag: "queue", field: one(&s.Queue, parseOptionalBool),
 			nest: NestHonoured,
 			help: "wait until the memory cap fits in the shared budget"},
@@ -130,13 +118,13 @@ func runKeys(s *Settings) []key {
 			help: "show a host path, writable"},
 		{name: "mask", flag: "mask", arg: "PATH", field: many(&s.Masks, parseHidden),
 			help: "hide a path or a pattern; absent is fine"},
-		{name: "never-mount", clone: CloneOffline, field: many(&s.NeverMount, parseHidden)},
+		{name: "never-mount", field: many(&s.NeverMount, parseHidden)},
 		{name: "volumes", flag: "volume", arg: "NAME:DEST[:ro]", field: many(&s.Volumes, parseVolume),
 			help: "mount a named folder that lasts, made on first use; {project} in NAME gives each project its own"},
 		{name: "secrets", flag: "secret", arg: "FILE[:DEST]", field: many(&s.Secrets, parseBind),
 			help: "show a private file, read-only, in /run/secrets"},
 		{name: "env", flag: "env", arg: "NAME[=VALUE]", secret: true, field: many(&s.Env, parseEnv),
-			nest: NestHonoured, clone: CloneOnline,
+			nest: NestHonoured,
 			help: "pass the host's NAME or PREFIX_*, or set a value. NAME=VALUE is in sylph-sbx's own " +
 				"argv, which other users can read: for a secret use --env NAME"},
 		{name: "env-files", flag: "env-file", arg: "FILE", field: many(&s.EnvFiles, parsePath),
@@ -168,7 +156,7 @@ func runKeys(s *Settings) []key {
 			resume: true,
 			help:   "let the job reach a host, *.DOMAIN or @GROUP"},
 		{name: "use-credentials", flag: "credential", arg: "NAME", field: many(&s.UseCredentials, parseName),
-			nest: NestIdle, clone: CloneOnline,
+			nest: NestIdle,
 			help: "grant one of the config's credentials"},
 		{name: "publish", flag: "publish", arg: "PORT[:PORT]", field: many(&s.Publish, parsePortPair),
 			nest: NestIdle,
@@ -273,5 +261,16 @@ func actionKeys(a *Action) []key {
 	return []key{
 		{name: "command", secret: true, field: one(&a.Command, parseAnyText)},
 		{name: "description", field: one(&a.Description, parseAnyText)},
+	}
+}
+
+func presetKeys(p *Preset) []key {
+	return []key{
+		{name: "commands", field: many(&p.Commands, parseWord)},
+		{name: "markers", field: many(&p.Markers, parseWord)},
+		{name: "pass", field: many(&p.Pass, parsePassed)},
+		{name: "read-only", field: many(&p.ReadOnly, parseFixedPath)},
+		{name: "settings", field: many(&p.Settings, parseFixedPath)},
+		{name: "caches", field: many(&p.Caches, parseFixedPath)},
 	}
 }

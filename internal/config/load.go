@@ -62,17 +62,6 @@ func CheckProfiles(request Request, check func(*Settings) error) error {
 	return nil
 }
 
-// ForClone returns the part of the settings that reaches a job that makes a
-// session's clone.
-func (s Settings) ForClone(step CloneStep) *Settings {
-	for _, k := range newSchema(&s).top {
-		if k.clone == 0 || k.clone > step {
-			k.reset()
-		}
-	}
-	return &s
-}
-
 type loader struct {
 	document
 	// Until settle, settings only takes the values that are being checked.

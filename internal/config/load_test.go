@@ -318,12 +318,7 @@ func TestOddNamesCanBeHidden(t *testing.T) {
 	equal(t, len(u.load().NeverMount), 4)
 }
 
-func TestColumnsSayHowFarAKeyReaches(t *testing.T) {
-	s := newUser(t).load("--memory", "1G", "--env", "A=b", "--rw", "/", "--prompt", "p")
-	offline, online := s.ForClone(CloneOffline), s.ForClone(CloneOnline)
-	equal(t, []int{len(offline.Env), len(online.Env), len(online.Binds), len(s.Binds)}, []int{0, 1, 0, 1})
-	equal(t, []Size{offline.Memory, online.Memory}, []Size{s.Memory, s.Memory})
-	equal(t, online.Session, Session{})
+func TestTheTableSaysWhichFlagsNest(t *testing.T) {
 	for flag, want := range map[Flag]Nesting{
 		{"memory", "1G"}: NestHonoured, {"ssh", "true"}: NestIdle, {"ssh", "false"}: NestRefused, {"mask", "a"}: NestRefused,
 	} {

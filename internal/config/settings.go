@@ -55,6 +55,7 @@ type Settings struct {
 	Credentials map[string]Credential
 	Prices      map[string]Price
 	Actions     map[string]Action
+	Presets     map[string]Preset
 
 	// Files configure this job or a later one, or would if they existed.
 	Files []File
@@ -206,6 +207,13 @@ type Price struct{ Input, Output, CacheRead, CacheWrite float64 }
 
 // Action is a named command for a session's sandbox.
 type Action struct{ Command, Description string }
+
+// Preset is a toolchain of the user's. Its paths are absolute.
+type Preset struct {
+	Commands, Markers          []string // what calls for it
+	Pass                       []string // NAME or PREFIX*
+	ReadOnly, Settings, Caches []string
+}
 
 // Enforce says what holds the caps.
 type Enforce string

@@ -47,6 +47,13 @@ func parseText(e entry) (string, error) {
 	return e.text, nil
 }
 
+func parseWord(e entry) (string, error) {
+	if len(strings.Fields(e.text)) != 1 {
+		return "", notA(e.text, "one word; give each its own item")
+	}
+	return parseText(entry{text: strings.TrimSpace(e.text)})
+}
+
 func parseName(e entry) (string, error) {
 	name := strings.TrimSpace(e.text)
 	return name, store.CheckName(name)
@@ -84,7 +91,7 @@ func oneOf[T ~string](choices ...T) func(entry) (T, error) {
 // features takes one feature, or several with commas between.
 func features(place *[]Feature) field {
 	add := many(place, oneOf(AllowUserns, AllowPtrace, Allow32Bit, AllowGPU, AllowKVM, AllowDisplay, AllowAudio))
-	return field{shape: list, reset: add.reset, set: func(e entry) error {
+	return field{shape: list, set: func(e entry) error {
 		for _, e.text = range strings.Split(e.text, ",") {
 			if err := add.set(e); err != nil {
 				return err
@@ -96,7 +103,7 @@ func features(place *[]Feature) field {
 
 // command takes a program and its arguments as a list, or a line for the shell.
 func command(place *[]string) field {
-	return field{shape: words, reset: func() { *place = nil }, set: func(e entry) error {
+	return field{shape: words, set: func(e entry) error {
 		word, err := parseAnyText(e)
 		if e.item == 0 && strings.ContainsFunc(word, unicode.IsSpace) {
 			*place = []string{"sh", "-c", word, "sh"}

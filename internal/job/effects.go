@@ -55,7 +55,7 @@ func (j *Job) perform(ctx context.Context, effect plan.Effect) (err error) {
 		lease, err := cache.Take(dirs, j.spec.Project, e.Caches, e.Mounts)
 		if err == nil {
 			j.config.Hold = append(j.config.Hold, lease.Lock)
-			j.relocate(cache.FirstSlot(dirs, j.spec.Project), lease.Slot)
+			j.useLayers(lease.Layers)
 		}
 		return j.keep(lease, err)
 	case plan.SeedAgent:
@@ -113,6 +113,17 @@ func (j *Job) keep(held io.Closer, err error) error {
 		j.closeAtEnd(held)
 	}
 	return err
+}
+
+// useLayers moves the overlays of caches into the slot that was free.
+func (j *Job) useLayers(layers []overlay.Mount) {
+	for _, layer := range layers {
+		for i := range j.spec.Mounts {
+			if m := &j.spec.Mounts[i]; m.Kind == overlay.Layered && m.Rule == layer.Rule {
+				m.Upper, m.Scratch, m.Between = layer.Upper, layer.Scratch, layer.Between
+			}
+		}
+	}
 }
 
 // relocate puts the folder that an effect chose in place of the one that stood for it.

@@ -10,6 +10,7 @@ import (
 
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/public"
+	"sylph-sbx/internal/toolchain"
 	"sylph-sbx/overlay"
 )
 
@@ -19,7 +20,7 @@ func (p *planner) etc() {
 	passwd, group := p.accounts()
 	id := sha256.Sum256([]byte(p.Dirs.State))
 	p.showCopy(public.Copy{
-		From: "/etc", Secrets: systemSecrets, Shown: slices.Concat(programTrees, packageStores),
+		From: "/etc", Secrets: systemSecrets, Shown: slices.Concat(programTrees, packageStores), Filter: toolchain.SystemFile,
 		Own: []public.File{
 			{Name: "passwd", Text: passwd}, {Name: "group", Text: group}, {Name: "machine-id", Text: fmt.Sprintf("%x\n", id[:16])},
 		},

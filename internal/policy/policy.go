@@ -85,7 +85,7 @@ var (
 	// lastSteps depend on all that was let in.
 	lastSteps = []step{
 		(*planner).closeSystem, (*planner).etcMountPoints, (*planner).seal, (*planner).certificates,
-		(*planner).bwrap, (*planner).caches, (*planner).letIntoRun, (*planner).copyOnWrite,
+		(*planner).bwrap, (*planner).caches, (*planner).letIntoRun, (*planner).copyOnWrite, (*planner).tellNews,
 	}
 )
 
@@ -99,6 +99,7 @@ type planner struct {
 	projectDest string // where the job sees it
 	path        string // the job's PATH, before --env
 	toolCaches  []cache.Cache
+	remarks     []string            // to tell only if the project's last runs did not
 	gitIgnores  map[string][]string // by info/exclude file, the paths in its checkout to add
 	data        []string            // see dataRoots
 

@@ -4,7 +4,6 @@ import (
 	"path/filepath"
 
 	"sylph-sbx/internal/cache"
-	"sylph-sbx/internal/gateway"
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/toolchain"
@@ -26,12 +25,25 @@ func (p *planner) toolchains() error {
 
 func (p *planner) toolQuery() toolchain.Query {
 	query := toolchain.Query{
+		Host: p.Host, State: p.Dirs.State, Presets: p.Settings.Presets, Bare: !p.isUsers() || p.hasImage(),
 		Argv: p.Argv, Project: p.project, Dir: p.Dir, Home: p.home, Getenv: p.Host.Getenv,
 		AnyCommand: p.Purpose == Session, Shown: p.shows, Untrusted: p.Spec.Untrusted(),
-		Proxied: gateway.Policy{Mode: p.netMode()}.Proxied(),
+		Proxied: p.isProxied(),
 	}
 	for _, variable := range p.Settings.Env {
 		query.UserEnv = append(query.UserEnv, variable.Name)
+	}
+	if p.project == p.projectDest {
+		query.Writable = []string{p.project}
+	}
+	for _, bind := range p.Settings.Binds {
+		switch source, _ := p.fromProject(bind.Source); {
+		case bind.Dest != "" && bind.Dest != source:
+		case bind.Writable:
+			query.Writable = append(query.Writable, source)
+		default:
+			query.Readable = append(query.Readable, source)
+		}
 	}
 	return query
 }
@@ -44,6 +56,15 @@ func (p *planner) addNeeds(needs toolchain.Needs) {
 	}
 	for _, variable := range needs.Env {
 		p.setenv(variable.Name, variable.Value)
+	}
+	p.remarks = append(p.remarks, needs.Remarks...)
+	for _, script := range needs.Scripts {
+		p.afterRun(func(outcome plan.Outcome) []plan.Note {
+			if !outcome.Failed || outcome.View.Has(script) {
+				return nil
+			}
+			return []plan.Note{plan.Hintf("the job could not see %s; to let it in, add --ro %s", filepath.Base(script), text.ShellPath(script))}
+		})
 	}
 	for _, install := range needs.Installs {
 		p.afterRun(func(outcome plan.Outcome) []plan.Note { return remarkOn(install, outcome.View) })
@@ -66,7 +87,7 @@ func (p *planner) caches() error {
 
 // remarkOn tells of an install that cannot have reached the host.
 func remarkOn(install toolchain.Install, view *overlay.View) []plan.Note {
-	if view.At(install.Into).Kind == overlay.Writable {
+	if m := view.At(install.Into); m.Kind == overlay.Writable && m.CopyOf == "" {
 		return nil
 	}
 	into := text.ShellPath(install.Into)

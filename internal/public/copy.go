@@ -40,6 +40,8 @@ type Copy struct {
 	// resolv.conf's into /run, is replaced by that file.
 	Shown []string
 	Own   []File // over those of the host
+	// Filter, if not nil, returns what to copy of a file.
+	Filter func(path string, content []byte) []byte
 }
 
 // File is a file or an empty folder of our own making.
@@ -96,7 +98,7 @@ func (c Copy) replacement(files overlay.Files, path string) string {
 func (c Copy) Prepare(copies string) (*os.File, error) {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // a crash may have cut a copy short
 	key := fnv.New64a()
-	fmt.Fprint(key, c, string(boot))
+	fmt.Fprint(key, c.From, c.Secrets, c.Shown, c.Own, string(boot))
 	manifest := filepath.Join(copies, strconv.FormatUint(key.Sum64(), 16))
 	if use, err := c.current(manifest); err == nil {
 		return use, nil
@@ -256,15 +258,15 @@ func (s *survey) copyTo(dir string) error {
 		}
 	}
 	for _, it := range s.items {
-		if err := it.copyTo(filepath.Join(draft, it.name)); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := s.copyItem(it, filepath.Join(draft, it.name)); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
 	return os.Rename(draft, dir)
 }
 
-// copyTo leaves out a file that has gone or been closed since the survey.
-func (it item) copyTo(path string) error {
+// copyItem leaves out a file that has gone or been closed since the survey.
+func (c Copy) copyItem(it item, path string) error {
 	switch {
 	case it.source == "" && it.link != "":
 		return os.Symlink(it.link, path)
@@ -283,6 +285,9 @@ func (it item) copyTo(path string) error {
 	head, err := io.ReadAll(io.LimitReader(from, maxKeyFile))
 	if err != nil {
 		return nil // as some files of /sys answer
+	}
+	if c.Filter != nil {
+		head = c.Filter(filepath.Join(c.From, it.name), head)
 	}
 	to, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644|info.Mode()&0o111)
 	if err != nil {

@@ -20,10 +20,17 @@ type Neighbour struct{ Manifest, NamedIn string }
 // since a folder counts only if it has a manifest of the same toolchain.
 func Neighbours(query Query) (found []Neighbour) {
 	d := &detector{Query: query}
-	s := d.survey()
-	for _, t := range s.presets {
-		for _, file := range filesIn(s.folders, t.Markers) {
-			for _, manifest := range filesIn(d.foldersOutside(file), t.Markers) {
+	d.look()
+	var folders []string
+	for _, f := range d.folders {
+		if d.builds {
+			folders = append(folders, f.path)
+		}
+	}
+	for _, p := range d.presets {
+		markers := strings.Fields(string(p.markers))
+		for _, file := range filesIn(folders, markers) {
+			for _, manifest := range filesIn(d.foldersOutside(file), markers) {
 				known := slices.ContainsFunc(found, func(n Neighbour) bool { return filepath.Dir(n.Manifest) == filepath.Dir(manifest) })
 				if !known && len(found) < maxNeighbours {
 					found = append(found, Neighbour{manifest, file})

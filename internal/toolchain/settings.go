@@ -1,12 +1,12 @@
 package toolchain
 
 import (
+	"bytes"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
@@ -14,38 +14,75 @@ import (
 const maxSettingsFile = 1 << 20
 
 // addSettings gives the job its own filtered copy of each of a tool's files.
-func (d *detector) addSettings(s settings, places *places) {
-	files := slices.Clone(s.Files)
-	for dir := d.Project; len(s.AboveProject) > 0 && len(dir) > 1; {
-		dir = filepath.Dir(dir)
-		for _, name := range s.AboveProject {
-			files = append(files, filepath.Join(dir, name))
-		}
+func (d *detector) addSettings(p *preset, places *places) {
+	for _, file := range p.settings.files {
+		d.copySettings(p, places, places.onHost(file), places.inside(file))
 	}
-	for _, file := range files {
-		source, filter := places.onHost(file), filterINI
-		if s.Format == "toml" || strings.HasSuffix(file, ".toml") {
-			filter = filterTOML
-		}
-		keep := func(key, value string) bool {
-			if isSecret(key) || slices.Contains(s.DropKeys, key) || d.bypassesGateway(key) {
-				return false
+	for dir := d.Project; len(dir) > 1; {
+		dir = filepath.Dir(dir)
+		for name := range strings.FieldsSeq(string(p.settings.aboveProject)) {
+			if path := filepath.Join(dir, name); d.exists(path) && d.isMine(path) {
+				d.copySettings(p, places, path, path)
 			}
-			places.configured[s.PlacePrefix+key] = value
-			if slices.Contains(s.PathKeys, key) {
-				d.show(namedPath(value, source, places))
-			}
-			d.showFileURLs(value)
-			return true
 		}
-		d.copyFile(source, places.inside(file), func(content []byte) ([]byte, error) { return filter(content, keep) })
 	}
 }
 
-// bypassesGateway reports whether a key chooses a proxy that the job cannot reach.
+func (d *detector) copySettings(p *preset, places *places, source, dest string) {
+	s, filter := p.settings, filterFor(source)
+	if p.name == "cargo" && filepath.Base(source) == "config" {
+		filter = filterTOML
+	}
+	var unjudged []string
+	keep := func(key, value string) bool {
+		if isSecret(key) || s.dropKeys.has(key) || d.bypassesGateway(key) {
+			return false
+		}
+		if s.unsafe != nil && s.unsafe(key, value) {
+			unjudged = append(unjudged, key)
+			return false
+		}
+		places.configure(p.places, key, value)
+		if s.pathKeys.has(key) {
+			d.show(namedPath(value, source, places))
+		}
+		if s.includeKeys.has(key) && value != "" {
+			d.copySettings(p, places, besides(source, value), besides(dest, value))
+		}
+		d.showFileURLs(value)
+		return true
+	}
+	d.copyFile(source, dest, func(content []byte) ([]byte, error) {
+		content, err := filter(d.withVariables(content), keep)
+		if len(unjudged) > 0 || bytes.Contains(content, []byte(leftOut)) {
+			d.remark("the job's %s lacks what may be a token; to let the whole file in, add --ro %s", text.Path(source), text.ShellPath(source))
+		}
+		return content, err
+	})
+}
+
+func besides(file, name string) string {
+	if filepath.IsAbs(name) {
+		return filepath.Clean(name)
+	}
+	return filepath.Join(file, "..", name)
+}
+
+// withVariables expands ${NAME} as npm and Yarn do, for the job may lack the variable.
+func (d *detector) withVariables(content []byte) []byte {
+	for _, after := range bytes.Split(content, []byte("${"))[1:] {
+		name, _, _ := strings.Cut(string(after[:min(len(after), 100)]), "}")
+		if value := d.Getenv(name); !isSecret(name) && (filepath.IsAbs(value) || strings.HasPrefix(value, "http")) {
+			content = bytes.ReplaceAll(content, []byte("${"+name+"}"), []byte(value))
+		}
+	}
+	return content
+}
+
+// bypassesGateway reports whether a key or a variable chooses a proxy that the job cannot reach.
 func (d *detector) bypassesGateway(key string) bool {
-	key, _, _ = strings.Cut(key, ":") // pip.conf may have a colon for =
-	return d.Proxied && slices.Contains([]string{"proxy", "https-proxy", "noproxy", "no-proxy"}, strings.TrimSpace(key))
+	key = strings.ToLower(key)
+	return d.Proxied && !words("goproxy gonoproxy").has(key) && (strings.HasSuffix(key, "proxy") || key == "proxies")
 }
 
 // namedPath reads a path in a settings file. Only cargo's are relative to a
@@ -60,24 +97,28 @@ func namedPath(value, file string, places *places) string {
 	return filepath.Join(file, "../..", value)
 }
 
+// copyOf is in the phase above the mask that blacklist mode has for the original.
+func (d *detector) copyOf(source, dest string, data []byte) overlay.Mount {
+	return overlay.Mount{
+		Phase: overlay.Runtime, Kind: overlay.File, Dest: dest, CopyOf: source, Data: data, Rule: d.rule + ", a copy without tokens",
+	}
+}
+
 // copyFile puts what filter makes of a host file at dest. It is a copy and no
 // bind, so that a program can save it by rename. A file that cannot be filtered
 // stays out.
 func (d *detector) copyFile(source, dest string, filter func([]byte) ([]byte, error)) {
-	if !host.Exists(source) || slices.ContainsFunc(d.Mounts, func(m overlay.Mount) bool { return m.Dest == dest }) {
+	if !d.isFile(source) || slices.ContainsFunc(d.Mounts, func(m overlay.Mount) bool { return m.Dest == dest }) {
 		return
 	}
 	if !d.trusted(source) {
 		d.linkIntoProject(source, dest)
 		return
 	}
-	// Listed before it is filtered, which ends a loop of includes. The phase puts
-	// it above the mask that blacklist mode has for the original.
+	// Listed before it is filtered, which ends a loop of includes.
 	at := len(d.Mounts)
-	d.Mounts = append(d.Mounts, overlay.Mount{
-		Phase: overlay.Runtime, Kind: overlay.File, Dest: dest, CopyOf: source, Rule: d.rule + ", a copy without tokens",
-	})
-	content, err := text.ReadFile(source, maxSettingsFile)
+	d.Mounts = append(d.Mounts, d.copyOf(source, dest, nil))
+	content, err := d.read(source)
 	if err == nil {
 		content, err = filter(content)
 	}
@@ -93,7 +134,7 @@ func (d *detector) copyFile(source, dest string, filter func([]byte) ([]byte, er
 // linkIntoProject serves a project of dotfiles. Jobs write the file, so we take
 // nothing from it; but they see it, so the tool can read it there.
 func (d *detector) linkIntoProject(source, dest string) {
-	target, err := overlay.Resolve(source, d.Untrusted...)
+	target, err := d.resolve(source)
 	if err == nil && overlay.Within(d.Project, target) && !overlay.Within(d.Project, dest) {
 		d.Mounts = append(d.Mounts, overlay.Mount{Phase: overlay.Work, Kind: overlay.Symlink, Source: target, Dest: dest, Rule: d.rule})
 	}

@@ -1,5 +1,5 @@
 // Package toolchain finds what a command needs of a hidden home: the tools that
-// are installed there, their settings without the tokens, and their caches.
+// are installed there, their settings without the tokens, their variables and caches.
 //
 // Each bind adds to start-up time, so a system program gets only git's settings
 // and the presets that the project names. Any other command also gets every
@@ -8,34 +8,43 @@
 package toolchain
 
 import (
-	"maps"
-	"os"
+	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"sylph-sbx/internal/cache"
+	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/host"
+	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
 
 // Query describes a job.
 type Query struct {
+	Host    *host.Facts
 	Argv    []string
 	Project string // on the host, without symlinks
 	Dir     string // where in Project the command starts
 	Home    string
-	Getenv  func(string) string // the host's environment, or the image's
-	UserEnv []string            // the names of the variables that the user sets for the job
+	State   string                   // our own folder
+	Getenv  func(string) string      // the host's environment, or the image's
+	UserEnv []string                 // the names of the variables that the user sets for the job
+	Presets map[string]config.Preset // the user's own
 
 	// AnyCommand is for a sandbox that will run more than Argv, as a session does.
 	AnyCommand bool
 	// Proxied drops the tools' own proxy settings, which would win over the gateway's.
 	Proxied bool
+	// Bare is for a job that gets none of the tools' variables.
+	Bare bool
 	// Root is the root file system that replaces the host's. It brings its own
 	// tools, so the job gets only caches.
 	Root string
 	// Shown reports whether the job sees a host path already.
 	Shown func(path string) bool
+	// Readable and Writable are the project and what the user lets in, at their own paths.
+	Readable, Writable []string
 	// Untrusted are the folders that jobs can write. No rule is taken from them.
 	Untrusted []string
 }
@@ -47,10 +56,9 @@ type Needs struct {
 	Env      []Variable
 	Installs []Install
 	Notices  []string
+	Remarks  []string // to tell once, and not at each run
+	Scripts  []string // on PATH and hidden, though the command may call them
 }
-
-// Variable is one for the job's environment.
-type Variable struct{ Name, Value string }
 
 // Install is a part of the command that puts a program into a folder of the host.
 type Install struct{ Command, Into string }
@@ -59,142 +67,134 @@ type Install struct{ Command, Into string }
 type detector struct {
 	Query
 	Needs
-	rule string // names the preset at hand
+	survey
+	rule     string // names the preset at hand
+	realHome string
 }
 
 // Detect returns the needs of a job's toolchains, git aside.
 func Detect(query Query) Needs {
 	d := &detector{Query: query}
-	s := d.survey()
-	for _, t := range s.presets {
-		called := slices.Contains(s.called, t.Name)
-		if !called && !s.builds {
-			continue
-		}
-		d.rule = t.Name + " preset"
-		p := load[preset](t.Name)
-		places := d.newPlaces(p.Places)
-		if d.Root == "" {
-			d.addSettings(p.Settings, places)
-			d.addPrograms(p, places)
-			d.addVariables(p, places)
-			d.addInstalls(p.Installers, places, s.commands)
-		}
-		if called {
-			d.addCaches(p.Caches, places, s.folders)
-		}
-		if called && s.builds && d.Root == "" {
-			d.addFiles(p.Write, places)
+	d.look()
+	places := d.newPlaces(d.presets)
+	for i := range d.presets {
+		if p := &d.presets[i]; d.builds || d.called[p.name] {
+			d.addPreset(p, places)
 		}
 	}
-	if s.builds && d.Root == "" {
-		d.addLocalBin(s.presets)
+	if d.Root != "" {
+		return d.Needs
 	}
+	if d.builds {
+		d.addPath()
+	}
+	d.addVariables(d.presets, places)
+	d.addCertificates()
+	d.followVariables()
+	d.addTerminal()
+	d.addSystemSettings()
 	return d.Needs
 }
 
-// A survey says what a command and its project call for.
-type survey struct {
-	presets  []trigger
-	commands [][]string
-	called   []string // the presets that the command or the project names
-	builds   bool     // the command is, or may start, a preset's tool
-	folders  []string // those of the project that it may build in
+// BaseVariables returns those of the host's that every job gets, on any root.
+func BaseVariables(query Query) []Variable {
+	d := &detector{Query: query}
+	d.Bare = true
+	d.addVariables(presets[:1], nil)
+	return d.Env
 }
 
-func (d *detector) survey() survey {
-	index := load[index]("index")
-	s := survey{presets: index.Presets, commands: simpleCommands(d.Argv)}
-	s.builds = d.AnyCommand || d.startsOthers(index.Launchers)
-	folders := d.projectFolders(s.builds)
-	for _, t := range s.presets {
-		named := namesAny(s.commands, t.Commands)
-		if named || len(withAny(folders, t.Markers)) > 0 {
-			s.called = append(s.called, t.Name)
+func (d *detector) addPreset(p *preset, places *places) {
+	d.rule = p.name + " preset"
+	if d.Root == "" {
+		d.addSettings(p, places)
+		for _, path := range p.readOnly {
+			d.show(places.onHost(path))
 		}
-		s.builds = s.builds || named
-	}
-	if s.builds { // ls or grep should not wait for the packages of a lock file to be copied
-		s.folders = folders
-	}
-	return s
-}
-
-// addFiles writes into the private home, and never into a folder of the host.
-func (d *detector) addFiles(files map[string]string, places *places) {
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if dest := places.inside(name); !d.Shown(d.Home) && d.trusted(dest) {
-			d.Mounts = append(d.Mounts, overlay.Mount{
-				Phase: overlay.Work, Kind: overlay.File, Dest: dest, Data: []byte(files[name]), Rule: d.rule,
-			})
+		for _, secret := range p.hide {
+			if path := places.onHost(secret); d.exists(path) {
+				d.Mounts = append(d.Mounts, overlay.Mount{Phase: overlay.Masks, Kind: overlay.Hide, Source: path, Rule: d.rule})
+			}
 		}
+		d.addInstalls(p.installers, places)
 	}
-}
-
-func (d *detector) addVariables(p *preset, places *places) {
-	for _, name := range slices.Sorted(maps.Keys(p.Places)) {
-		if value := d.Getenv(name); filepath.IsAbs(value) {
-			d.Env = append(d.Env, Variable{name, value})
-		}
+	if !d.called[p.name] {
+		return
 	}
-	for _, name := range p.Pass {
-		if value := d.Getenv(name); value != "" {
-			d.Env = append(d.Env, Variable{name, withoutCredentials(value)})
-			d.showFileURLs(value)
-		}
+	d.addCaches(p.caches, places)
+	if d.Root != "" {
+		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.Set)) {
-		d.Env = append(d.Env, Variable{name, p.Set[name]})
+	for _, v := range p.set {
+		d.Env = append(d.Env, Variable{v.Name, places.inside(v.Value)})
 	}
-	for _, secret := range p.Hide {
-		if path := places.onHost(secret); host.Exists(path) {
-			d.Mounts = append(d.Mounts, overlay.Mount{Phase: overlay.Masks, Kind: overlay.Hide, Source: path, Rule: d.rule})
+	if !d.builds {
+		return
+	}
+	for _, f := range p.write {
+		d.addFile(places.inside(f.path), places.fill(f.content))
+	}
+	for _, program := range p.settings.programs {
+		if path := places.onHost(program); d.exists(path) && !d.sees(path) {
+			d.remark("%s stays out, for it may hold a token; to let it in, add --ro %s", text.Path(path), text.ShellPath(path))
 		}
 	}
 }
 
-// addCaches looks for lock files in folders.
-func (d *detector) addCaches(rules []cacheRule, places *places, folders []string) {
+// addFile writes into the private home, and never into a folder of the host. The
+// user's own lines follow ours, and so win.
+func (d *detector) addFile(dest, content string) {
+	if i := slices.IndexFunc(d.Mounts, func(m overlay.Mount) bool { return m.Kind == overlay.File && m.Dest == dest }); i >= 0 {
+		d.Mounts[i].Data = append([]byte(content), d.Mounts[i].Data...)
+	} else if !d.Shown(d.Home) && d.trusted(dest) {
+		d.Mounts = append(d.Mounts, overlay.Mount{Phase: overlay.Work, Kind: overlay.File, Dest: dest, Data: []byte(content), Rule: d.rule})
+	}
+}
+
+func (d *detector) addCaches(rules []cacheRule, places *places) {
 	for _, rule := range rules {
-		c := cache.Cache{Name: rule.Name, Host: places.onHost(rule.Path), Dest: places.inside(rule.Path)}
+		c := cache.Cache{Name: rule.name, Host: places.onHost(rule.path), Dest: places.inside(rule.path)}
+		known := slices.ContainsFunc(d.Caches, func(other cache.Cache) bool { return overlay.Within(other.Dest, c.Dest) })
 		switch {
-		case overlay.Within(d.Project, c.Dest), d.Root == "" && !d.trusted(c.Host):
+		case c.Dest == "", known, overlay.Within(d.Project, c.Dest), rule.ifSet != "" && d.Getenv(rule.ifSet) == "",
+			d.Root == "" && !d.trusted(c.Host):
 			continue
 		case d.Root != "":
 			c.Name, c.Host = "image-"+c.Name, d.inRoot(c.Dest)
-		case rule.Lockfile != "":
-			for _, folder := range withAny(folders, []string{rule.Lockfile}) {
-				c.Lockfiles = append(c.Lockfiles, filepath.Join(folder, rule.Lockfile))
+		case rule.lockfile != "" && d.builds: // ls or grep should not wait for its packages to be copied
+			for _, f := range d.folders {
+				if d.holds(f, rule.lockfile) {
+					c.Lockfiles = append(c.Lockfiles, filepath.Join(f.path, rule.lockfile))
+				}
 			}
 		}
-		if !rule.IfPresent || host.Exists(c.Host) {
+		if rule.lock != "" && d.builds {
+			c.Lock = filepath.Join(c.Dest, "..", rule.lock)
+		}
+		if !rule.ifPresent || d.exists(c.Host) {
 			d.Caches = append(d.Caches, c)
 		}
 	}
 }
 
-// inRoot returns the folder that Root has at path, if it has one and no link,
-// which the host would read in its own way, leads there.
-func (d *detector) inRoot(path string) string {
-	path = filepath.Join(d.Root, path)
-	if resolved, _ := filepath.EvalSymlinks(path); resolved != path {
-		return ""
+func (d *detector) addInstalls(installers []installer, places *places) {
+	for _, installer := range installers {
+		elsewhere := func(word string) bool {
+			return installer.unless.any(func(start string) bool { return strings.HasPrefix(word, start) })
+		}
+		program, verb, _ := strings.Cut(installer.command, " ")
+		installs := func(line []string) bool {
+			at := slices.Index(line, verb)
+			return at > 0 && slices.ContainsFunc(line[:at], func(word string) bool { return programName(word) == program }) &&
+				!slices.ContainsFunc(line, elsewhere)
+		}
+		moved := slices.ContainsFunc(d.UserEnv, func(name string) bool { return elsewhere(name + "=") })
+		if !moved && slices.ContainsFunc(d.commands, installs) {
+			d.Installs = append(d.Installs, Install{installer.command, places.inside(installer.into)})
+		}
 	}
-	return path
 }
 
-// trusted reports whether path is absolute, leaves the home hidden, and is out
-// of every job's reach.
-func (d *detector) trusted(path string) bool {
-	resolved, err := overlay.Resolve(path, d.Untrusted...)
-	if err != nil || !filepath.IsAbs(path) || overlay.Within(filepath.Clean(path), d.Home) || sameFile(resolved, d.Home) {
-		return false
-	}
-	return !slices.ContainsFunc(d.Untrusted, func(dir string) bool { return overlay.Within(dir, resolved) })
-}
-
-func sameFile(a, b string) bool {
-	infoA, _ := os.Stat(a)
-	infoB, _ := os.Stat(b)
-	return os.SameFile(infoA, infoB)
+func (d *detector) remark(format string, args ...any) {
+	d.Remarks = append(d.Remarks, fmt.Sprintf(format, args...))
 }

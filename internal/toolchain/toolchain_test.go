@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"sylph-sbx/internal/host"
 	"sylph-sbx/overlay"
 )
 
@@ -26,14 +27,18 @@ func world(t testing.TB, files, env map[string]string) (string, Query) {
 			t.Fatal(err)
 		}
 	}
+	facts := host.Read()
+	facts.Environ = []string{"PATH=" + strings.ReplaceAll(env["PATH"], "ROOT", root) + ":/usr/bin:/bin"}
+	for name, value := range env {
+		if name != "PATH" {
+			facts.Environ = append(facts.Environ, name+"="+strings.ReplaceAll(value, "ROOT", root))
+		}
+	}
+	project := []string{root + "/project"}
 	return root, Query{
-		Home: root + "/home", Project: root + "/project", Dir: root + "/project", Untrusted: []string{root + "/project"},
-		Shown: func(path string) bool { return overlay.Within("/usr", path) || overlay.Within("/home/linuxbrew", path) },
-		Getenv: func(name string) string {
-			if name == "PATH" {
-				return strings.ReplaceAll(env[name], "ROOT", root) + ":/usr/bin:/bin"
-			}
-			return strings.ReplaceAll(env[name], "ROOT", root)
+		Host: facts, Getenv: facts.Getenv, Home: root + "/home", Project: project[0], Dir: project[0], Untrusted: project, Writable: project,
+		Shown: func(path string) bool {
+			return overlay.Within("/usr", path) && !strings.Contains(path, "/etc/") || overlay.Within("/bin", path) || overlay.Within("/home/linuxbrew", path)
 		},
 	}
 }
@@ -91,7 +96,7 @@ func TestPlaces(t *testing.T) {
 		want, unwanted string
 	}{
 		"first of a list": {nil, map[string]string{"GOPATH": "ROOT/a:ROOT/b"}, "cache a/pkg/mod at a/pkg/mod", "home/go"},
-		"XDG":             {nil, map[string]string{"XDG_CACHE_HOME": "ROOT/x"}, "cache x/go-build at home/.cache/go-build", "XDG"},
+		"XDG":             {nil, map[string]string{"XDG_CACHE_HOME": "ROOT/x"}, "cache x/go-build at home/.cache/go-build", "XDG_CACHE_HOME=x"},
 		"Go's file":       {map[string]string{"home/.config/go/env": "GOMODCACHE=ROOT/m\n"}, nil, "cache m at m", "pkg/mod"},
 		"npm's file":      {map[string]string{"home/.npmrc": "cache = ~/n\n"}, nil, "cache home/n/_cacache at home/n/_cacache", ".npm/"},
 		"in the project":  {nil, map[string]string{"GOCACHE": "ROOT/project/c"}, "GOCACHE=project/c", "cache project"},
@@ -102,7 +107,7 @@ func TestPlaces(t *testing.T) {
 		"vendored crates": {map[string]string{".cargo/config.toml": "source.v.directory = 'vendor'\nbuild.target-dir = '/t'", "vendor/x": ""},
 			nil, "read-only vendor", "target-dir"},
 		"node in ~/.local": {map[string]string{"home/.local/lib/node_modules/x": "", "home/.local/bin/mine": ""},
-			map[string]string{"PATH": "ROOT/home/.local/bin"}, "read-only home/.local/lib/node_modules", ".local/bin"},
+			map[string]string{"PATH": "ROOT/home/.local/bin"}, "read-only home/.local/lib", ".local/bin"},
 		"pip install --user": {map[string]string{"home/.local/lib/python3.12/x": "", "home/.local/share/x": ""}, nil,
 			"read-only home/.local/lib", ".local/share"},
 		"an unpacked Go": {map[string]string{"sdk/pkg/tool/x": ""}, map[string]string{"PATH": "ROOT/sdk/bin"}, "read-only sdk", "sdk/"},

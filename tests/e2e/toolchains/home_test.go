@@ -97,7 +97,7 @@ func TestAMountBelowTheHostsCache(t *testing.T) {
 	e.UseBwrap(harness.NewBwrap)
 	e.Write("go.mod", "module app\n")
 	e.Write("~/go/pkg/mod/a disk/keep", "")
-	e.Sbx("--dry-run", "--", "true").OK().Prints("layered    ~/go/pkg/mod", "go-build cache, made on first use")
+	e.Sbx("--dry-run", "--", "true").OK().Prints("layered    ~/go/pkg/mod", "writable   ~/.cache/go-build")
 	e.Run("unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-c", `mount -t tmpfs none ~/go/pkg/mod/"a disk" &&
 		exec setpriv --ambient-caps=-all --inh-caps=-all sh -c 'sylph-sbx touch ~/go/pkg/mod/new && sylph-sbx ls ~/go/pkg/mod'`).
 		OK().Prints("new")
