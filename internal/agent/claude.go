@@ -64,6 +64,7 @@ func claude() *vendor {
 			subscription:  "sk-ant-oat",
 		},
 		transcripts: "projects/*/*.jsonl",
+		rewind:      rewindClaude,
 		readSetup:   readClaudeSetup,
 		connect:     connectClaude,
 		arguments:   claudeArguments,

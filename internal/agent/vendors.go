@@ -1,9 +1,11 @@
 package agent
 
 import (
+	"io"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gateway"
@@ -23,11 +25,12 @@ func vendors() map[string]func() *vendor {
 
 // vendor is what is particular to one maker's CLI.
 type vendor struct {
-	install     string // the command that installs it
-	folderEnv   string // the variable that names its folder, which is else ~/.NAME
-	api         api    // what its key is for
-	transcripts string // a pattern below the state folder; names end in ID.jsonl
-	tipsHost    string // what its terminal interface asks for news, with no way to turn that off
+	install     string                                            // the command that installs it
+	folderEnv   string                                            // the variable that names its folder, which is else ~/.NAME
+	api         api                                               // what its key is for
+	transcripts string                                            // a pattern below the state folder; names end in ID.jsonl
+	rewind      func(transcript io.Reader, at time.Time) []string // nil if the CLI cannot
+	tipsHost    string                                            // what its terminal interface asks for news, with no way to turn that off
 	// readSetup finds what the user has set up on the host.
 	readSetup func(*setup)
 	// connect returns the options and variables of every start. It takes the

@@ -238,6 +238,9 @@ func (r *Run) forget(applied []entry) error {
 	}
 	maps.DeleteFunc(left, func(_ name, e entry) bool { return e.isPassage() })
 	r.Entries, r.Applying = withAncestors(left, all), false
+	if r.foreign != "" {
+		return nil
+	}
 	if !slices.ContainsFunc(r.Entries, entry.isChange) {
 		return r.remove()
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/untrusted"
 )
 
 // copiedFile lists what fill copied. It lasts only as long as the job, in place
@@ -74,7 +75,7 @@ func copyEntry(from, to string, m mode, mtime int64) error {
 		}
 		return os.Symlink(target, to)
 	}
-	source, err := openFile(from)
+	source, err := untrusted.Open(untrusted.NoLinks, from) // a job may be at work there
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@
 package changes
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -54,16 +55,20 @@ const (
 // Run is a layer that this process has locked.
 type Run struct {
 	record
-	dirs   store.Dirs
-	lock   *os.File
-	census *census // while a job runs on an overlay
+	dirs    store.Dirs
+	lock    *os.File
+	foreign string  // the tree of Files, which has no layer and no record
+	census  *census // while a job runs on an overlay
 }
 
 func (r *Run) file(name string) string { return filepath.Join(r.dirs.Layers().Path(r.Name), name) }
 
-func (r *Run) upper() string { return r.file("upper") }
+func (r *Run) upper() string { return cmp.Or(r.foreign, r.file("upper")) }
 
 func (r *Run) save() error {
+	if r.foreign != "" {
+		return nil
+	}
 	if len(r.Entries) > 0 {
 		return store.WriteRecord(r.file("run.json"), r.record)
 	}

@@ -14,8 +14,10 @@ const namesInSummary = 3
 // Summary counts changes. A folder counts only where nothing in it does, and
 // git's own files do not.
 type Summary struct {
-	Added, Changed, Deleted int
-	Places                  []string // the top-level files and folders that have changes
+	Added   int      `json:"added"`
+	Changed int      `json:"changed"`
+	Deleted int      `json:"deleted"`
+	Places  []string `json:"places"` // the top-level files and folders that have changes
 }
 
 // Summary counts the run's changes.

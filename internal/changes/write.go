@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -166,12 +167,13 @@ func (w *writer) putFiles(entries []entry) error {
 	}
 	slices.SortStableFunc(files, func(a, b entry) int { return cmp.Compare(written[a.Path], written[b.Path]) })
 	mtime := time.Now().UnixNano()
+	upper, _ := filepath.EvalSymlinks(w.upper())
 	for i, e := range files {
 		if i > 0 && written[e.Path] > written[files[i-1].Path] {
 			mtime++
 		}
 		err := w.at(e, func(p *place) error {
-			err := copyEntry(e.Path.in(w.upper()), p.partial, e.Mode, mtime)
+			err := copyEntry(e.Path.in(cmp.Or(upper, w.upper())), p.partial, e.Mode, mtime)
 			if err == nil {
 				err = p.replace(w.current(p))
 			}

@@ -15,10 +15,11 @@ import (
 func applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply [NAME] [--] [PATH...]",
-		Short: "Bring the changes of a copy-on-write run into the project",
+		Short: "Bring the changes of a run, or of a session with --here, into the project",
 		Long: `Brings the changes of a copy-on-write run into the project; by default, all of
-this project's latest run, git-ignored files too. If the host has changed any
-of the same files, nothing is applied.`,
+this project's latest run, git-ignored files too. Of a session that was spawned
+with --here, it brings what diff shows and nothing else. If the host has changed
+any of the same files, nothing is applied.`,
 		Example: `  sylph-sbx apply
   sylph-sbx apply -- src README.md
   sylph-sbx apply upgrade package.json`,
@@ -45,7 +46,7 @@ func applyTree(ctx context.Context, all trees, name, paths []string) error {
 			paths[i] = filepath.Join(all.dir, path)
 		}
 	}
-	applied, err := tree.Apply(ctx, paths, notice)
+	applied, err := all.Apply(ctx, tree, paths, notice)
 	if err != nil && applied.Summary.String() == "" {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 
 // unusedWords are reserved, so that giving them a meaning breaks no script.
 var unusedWords = []string{
-	"agent",
 	"cancel",
 	"pause",
 	"peek",
@@ -25,6 +24,7 @@ type commandTable map[string]func() *cobra.Command
 func commands() commandTable {
 	return commandTable{
 		"action":     actionCommand,
+		"agent":      agentCommand,
 		"allow":      allowCommand,
 		"apply":      applyCommand,
 		"attach":     attachCommand,
@@ -44,6 +44,7 @@ func commands() commandTable {
 		"logs":       logsCommand,
 		"output":     outputCommand,
 		"pipeline":   pipelineCommand,
+		"pr":         prCommand,
 		"ps":         psCommand,
 		"resume":     resumeCommand,
 		"retry":      retryCommand,

@@ -26,6 +26,7 @@ work as a pull request would show it. With no name, of this project's latest run
 	}
 	cmd.Flags().BoolVar(&options.Stat, "stat", false, "print a line for each file in place of the patch")
 	cmd.Flags().BoolVar(&options.Ignored, "ignored", false, "include the files that git ignores")
+	addStep(cmd, &options.Step, "show a session's work as of step `N`")
 	list := cmd.Flags().Bool("list", false, "list this project's copy-on-write runs")
 	latest := cmd.Flags().Bool("latest", false, "show the most recently started session")
 	asJSON := addJSON(cmd)

@@ -3,13 +3,11 @@ package cli
 import (
 	"fmt"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/text"
-	"sylph-sbx/internal/work"
 )
 
 func handoffCommand() *cobra.Command {
@@ -20,21 +18,20 @@ func handoffCommand() *cobra.Command {
 sylph/NAME, and prints the branch. Uncommitted changes come as a last commit.
 The checkout's files and its current branch stay as they are.`,
 	}
-	repo := cmd.Flags().String("repo", "", "of several clones, take /workspace/`NAME`")
-	return onSession(cmd, 1, func(m session.Manager, info session.Info, rest []string) error {
-		dir, err := filepath.Abs(append(rest, ".")[0])
-		if err != nil {
+	to := addDestination(cmd)
+	return onSession(cmd, 1, func(m session.Manager, info session.Info, rest []string) (err error) {
+		if to.Dir, err = filepath.Abs(append(rest, ".")[0]); err != nil {
 			return err
 		}
-		done, err := m.Handoff(cmd.Context(), info.Name, work.Destination{Dir: dir, Repo: *repo})
+		done, err := m.Handoff(cmd.Context(), info.Name, *to)
 		for _, branch := range done.Branches {
 			fmt.Println(text.Line(branch, 0))
 		}
 		if err == nil && len(done.Branches) == 0 {
 			notice(info.Name + " has nothing that this checkout lacks")
 		}
-		if len(done.Left) > 0 {
-			notice("still only in the session's clone: " + strings.Join(done.Left, ", "))
+		if err == nil {
+			tellLeft(info, done.Left)
 		}
 		return err
 	})

@@ -162,10 +162,12 @@ With several names or --all, it prints each name and stays with none.`,
 	}
 	var request config.Request
 	config.AddResumeFlags(cmd.Flags(), &request)
+	var step *int
+	addStep(cmd, &step, "first put the work, and if the CLI can the conversation, back to step `N`")
 	lost := func(_ session.Manager, info session.Info) bool { return info.State == store.Lost && info.Agent != "" }
 	return onSessions(cmd, "every lost session, as after a reboot", lost, func(m session.Manager, picked picked) error {
 		return picked.each(func(info session.Info) error {
-			again := session.Again{Flags: request.Flags, Terminal: hasTerminal(), Notice: notice}
+			again := session.Again{Flags: request.Flags, Step: step, Terminal: hasTerminal(), Notice: notice}
 			if picked.several {
 				again.Terminal = info.Interactive // it waits in its tmux to be attached to
 			}

@@ -39,6 +39,7 @@ type Settings struct {
 	Git        GitMode
 	Allow      []Feature
 	Cow        Cow
+	CowCopy    bool
 	Image      string
 	Rootfs     string
 
@@ -105,6 +106,8 @@ type Session struct {
 	Name        string
 	Repos       []string
 	Branch      string
+	Here        bool
+	Setup       Secret
 	Prompt      Secret
 	PromptFile  string
 	Model       string

@@ -7,11 +7,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
+
+// sampledOwners is how many entries at the project's top are looked at for another owner or group.
+const sampledOwners = 100
 
 // copyOnWrite sends the job's writes to its project to the request's layer.
 func (p *planner) copyOnWrite() error {
@@ -22,7 +26,7 @@ func (p *planner) copyOnWrite() error {
 	if err != nil {
 		return err
 	}
-	open := plan.OpenLayer{Layer: p.Layer, Project: p.project, Overlay: p.Host.CanLayer(p.Spec.Bwrap, p.project, p.Dirs.Data)}
+	open := plan.OpenLayer{Layer: p.Layer, Project: p.project, Overlay: p.suitsOverlay()}
 	for _, m := range p.Spec.Mounts {
 		if path, below := strings.CutPrefix(m.Dest, project.Dest+"/"); below {
 			open.MountPoints = append(open.MountPoints, path)
@@ -31,10 +35,38 @@ func (p *planner) copyOnWrite() error {
 	p.effect(open)
 	if upper, scratch := p.Layer.Folders(); open.Overlay {
 		project.Kind, project.Upper, project.Scratch = overlay.Layered, upper, scratch
+		p.afterRun(func(outcome plan.Outcome) []plan.Note {
+			if !outcome.Failed {
+				return nil
+			}
+			return []plan.Note{plan.Hintf("an overlay cannot rename a folder, or change a file of another group; if the job tried, add --cow-copy")}
+		})
 	} else {
 		project.Source, project.CopyOf = upper, p.project
 	}
 	return nil
+}
+
+// suitsOverlay is false where the job is known to do what a rootless overlay cannot:
+// rename a folder without a way round, or change files whose owner or group it does not map.
+func (p *planner) suitsOverlay() bool {
+	if p.Settings.CowCopy || len(p.Argv) > 0 && filepath.Base(p.Argv[0]) == "git" && slices.Contains(p.Argv, "mv") {
+		return false
+	}
+	entries, _ := p.Host.ReadDir(p.project)
+	names := []string{"."}
+	for _, entry := range entries[:min(len(entries), sampledOwners)] {
+		names = append(names, entry.Name())
+	}
+	return p.Host.CanLayer(p.Spec.Bwrap, p.project, p.Dirs.Data) && !slices.ContainsFunc(names, func(name string) bool {
+		info, err := p.Host.Lstat(filepath.Join(p.project, name))
+		if err != nil {
+			return false
+		}
+		owner, known := info.Sys().(*syscall.Stat_t)
+		mayWrite := known && (int(owner.Uid) == p.Host.UID || owner.Mode&0o022 != 0)
+		return mayWrite && (int(owner.Uid) != p.Host.UID || int(owner.Gid) != p.Host.GID)
+	})
 }
 
 // isolate leaves the project's own mount as the only way to write at or below

@@ -12,9 +12,12 @@ import (
 // placeOwn binds our own folders. Those that are absent are a session's that is yet to start.
 func (p *planner) placeOwn() error {
 	for i, own := range p.Own {
-		own.Exempt = true
+		own.Exempt = own.Kind != overlay.Layered // of which only the writes are ours
+		if !own.Exempt && i == slices.IndexFunc(p.Own, func(m overlay.Mount) bool { return m.Kind == overlay.Layered }) {
+			p.effect(plan.OpenLayer{Layer: plan.KeptLayer{Upper: own.Upper, Scratch: own.Scratch}, Project: own.Source, Overlay: true})
+		}
 		p.mount(own)
-		if own.Kind == overlay.Writable && !p.Host.Exists(own.Source) {
+		if (own.Kind == overlay.Writable || own.Exempt && p.Purpose == Session) && !p.Host.Exists(own.Source) {
 			p.effect(plan.MakeFolder{Path: own.Source, Why: "for the " + own.Rule})
 		}
 		if i == 0 && p.Dir == "" {
@@ -32,7 +35,7 @@ func (p *planner) session() error {
 	p.Spec.GitConfig = append(p.Spec.GitConfig, plan.GitSetting{Key: "push.autosetupremote", Value: "true"})
 	p.Spec.Model = p.Model
 	if p.Settings.Cow.Enabled && p.Layer == nil {
-		p.notice("--cow has no effect on a session: it has a clone of its own, and writes any --rw folder directly")
+		p.notice("--cow has no effect on a session: it has a clone of its own, or with --here a view, and writes any --rw folder directly")
 	}
 	if p.Agent == nil {
 		return nil

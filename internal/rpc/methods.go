@@ -33,15 +33,19 @@ func NewServer(version string, sessions session.Manager, settings func() (*confi
 	s := &Server{version: version, sessions: sessions, settings: settings}
 	s.jobs, s.queries = make(chan struct{}, maxJobs), make(chan struct{}, maxQueries)
 	s.methods = map[string]method{
-		"schema":       define("Describe the methods", s.schema),
-		"ping":         define("Check that the server is up", s.ping),
-		"timeline":     define("The latest events, oldest first", s.timeline),
-		"inbox":        define("What needs a person; with all, what was acknowledged too", s.inbox),
-		"agents.list":  define("All sessions, the most recently started first", s.agents),
-		"agent.diff":   define("All that a session has changed, as a patch", s.diff).runsJob(),
-		"agent.logs":   define("The last lines of a session's log", s.logs),
-		"actions.list": define("The actions of the config", s.actions),
-		"actions.run":  define("Run an action in a session's sandbox, and wait for it", s.runAction).runsJob(),
+		"schema":        define("Describe the methods", s.schema),
+		"ping":          define("Check that the server is up", s.ping),
+		"timeline":      define("The latest events, oldest first", s.timeline),
+		"inbox":         define("What needs a person; with all, what was acknowledged too", s.inbox),
+		"agents.list":   define("All sessions, the most recently started first", s.agents),
+		"agent.diff":    define("All that a session has changed, as a patch", s.diff).runsJob(),
+		"agent.steps":   define("A session's checkpoints", s.steps),
+		"agent.handoff": define("Bring a session's work into the checkout at dir, as a branch", s.handoff).runsJob(),
+		"agent.apply":   define("Write the work of a session with --here into its checkout", s.apply).runsJob(),
+		"agent.pr":      define("Push a session's work from the checkout at dir, and open a pull request", s.pullRequest).runsJob(),
+		"agent.logs":    define("The last lines of a session's log", s.logs),
+		"actions.list":  define("The actions of the config", s.actions),
+		"actions.run":   define("Run an action in a session's sandbox, and wait for it", s.runAction).runsJob(),
 	}
 	return s
 }
@@ -60,9 +64,6 @@ type (
 	}
 	inboxParams struct {
 		All bool `json:"all"`
-	}
-	diffParams struct {
-		Target string `json:"target"`
 	}
 	logsParams struct {
 		Target string `json:"target"`
@@ -110,14 +111,6 @@ func (s *Server) inbox(_ context.Context, p inboxParams) ([]session.Item, error)
 }
 
 func (s *Server) agents(context.Context, noParams) ([]session.Info, error) { return s.sessions.List() }
-
-func (s *Server) diff(ctx context.Context, p diffParams) (session.Diff, error) {
-	info, err := s.sessions.Find(p.Target)
-	if err != nil {
-		return session.Diff{}, err
-	}
-	return s.sessions.Diff(ctx, info.Name, false)
-}
 
 func (s *Server) logs(_ context.Context, p logsParams) ([]session.LogLine, error) {
 	lines, err := lineCount(p.Lines)

@@ -7,7 +7,10 @@ import (
 	"io"
 	"slices"
 
+	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/filelock"
+	"sylph-sbx/internal/gitdir"
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/work"
@@ -71,10 +74,32 @@ func useFolders(dirs store.Dirs, record store.Session) (io.Closer, error) {
 	return held, nil
 }
 
-// abandon takes back what a refused Spawn made.
-func (m Manager) abandon(record store.Session) {
-	if tree := work.Of(m.Dirs, record); !store.HoldsFiles(tree.Folder()) {
-		_ = tree.Remove()
+// copyCheckout fixes the view of --here before the spawner returns, and the user goes on.
+func (c *Charge) copyCheckout(record *store.Session, settings *config.Settings) (err error) {
+	if len(record.Clones) == 0 || !record.Clones[0].Here || record.Clones[0].Ready {
+		return nil
 	}
-	_ = m.Dirs.Sessions().Remove(record.Name) // else clean does
+	var notices []string
+	record.Clones[0], notices, err = work.Of(c.Dirs, *record).CopyCheckout(context.Background(), settings)
+	for _, line := range notices {
+		c.tell(plan.Noticef("%s", line))
+	}
+	return err
+}
+
+// emptyWorkspace warns who spawns a model's agent in a checkout, and gives it nothing to work on.
+func emptyWorkspace(l Launch, settings *config.Settings, record store.Session) []plan.Note {
+	given := len(record.Clones) + len(settings.Binds) + len(settings.Volumes) + len(l.Shares) + len(record.Workspace.Volume)
+	if given > 0 || record.Agent == "shell" || record.Iteration > 0 || gitdir.Root(l.Dir) == "" {
+		return nil
+	}
+	return []plan.Note{plan.Noticef("%s starts in an empty workspace; --here or --repo . would give it this checkout", record.Name)}
+}
+
+// abandon takes back what a refused Spawn made.
+func (c *Charge) abandon(record store.Session) {
+	if tree := work.Of(c.Dirs, record); c.Folders != nil || !store.HoldsFiles(tree.Folder()) {
+		_ = tree.Remove() // Make has found nothing of another's there
+	}
+	_ = c.Dirs.Sessions().Remove(record.Name) // else clean does
 }

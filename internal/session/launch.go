@@ -25,9 +25,10 @@ type Launch struct {
 	Group     *Group       `json:"group,omitempty"`
 
 	// These hold for the latest start alone.
-	Fresh    bool   `json:"fresh,omitempty"`
-	FollowUp string `json:"follow_up,omitempty"`
-	TTY      string `json:"tty,omitempty"`
+	Fresh    bool        `json:"fresh,omitempty"`
+	FollowUp string      `json:"follow_up,omitempty"`
+	TTY      string      `json:"tty,omitempty"`
+	Step     *store.Step `json:"-"` // to go back to
 }
 
 // storedFlag is a config.Flag that encodes with its value.

@@ -26,6 +26,7 @@ type Source string
 const (
 	FromStdout     Source = "stdout" // the agent's
 	FromStderr     Source = "stderr"
+	FromSetup      Source = "setup"
 	FromVerify     Source = "verify"
 	FromHook       Source = "hook"
 	FromNotifier   Source = "notify"

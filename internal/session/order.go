@@ -25,6 +25,7 @@ type order struct {
 	Launch   Launch // for a resume, only the further flags
 	Agent    string
 	Resume   string // the name of an ended session
+	Step     *int   // of that session, to go back to
 	Terminal bool
 	TTY      string
 }

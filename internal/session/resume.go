@@ -7,6 +7,7 @@ import (
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/work"
 )
 
 // Again says how a session is to go on.
@@ -14,13 +15,14 @@ type Again struct {
 	// Flags are added to those of the spawn, for good. The exceptions are fresh,
 	// and prompt, which is said once and leaves the brief as it is.
 	Flags    []config.Flag
+	Step     *int         // to go back to; nil: go on from where it is
 	Terminal bool         // as in Request
 	Notice   func(string) // may be nil
 }
 
 // Resume starts an ended session again, in its own clones.
 func (m Manager) Resume(name string, again Again) (Info, error) {
-	return order{Resume: name, Launch: Launch{}.With(again.Flags...), Terminal: again.Terminal}.place(again.Notice)
+	return order{Resume: name, Step: again.Step, Launch: Launch{}.With(again.Flags...), Terminal: again.Terminal}.place(again.Notice)
 }
 
 // resume is the supervisor's side of Resume.
@@ -35,6 +37,12 @@ func (c *Charge) resume(o order) (err error) {
 	more := o.Launch.Flags
 	if o.Launch, err = c.launch(o.Resume); err != nil {
 		return err
+	}
+	if o.Step != nil {
+		step, err := work.Of(c.Dirs, record).Step(*o.Step)
+		if o.Launch.Step = &step; err != nil {
+			return err
+		}
 	}
 	o.Launch.FollowUp = ""
 	for _, flag := range more {

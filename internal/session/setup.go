@@ -18,6 +18,7 @@ import (
 	"sylph-sbx/internal/policy"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/work"
 	"sylph-sbx/overlay"
 )
 
@@ -132,6 +133,7 @@ func (l Launch) Resolve(dirs store.Dirs, request policy.Request, record store.Se
 		request.Argv = []string{record.Agent}
 	}
 	request.Own = append(own, agent.StateMount(record.AgentState.Path))
+	request.Own = append(request.Own, work.Of(dirs, record).Mounts()...)
 	return policy.Resolve(request)
 }
 

@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/work"
 	"sylph-sbx/internal/workspace"
 )
 
@@ -141,7 +143,7 @@ func (m Manager) draft(o order, settings *config.Settings) (record store.Session
 		Agent: AgentFor(o.Agent, settings),
 	}
 	setMode(&record, asked, o.Terminal)
-	if record.Clones, err = planClones(asked, o.Launch.Dir); err != nil {
+	if record.Clones, err = m.planClones(asked, o.Launch.Dir); err != nil {
 		return record, err
 	}
 	if record.Name == "" {
@@ -158,10 +160,20 @@ func (m Manager) draft(o order, settings *config.Settings) (record store.Session
 	}
 	record.Workspace = folder(asked.Workspace.Name, "workspace", cmp.Or(asked.Workspace.Dest, workspaceDest))
 	record.AgentState = folder(asked.AgentState, "agent", "")
+	if asked.Here {
+		record.Workspace.Dest = record.Clones[0].Source
+	}
 	return record, nil
 }
 
-func planClones(asked config.Session, dir string) ([]store.Clone, error) {
+func (m Manager) planClones(asked config.Session, dir string) ([]store.Clone, error) {
+	if asked.Here {
+		if len(asked.Repos) > 0 || asked.Branch != "" || asked.Workspace.Name != "" {
+			return nil, errors.New("--here works on this checkout as it is, so it takes no --repo, --branch or --workspace")
+		}
+		clone, err := work.Here(context.Background(), m.Dirs, dir)
+		return []store.Clone{clone}, err
+	}
 	if asked.Branch != "" && len(asked.Repos) == 0 {
 		return nil, errors.New("--branch needs a --repo")
 	}
@@ -197,7 +209,8 @@ func planClones(asked config.Session, dir string) ([]store.Clone, error) {
 func (m Manager) unusedName(record store.Session, profile string) string {
 	words := []string{cmp.Or(profile, record.Agent)}
 	if len(record.Clones) > 0 {
-		words = append(words, record.Clones[0].Dir)
+		repo, _ := workspace.Name(record.Clones[0].Source)
+		words = append(words, repo)
 	}
 	for {
 		name := store.NewName(words...)

@@ -82,6 +82,9 @@ func (c *Charge) start(o order, settings *config.Settings, record store.Session)
 	if c.Folders, err = useFolders(c.Dirs, record); err != nil {
 		return err
 	}
+	if err := c.copyCheckout(&record, settings); err != nil {
+		return err
+	}
 	s, err := NewSetup(c.Dirs, l, settings, record)
 	if err == nil {
 		err = s.check(l)
@@ -112,6 +115,7 @@ func (c *Charge) settle(record store.Session) (err error) {
 		c.tell(plan.Noticef("%s is passed over, since jobs can write there; to use it, make it the command of [agents.%s]",
 			text.Path(cli), record.Agent))
 	}
+	c.tell(emptyWorkspace(c.Launch, c.Setup.Settings, record)...)
 	c.tell(c.Setup.caveats(record, userbus.Detach(context.Background(), os.Getpid()))...)
 	crashes, err := os.OpenFile(dir.File("supervisor.err"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {

@@ -131,6 +131,13 @@ type Clone struct {
 	Branch    string   `json:"branch,omitempty"`     // what --branch named
 	HandedOff []string `json:"handed_off,omitempty"` // the clone's commits that the last handoff brought to the host
 	Delivered []string `json:"delivered,omitempty"`  // where handoffs have put the host's branches
+
+	// With --here, it is a copy of the checkout, and Base holds the uncommitted changes.
+	Here    bool     `json:"here,omitempty"`
+	Start   string   `json:"start,omitempty"`   // the checkout's HEAD
+	Layers  []string `json:"layers,omitempty"`  // the ignored folders that are overlays on the checkout's
+	Copied  bool     `json:"copied,omitempty"`  // the host has no overlays
+	Applied string   `json:"applied,omitempty"` // the commit whose files the checkout got last
 }
 
 // Round is what the latest iteration of a loop has left for a person.

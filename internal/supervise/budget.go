@@ -16,7 +16,10 @@ func (s *supervisor) meter() {
 		return
 	}
 	equivalent := s.setup.Agent.Subscription()
-	api.WithinBudget = func() bool { return s.ask(modelRequest{}) == nil }
+	api.WithinBudget = func() bool {
+		s.checkpoint()
+		return s.ask(modelRequest{}) == nil
+	}
 	api.Charged = func(charge meter.Charge) { _ = s.ask(charged{charge, equivalent}) }
 	api.Unauthorized = func(err error) { _ = s.ask(unauthorized{err}) }
 }

@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -25,9 +26,10 @@ const (
 // live takes the session from its clones to its last hook.
 func (s *supervisor) live() (end outcome) {
 	s.note("spawned", s.record.Agent)
-	if err := s.clone(); err != nil {
+	var ready bool
+	if err := cmp.Or(s.clone(), s.rewind()); err != nil {
 		end = s.failure(err)
-	} else {
+	} else if end, ready = s.setUp(); ready {
 		end = s.loop()
 	}
 	s.runHooks(end)

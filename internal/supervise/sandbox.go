@@ -78,7 +78,11 @@ func (s *supervisor) openForAgent() error {
 	if s.job != nil {
 		return nil
 	}
-	return s.openJob(s.setup.Plan)
+	err := s.openJob(s.setup.Plan)
+	if err == nil {
+		s.recordSteps()
+	}
+	return err
 }
 
 // openJob waits for the session's turn and starts a sandbox.
@@ -109,6 +113,7 @@ func (s *supervisor) closeJob() {
 		s.borrowers.Wait()
 		used = open.Close()
 	})
+	s.stopRecording()
 	s.update(func(record *store.Session) {
 		record.EnforcedBy = string(used.EnforcedBy)
 		record.CPUSeconds += used.CPUSeconds

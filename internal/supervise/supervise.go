@@ -19,6 +19,7 @@ import (
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/work"
 )
 
 // lookEvery is how often the loop looks at the wall clock, which alone counts a suspend.
@@ -31,13 +32,14 @@ type supervisor struct {
 	borrowers sync.WaitGroup // the commands of others that run in job
 	notifiers sync.WaitGroup
 
-	record store.Session
-	launch session.Launch
-	setup  *session.Setup // the latest that loaded
-	job    *job.Job       // nil while there is no sandbox
-	turn   *turn          // nil while the agent does not run
-	stage  stage
-	clock  clock
+	record   store.Session
+	launch   session.Launch
+	setup    *session.Setup // the latest that loaded
+	job      *job.Job       // nil while there is no sandbox
+	turn     *turn          // nil while the agent does not run
+	stage    stage
+	recorder *work.Recorder // nil while no checkpoints are taken
+	clock    clock
 
 	allowed     []string // hosts that a job planned earlier lacks
 	refusals    int      // by the present job's gateway

@@ -16,9 +16,10 @@ import (
 // task is what the agent is to be told in its next turn.
 type task struct {
 	brief        string
-	followUp     string // from resume --prompt
-	red          string // the output of a failed --verify
-	conversation string // to go on with
+	followUp     string   // from resume --prompt
+	red          string   // the output of a failed --verify
+	conversation string   // to go on with
+	args         []string // for the CLI, once
 }
 
 func (s *supervisor) newTask(first bool) *task {
@@ -35,6 +36,9 @@ func (s *supervisor) newTask(first bool) *task {
 	var whyFresh string
 	if t.conversation, whyFresh = s.Recall(s.setup, s.record, first && s.launch.Fresh || !first && asked.Fresh); whyFresh != "" {
 		s.note("fresh", "a fresh conversation, since "+whyFresh)
+	}
+	if first && s.launch.Step != nil {
+		s.rewindTask(t, *s.launch.Step)
 	}
 	return t
 }
@@ -68,6 +72,7 @@ func (s *supervisor) takeTurn(t *task) outcome {
 		State: record.AgentState.Path, Dir: setup.Plan.Spec.Dir, Model: setup.Settings.Session.Model,
 		Prompt: s.prompt(t), Resume: t.conversation, Interactive: record.Interactive, API: setup.API,
 	}
+	asked.Args, t.args = slices.Concat(asked.Args, t.args), nil
 	if setup.API != nil {
 		asked.URL = s.job.Gateway().ModelURL()
 	}

@@ -16,6 +16,7 @@ import (
 type Destination struct {
 	Dir  string // in a checkout of the user's own
 	Repo string // of several clones, which; if empty, the one named like the checkout
+	Step *int   // nil: the work as it is now
 }
 
 // Handover is what a handoff did.
@@ -33,7 +34,10 @@ func (w Workspace) Handoff(ctx context.Context, to Destination) (done Handover, 
 	if err != nil {
 		return done, err
 	}
-	clone := w.checkout(w.record.Clones[index])
+	if w, err = w.At(to.Step); err != nil {
+		return done, err
+	}
+	clone := w.checkout(index)
 	done.Branches, err = clone.Handoff(ctx, workspace.Delivery{
 		Dir: to.Dir, Branch: Branch(w.record.Name), Subject: "Add the uncommitted work of " + w.record.Name, Time: w.record.StartedAt,
 		Save: func(c workspace.Checkout) error { return w.save(index, c.Clone) },
@@ -41,7 +45,8 @@ func (w Workspace) Handoff(ctx context.Context, to Destination) (done Handover, 
 	if err != nil {
 		return done, err
 	}
-	survey, err := clone.Survey(ctx)
+	clone.At = nil
+	survey, err := w.survey(ctx, clone)
 	if done.Left = survey.Unsaved; len(survey.Ignored) > 0 {
 		done.Left = append(done.Left, "the ignored "+Some(survey.Ignored))
 	}

@@ -50,6 +50,9 @@ func (l Layer) with(use func(*changes.Run) error) error {
 
 // Diff leads from the project as it is now to the run's files.
 func (l Layer) Diff(ctx context.Context, options DiffOptions, w io.Writer) (notes []string, err error) {
+	if options.Step != nil {
+		return nil, fmt.Errorf("%s is a copy-on-write run, and only a session has steps", l.name)
+	}
 	err = l.with(func(run *changes.Run) (err error) {
 		notes, err = run.Diff(ctx, changes.DiffOptions{Stat: options.Stat, Ignored: options.Ignored}, w)
 		return err

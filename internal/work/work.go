@@ -29,6 +29,7 @@ type Tree interface {
 type DiffOptions struct {
 	Stat    bool // a line for each file in place of the patch
 	Ignored bool // also the files that git ignores
+	Step    *int // of a session; nil: as it is now
 }
 
 // maxPatch bounds a patch that is held in memory.

@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"sylph-sbx/internal/cache"
-	"sylph-sbx/internal/changes"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/workspace"
@@ -21,6 +20,7 @@ import (
 type Workspace struct {
 	dirs   store.Dirs
 	record store.Session
+	at     []store.Checkpoint // nil: as it is now
 }
 
 // Of returns a session's workspace. Of a damaged record, the name will do.
@@ -28,7 +28,7 @@ func Of(dirs store.Dirs, record store.Session) Workspace {
 	for _, folder := range ownFolders(record) {
 		dirs.Data = filepath.Join(folder, "..", "..", "..") // data-dir may have changed since
 	}
-	return Workspace{dirs, record}
+	return Workspace{dirs: dirs, record: record}
 }
 
 // ownFolders are those that go with the session, in its folder of the area Work.
@@ -43,11 +43,6 @@ func ownFolders(record store.Session) (paths []string) {
 
 // Name is the session's.
 func (w Workspace) Name() string { return w.record.Name }
-
-// Apply is not for clones.
-func (w Workspace) Apply(context.Context, []string, func(string)) (changes.Applied, error) {
-	return changes.Applied{}, text.Hint(fmt.Errorf("%s works in a clone", w.record.Name), "sylph-sbx handoff %s makes a branch of its work", w.record.Name)
-}
 
 // Folder is where the session's own files are.
 func (w Workspace) Folder() string { return w.dirs.Work().Path(w.record.Name) }
@@ -70,23 +65,53 @@ func (w Workspace) Make() error {
 	return nil
 }
 
-func (w Workspace) checkout(clone store.Clone) workspace.Checkout {
-	return workspace.Checkout{Clone: clone, Dirs: w.dirs, Path: filepath.Join(w.record.Workspace.Path, clone.Dir)}
+func (w Workspace) checkout(index int) workspace.Checkout {
+	clone := w.record.Clones[index]
+	c := workspace.Checkout{
+		Clone: clone, Dirs: w.dirs, Path: filepath.Join(w.record.Workspace.Path, clone.Dir),
+		History: filepath.Join(w.Folder(), "history", fmt.Sprint(index)),
+	}
+	if index < len(w.at) {
+		c.At = &w.at[index]
+	}
+	return c
 }
 
 func (w Workspace) checkouts() (ready []workspace.Checkout) {
-	for _, clone := range w.record.Clones {
+	for i, clone := range w.record.Clones {
 		if clone.Ready {
-			ready = append(ready, w.checkout(clone))
+			ready = append(ready, w.checkout(i))
 		}
 	}
 	return ready
+}
+
+// shown starts a path with its clone's name if there are several.
+func (w Workspace) shown(clone store.Clone, path string) string {
+	if len(w.record.Clones) > 1 {
+		return clone.Dir + "/" + path
+	}
+	return path
+}
+
+func (w Workspace) survey(ctx context.Context, clone workspace.Checkout) (workspace.Survey, error) {
+	survey, err := clone.Survey(ctx)
+	if err == nil && clone.Here {
+		survey.Ignored = w.writtenSinceStart(survey.Ignored)
+	}
+	return survey, err
 }
 
 // Diff starts each path with its clone's name if there are several.
 func (w Workspace) Diff(ctx context.Context, options DiffOptions, out io.Writer) (notes []string, err error) {
 	if w.record.Workspace.Path == "" {
 		return nil, w.damaged()
+	}
+	if options.Ignored && w.isHere() {
+		return nil, errors.New("--ignored cannot tell what an agent wrote from what the checkout had, with --here")
+	}
+	if w, err = w.At(options.Step); err != nil {
+		return nil, err
 	}
 	if len(w.record.Clones) == 0 {
 		return []string{fmt.Sprintf("%s has no clone; its files are in %s", w.record.Name, text.Path(w.record.Workspace.Path))}, nil
@@ -112,7 +137,7 @@ func (w Workspace) damaged() error {
 // nothing for a person to look at, as one that cannot be read does.
 func (w Workspace) Fingerprint(ctx context.Context) (state string) {
 	for _, clone := range w.checkouts() {
-		survey, err := clone.Survey(ctx)
+		survey, err := w.survey(ctx, clone)
 		if survey.Tree == "" && (err != nil || len(survey.Unsaved)+len(survey.Ignored) > 0) {
 			survey.Tree = "other"
 		}
@@ -136,16 +161,13 @@ func (w Workspace) Unsaved(ctx context.Context) (unsaved Unsaved, err error) {
 		return unsaved, err
 	}
 	for _, clone := range w.checkouts() {
-		survey, err := clone.Survey(ctx)
+		survey, err := w.survey(ctx, clone)
 		if err != nil {
 			return unsaved, err
 		}
 		unsaved.Work = append(unsaved.Work, survey.Unsaved...)
 		for _, path := range survey.Ignored {
-			if len(w.record.Clones) > 1 {
-				path = clone.Dir + "/" + path
-			}
-			unsaved.Ignored = append(unsaved.Ignored, path)
+			unsaved.Ignored = append(unsaved.Ignored, w.shown(clone.Clone, path))
 		}
 	}
 	for _, entry := range entries {
@@ -160,13 +182,11 @@ func (w Workspace) Unsaved(ctx context.Context) (unsaved Unsaved, err error) {
 // folder that is not known to be ours.
 func (w Workspace) Remove() error {
 	if folder := w.record.Workspace; folder.Volume == "" && folder.Path != "" {
-		cache.Forget(w.dirs, folder.Path)
-		for _, clone := range w.record.Clones {
-			cache.Forget(w.dirs, w.checkout(clone).Path)
-		}
+		cache.Forget(w.dirs, folder.Path) // a hook's, if the clone failed
+		cache.Forget(w.dirs, w.project())
 	}
 	area := w.dirs.Work()
-	if area.Owns(w.record.Name) && (len(ownFolders(w.record)) > 0 || w.record.Workspace.Path == "") {
+	if area.Owns(w.record.Name) {
 		if err := area.Remove(w.record.Name); err != nil {
 			return err
 		}

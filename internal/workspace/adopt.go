@@ -9,8 +9,11 @@ import (
 	"strings"
 )
 
-// madeUpAuthor starts the author line of a commit that snapshot.sh made.
-const madeUpAuthor = "author sylph-sbx <sylph-sbx@localhost> "
+// These mark a commit that seal made, in common.sh.
+const (
+	madeUpAuthor  = "author sylph-sbx <sylph-sbx@localhost> "
+	madeUpSubject = "Add uncommitted changes"
+)
 
 // adoption makes an agent's commits what they would be had they been made in the
 // checkout: files pass its filters, and uncommitted changes get its identity.
@@ -67,7 +70,7 @@ func (a *adoption) rewrite(commit string) error {
 			value = cmp.Or(a.commits[value], value)
 		case "author", "committer":
 			if strings.Contains(header, "\n"+madeUpAuthor) {
-				value, message = a.identity(key, value), a.to.Subject
+				value, message = a.identity(key, value), strings.Replace(message, madeUpSubject, a.to.Subject, 1)
 			}
 		case "encoding":
 		default:

@@ -153,6 +153,6 @@ func (c *cloner) run(help policy.Help, script string) (string, error) {
 	_, err := run(c.ctx, policy.Request{
 		Settings: c.session, Dirs: c.Dirs, Help: help, Argv: append(shell("configure.sh", script), c.heritage.settings...),
 		Own: []overlay.Mount{bind(overlay.Writable, c.Path, cloneDest)},
-	}, &answer)
+	}, nil, &answer)
 	return strings.TrimSpace(answer.String()), err
 }

@@ -51,7 +51,7 @@ func (c *Checkout) Handoff(ctx context.Context, to Delivery) ([]string, error) {
 	stream, feed := io.Pipe()
 	exported := make(chan error, 1)
 	go func() {
-		_, err := c.inspect(ctx, inspection{scripts: []string{"export.sh"}, args: []string{t.commit(c.Base)}, content: true, stdout: feed})
+		_, err := c.inspect(ctx, inspection{scripts: []string{"export.sh"}, args: []string{t.commit(c.start())}, content: true, stdout: feed})
 		feed.CloseWithError(err)
 		exported <- err
 	}()
@@ -154,7 +154,7 @@ func (t target) receiveLFS(stream io.Reader, id, length string) error {
 
 // deliver makes the branches. Only what an earlier handoff left is overwritten.
 func (c *Checkout) deliver(t target, got export, to Delivery) error {
-	adopted, err := t.adopt(got.own, c.Base, to)
+	adopted, err := t.adopt(got.own, c.start(), to)
 	if err != nil {
 		return err
 	}
@@ -174,7 +174,9 @@ func (c *Checkout) deliver(t target, got export, to Delivery) error {
 	}
 	// A full disk refuses these records, and the work is safe all the same: rm will only be cautious.
 	c.Delivered, c.HandedOff = slices.Compact(slices.Sorted(slices.Values(c.Delivered))), nil
-	_ = to.Save(*c)
+	if err := to.Save(*c); err != nil && c.At != nil { // but a step may take the place of later work
+		return err
+	}
 	if _, err := t.git(args...); err != nil {
 		return err
 	}

@@ -89,7 +89,7 @@ func Caveats(ctx context.Context, dirs store.Dirs, session *config.Settings, rep
 		return nil
 	}
 	if status, _ := t.inert().git("status", "--porcelain", "--no-renames", "--ignore-submodules=all"); status != "" {
-		return []string{"the session starts from the last commit of " + text.Path(repo) + ", without your uncommitted changes"}
+		return []string{"the session starts from the last commit of " + text.Path(repo) + ", without your uncommitted changes; --here takes them along"}
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/policy"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
@@ -54,13 +54,14 @@ func (c Checkout) runInspection(ctx context.Context, what inspection, scratch st
 	if scratch != "" {
 		own = append(own, bind(overlay.Writable, scratch, scratchDest))
 	}
+	if host.Exists(c.History) {
+		own = append(own, bind(overlay.ReadOnly, c.History, historyDest))
+	}
 	return run(ctx, policy.Request{
-		Dirs: c.Dirs, Own: own, Argv: append(shell(append([]string{"snapshot.sh"}, what.scripts...)...), what.args...),
-		Help: policy.Help{Timeout: inspectLimit, Env: []config.EnvVar{
-			variable("BASE", c.Base), variable("BRANCH", c.Branch), variable("HANDED_OFF", strings.Join(c.HandedOff, " ")),
-			variable("SCRATCH", scratchDest), flag("CONTENT", what.content), flag("IGNORED", what.ignored),
-		}},
-	}, what.stdout)
+		Dirs: c.Dirs, Own: own, Argv: append(shell(append([]string{"common.sh", "snapshot.sh"}, what.scripts...)...), what.args...),
+		Help: policy.Help{Timeout: inspectLimit, Env: append(c.variables(),
+			variable("SCRATCH", scratchDest), flag("CONTENT", what.content), flag("IGNORED", what.ignored))},
+	}, nil, what.stdout)
 }
 
 func saysFull(stderr string) bool {

@@ -5,6 +5,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -26,6 +27,8 @@ import (
 const (
 	// cloneDest is where the scripts find the clone.
 	cloneDest = "/clone"
+	// historyDest is where they find its history, if it has one.
+	historyDest = "/history"
 	// scratchDest is where they store objects; without a bind there, that is in memory.
 	scratchDest = "/tmp/scratch"
 	// inspectLimit ends a git that waits on something that an agent left.
@@ -42,8 +45,27 @@ var scripts embed.FS
 type Checkout struct {
 	store.Clone
 	Dirs    store.Dirs
-	Path    string   // its folder on the host
-	Notices []string // what Clone has to tell the user
+	Path    string            // its folder on the host
+	History string            // the folder for its first objects and its checkpoints, out of the agent's reach
+	At      *store.Checkpoint // if not nil, the clone is read as it was then
+	Notices []string          // what Clone has to tell the user
+}
+
+// start returns the last commit of the user's that the session started from.
+func (c Checkout) start() string {
+	if c.Here {
+		return c.Start
+	}
+	return c.Base
+}
+
+func (c Checkout) variables() []config.EnvVar {
+	at := cmp.Or(c.At, &store.Checkpoint{})
+	return []config.EnvVar{
+		variable("BASE", c.Base), variable("START", c.start()), variable("BRANCH", c.Branch), flag("HERE", c.Here),
+		variable("HANDED_OFF", strings.Join(c.HandedOff, " ")+" "+c.Applied),
+		flag("STEP", c.At != nil), variable("STEP_HEAD", at.Head), variable("STEP_WORK", at.Work),
+	}
 }
 
 func variable(name, value string) config.EnvVar {
@@ -76,14 +98,14 @@ func bind(kind overlay.Kind, source, dest string) overlay.Mount {
 }
 
 // run runs a helper, and returns the end of what it wrote to stderr.
-func run(ctx context.Context, request policy.Request, stdout io.Writer) (string, error) {
+func run(ctx context.Context, request policy.Request, stdin io.Reader, stdout io.Writer) (string, error) {
 	request.Purpose, request.Host = policy.Helper, host.Read()
 	planned, err := policy.Resolve(request)
 	if err != nil {
 		return "", err
 	}
 	stderr := text.Tail{Limit: maxMessage}
-	result, err := job.Run(ctx, planned, job.Print(os.Stderr, true), job.Command{Stdout: stdout, Stderr: &stderr})
+	result, err := job.Run(ctx, planned, job.Print(os.Stderr, true), job.Command{Stdin: stdin, Stdout: stdout, Stderr: &stderr})
 	message := strings.TrimSpace(stderr.String())
 	switch {
 	case err != nil || result.ExitCode == 0:

@@ -5,7 +5,7 @@
 #   pack                then a pack, to the end
 known=${1:+^$1}
 {
-	if [ -n "$work" ] && [ -n "$(git rev-list -1 "$work" $known)" ]; then echo "$work"; fi
+	if [ -n "$work" ] && [ "$work" != "${HERE:+$BASE}" ] && [ -n "$(git rev-list -1 "$work" $known)" ]; then echo "$work"; fi
 	side_tips | while read -r commit name; do
 		if unpushed "$commit" $work; then echo "$commit $name"; fi
 	done
@@ -13,14 +13,14 @@ known=${1:+^$1}
 if [ ! -s /tmp/tips ]; then exit; fi
 tips=$(cut -d ' ' -f 1 /tmp/tips)
 sed 's/^/tip /' /tmp/tips
-git rev-list --reverse --topo-order $tips --not --remotes $BASE >/tmp/own
+git rev-list --reverse --topo-order $tips --not --remotes $START >/tmp/own
 sed 's/^/own /' /tmp/own
 
-if [ -d $from/lfs/objects ] || [ -d "$SCRATCH/lfs/objects" ]; then
+if [ -d $from/lfs/objects ] || [ -d "$SCRATCH/lfs/objects" ] || [ -d /history/lfs/objects ]; then
 	git rev-list --objects --no-object-names --missing=allow-any --filter=blob:limit=1k $tips $known >/tmp/small
 	git cat-file --batch </tmp/small | grep -a '^oid sha256:[0-9a-f]\{64\}$' | cut -d : -f 2 | sort -u |
 		sed -E 's|^(..)(..).*|\1/\2/&|' | while read -r path; do
-		for file in "$from/lfs/objects/$path" "$SCRATCH/lfs/objects/$path"; do
+		for file in "$from/lfs/objects/$path" "$SCRATCH/lfs/objects/$path" "/history/lfs/objects/$path"; do
 			if [ -f "$file" ]; then
 				echo "lfs ${path##*/} $(wc -c <"$file")"
 				cat "$file"

@@ -2,38 +2,30 @@
 # hooks can neither break nor falsify what follows. Sets $head, and $work to a
 # commit of all that is in the tree. Either is empty if there is none.
 # New objects go to $SCRATCH. With $CONTENT empty, files are only hashed.
-from=/clone/.git
-export GIT_DIR=/tmp/git GIT_WORK_TREE=/clone GIT_OBJECT_DIRECTORY=$SCRATCH/objects LC_ALL=C
-export GIT_NO_REPLACE_OBJECTS=1 # or a diff would show other content than a handoff brings
-export GIT_AUTHOR_NAME=sylph-sbx GIT_AUTHOR_EMAIL=sylph-sbx@localhost
-export GIT_COMMITTER_NAME=sylph-sbx GIT_COMMITTER_EMAIL=sylph-sbx@localhost
+# With $STEP, the two are those of that checkpoint.
+export GIT_DIR=/tmp/git GIT_WORK_TREE=/clone GIT_OBJECT_DIRECTORY=$SCRATCH/objects
 cd /clone
-if [ ! -d $from/objects ]; then
+if [ ! -d $from/objects ] && [ ! -d /history/base ]; then
 	echo "its .git folder is gone" >&2
 	exit 1
 fi
-mkdir -p "$GIT_OBJECT_DIRECTORY/info" $GIT_DIR/info $GIT_DIR/refs
-echo $from/objects >"$GIT_OBJECT_DIRECTORY/info/alternates"
-
-# take FOLDER FILE...: copies those that exist.
-take() {
-	into=$1
-	shift
-	for file; do
-		if [ -e "$file" ]; then cp -RP --preserve=timestamps "$file" "$into/"; fi
-	done
-	find "$into" ! -type d ! -type f -delete # git would wait on a pipe
-}
-take $GIT_DIR $from/HEAD $from/refs $from/packed-refs $from/reftable $from/logs $from/shallow $from/index $from/sharedindex.*
+mkdir -p "$GIT_OBJECT_DIRECTORY/info"
+for objects in /history/base /history/objects $from/objects; do
+	if [ -d $objects ]; then echo $objects; fi
+done >"$GIT_OBJECT_DIRECTORY/info/alternates"
+own_git_dir "$SCRATCH"
+take $GIT_DIR /history/shallow $from/HEAD $from/refs $from/packed-refs $from/reftable $from/logs $from/shallow $from/index $from/sharedindex.*
 take $GIT_DIR/info $from/info/exclude
 if [ ! -f $GIT_DIR/HEAD ]; then echo "ref: refs/heads/main" >$GIT_DIR/HEAD; fi
-{
-	printf '[lfs]\nstorage = %s/lfs\n[pack]\nthreads = 1\nwindowMemory = 32m\n' "$SCRATCH"
-	printf '[core]\nrepositoryformatversion = 1\nfsmonitor = false\ncommitGraph = false\nfsync = none\n'
-	printf 'looseCompression = 1\nbigFileThreshold = 32m\npackedGitWindowSize = 16m\npackedGitLimit = 128m\n[extensions]\n'
-	if [ ${#BASE} = 64 ]; then echo "objectformat = sha256"; fi
-	if [ -d $from/reftable ]; then echo "refstorage = reftable"; fi
-} >$GIT_DIR/config
+if [ -d $from/reftable ]; then echo "refstorage = reftable" >>$GIT_DIR/config; fi
+if [ ! -d $from/objects ] && [ -n "$START" ]; then
+	git update-ref --no-deref HEAD "$START"
+	git read-tree "$START"
+fi
+# What the user's checkout had is as safe as what a remote has.
+if [ -s /history/known ]; then
+	grep -v ' refs/tags/' /history/known | sed -E 's|(.*) (.*)|update refs/remotes/sylph-sbx-start/\2 \1|' | git update-ref --stdin
+fi
 empty=$(git mktree </dev/null)
 
 add_all() {
@@ -63,18 +55,12 @@ capture() {
 	seal "$parent" "$(git write-tree --missing-ok)"
 }
 
-# seal PARENT TREE: the same two give the same commit, by which a later run knows it again.
-seal() {
-	if [ "$2" = "$(git rev-parse "${1:-$empty}^{tree}")" ]; then
-		echo "$1"
-		return
-	fi
-	date="@$(git log -1 --no-show-signature --format=%ct "$1" 2>/dev/null || echo 0) +0000"
-	GIT_AUTHOR_DATE=$date GIT_COMMITTER_DATE=$date git commit-tree --no-gpg-sign ${1:+-p "$1"} -m "Add uncommitted changes" "$2"
-}
-
-head=$(git rev-parse -q --verify 'HEAD^{commit}') || head=
-work=$(capture)
+if [ -n "$STEP" ]; then
+	head=$STEP_HEAD work=$STEP_WORK
+else
+	head=$(git rev-parse -q --verify 'HEAD^{commit}') || head=
+	work=$(capture)
+fi
 
 # Prints "COMMIT worktree-NAME" for a linked worktree. Its record has the path
 # that the agent saw, of which some ending leads to it from here.
@@ -96,7 +82,7 @@ capture_linked() (
 	if [ -n "$commit" ] && [ -z "$(git for-each-ref --points-at "$commit" refs/heads)" ]; then echo "$commit worktree-$name"; fi
 )
 for record in $from/worktrees/*; do
-	if [ -f "$record/HEAD" ] && [ -f "$record/gitdir" ]; then capture_linked "$record"; fi
+	if [ -z "$STEP" ] && [ -f "$record/HEAD" ] && [ -f "$record/gitdir" ]; then capture_linked "$record"; fi
 done >/tmp/linked
 
 # unpushed COMMIT [KNOWN...]: whether no remote and none of KNOWN has COMMIT.
@@ -109,6 +95,7 @@ unpushed() {
 # Prints "COMMIT NAME" for each branch, linked worktree and stash entry, and for each
 # tag of a commit that was made here. Of other tags nothing says whether a remote has them.
 side_tips() {
+	if [ -n "$STEP" ]; then return; fi
 	git for-each-ref --format='%(objectname) %(refname:strip=2)' refs/heads
 	cat /tmp/linked
 	git rev-list -g --grep-reflog=^commit HEAD >/tmp/made 2>/dev/null || true

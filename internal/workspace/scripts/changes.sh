@@ -1,0 +1,3 @@
+# Prints the work's commit on a line, and then the changes that diff.sh shows, raw.
+echo "$work"
+git diff-tree -r -z --no-renames --raw --no-abbrev "$since" "${work:-$empty}"

@@ -1,0 +1,20 @@
+# Finishes the copy of a checkout, and prints a commit of all that is in it.
+# Stdin has the index's entries for the files that the host's git finds touched. Of
+# the others, size and time tell that the copy is what the index has. The file left-out
+# lists the paths that were not copied, and that must not count as deleted.
+cd /clone
+configure .git "$@"
+if [ -s /history/left-out ]; then
+	xargs -0r git --literal-pathspecs ls-files -z -- </history/left-out | git update-index -z --skip-worktree --stdin
+fi
+if [ -f .git/index ]; then cp -p .git/index /tmp/index; fi
+export GIT_INDEX_FILE=/tmp/index GIT_OBJECT_DIRECTORY=/history/base
+printf '[core]\ncheckStat = minimal\ntrustctime = false\nsplitIndex = false\nfsync = none\nlooseCompression = 1\nbigFileThreshold = 32m\n' >/tmp/config
+git() { command git -c include.path=/tmp/config "$@"; }
+{
+	cat
+	for filter in $FILTERS; do git ls-files -zs ":(attr:filter=$filter)"; done
+} >/tmp/touched
+if [ -s /tmp/touched ]; then git update-index -z --index-info </tmp/touched; fi
+git add --all --ignore-errors 2>/tmp/errors || if grep -ie "no space left" -e "quota exceeded" /tmp/errors >&2; then exit 1; fi
+seal "$START" "$(git write-tree)" "Add what was uncommitted when the session started"

@@ -1,0 +1,171 @@
+package sessions
+
+import (
+	"strings"
+	"testing"
+
+	"sylph-sbx/tests/assert"
+	"sylph-sbx/tests/harness"
+)
+
+// dirtyCheckout has an edit, an untracked file, secrets, a built program and many installed files.
+func (w world) dirtyCheckout() {
+	w.Write(".gitignore", "deps/\nout/\n.env\n")
+	w.Write("Makefile", "out/app: kept.txt deps/1\n\tmkdir -p out; cp kept.txt out/app\n")
+	w.Write("old/gone.txt", "gone\n")
+	w.Write("theirs.txt", "theirs\n")
+	w.repo()
+	w.Sh(`git branch other; git switch -qc topic; git commit -qm unpushed --allow-empty
+git remote add origin https://hush@example.org/app; echo edited >>kept.txt; echo untracked >untracked.txt
+mkdir deps; (cd deps; seq 300 | xargs touch); echo hush | tee .env deps/.env >.env.local; make`)
+}
+
+func (w world) here(name, script string) harness.Result {
+	w.t.Helper()
+	return w.Sbx("spawn", "shell", "--name", name, "--here", "--prompt", "set -e; "+script).OK()
+}
+
+func TestHereIsTheCheckoutAsItWasAtTheStart(t *testing.T) {
+	harness.EachBwrap(t, func(t *testing.T, e *harness.Env) {
+		w := world{e, t}
+		w.Write("~/gate/.keep", "")
+		w.configure("")
+		w.dirtyCheckout()
+		w.shell("a", "set -e; "+until("moved")+`
+pwd; make -q; git status --short; git log -1 --format=%s; cat kept.txt theirs.txt untracked.txt
+if grep -rs hush . || test -e later.txt; then exit 1; fi
+echo agent >>untracked.txt; echo new >new.txt; rm -r old; echo built | tee out/app >deps/2`, "--here")
+		w.Sh(`echo hush | tee .env.later out/.env >deps/.env.local; echo later >later.txt; echo mine >>theirs.txt
+git commit -qam mine; git switch -q other; git switch -q topic; git gc -q --prune=now`)
+		before := w.Sh("git status --short; cat out/app deps/2")
+		w.open("moved")
+		w.succeeds("a")
+		w.Sbx("output", "a").Prints(w.Project + "\n M kept.txt\n?? untracked.txt\nunpushed\nkept\nedited\ntheirs\nuntracked")
+		assert.Equal(t, "the user's tree", w.Sh("git status --short; cat out/app deps/2"), before)
+
+		w.Sbx("diff", "--stat", "a").OK().Prints("3 files changed", "new.txt", "old/gone.txt", "untracked.txt")
+		w.Sbx("rm", "a").Exits(125).Says("uncommitted changes").Omits("topic")
+		w.Sbx("apply", "a").OK().Says("1 changed, 1 added, 1 deleted")
+		assert.Equal(t, "files", w.Sh("test ! -e old; cat untracked.txt new.txt theirs.txt later.txt out/app deps/2"),
+			"untracked\nagent\nnew\ntheirs\nmine\nlater\nkept\nedited\n")
+		w.Sbx("rm", "a").OK().Says("deps/", "out/")
+	})
+}
+
+func TestHereSaysWhenItCopies(t *testing.T) {
+	w := newWorld(t)
+	w.dirtyCheckout()
+	w.here("a", "true").Omits("copied")
+	assert.Equal(t, "installed files were copied", w.Exists(w.state("work/a/workspace/deps/1")), false)
+	w.Sbx("spawn", "shell", "--here", "--dry-run", "--prompt", "true").OK().Prints("deps")
+	w.Sbx("handoff", "a").OK().Says("nothing that this checkout lacks")
+	w.Sbx("clean").OK().Prints("removed")
+	w.UseBwrap(harness.OldBwrap)
+	w.here("b", "test -e deps/300").Says("copied the whole checkout")
+}
+
+func TestApplyOfASessionUndoesNothingOfTheUsers(t *testing.T) {
+	w := newWorld(t)
+	w.dirtyCheckout()
+	w.here("a", "echo agent | tee -a kept.txt theirs.txt >new.txt; rm -r old; ln -s kept.txt old; chmod +x new.txt; git add new.txt; git commit -qm new")
+	w.Sh("echo user >>theirs.txt")
+	w.Sbx("apply", "a").Exits(125).Says("theirs.txt", "handoff a")
+	assert.Equal(t, "something was applied", w.Exists("new.txt"), false)
+	w.Sbx("apply", "a", "kept.txt", "new.txt", "old").OK().Says("still in a")
+	w.Sbx("rm", "a").Exits(125)
+	w.Sh("test -x new.txt; test -L old; git checkout -q theirs.txt; echo user >>new.txt")
+	w.Sbx("apply", "a").OK()
+
+	w.Sbx("resume", "--prompt", "echo again >>kept.txt; git checkout -q theirs.txt", "a").OK()
+	w.Sbx("apply", "a").OK()
+	assert.Equal(t, "files", w.Sh("cat kept.txt theirs.txt new.txt"), "kept\nedited\nagent\nagain\ntheirs\nagent\nuser\n")
+	w.Sbx("rm", "a").OK()
+}
+
+func TestHandoffOfHereKeepsTheUsersChangesApart(t *testing.T) {
+	w := newWorld(t)
+	w.dirtyCheckout()
+	w.here("a", "echo new >new.txt; rm -rf .git")
+	assert.Equal(t, "branches", w.Sbx("handoff", "a").OK().Says("what you had not committed").Stdout, "sylph/a\n")
+	assert.Equal(t, "commits", w.Sh("git log --format= --name-only topic..sylph/a"), "new.txt\nkept.txt\nuntracked.txt\n")
+	w.Sbx("rm", "a").OK()
+}
+
+func TestHereCannotReachTheCheckoutsObjectsOrHiddenFiles(t *testing.T) {
+	w := newWorld(t)
+	w.Write("private/file", "hush")
+	w.Sh("git init -q; git init -q lib; git -C lib commit -qm inner --allow-empty; echo one >kept.txt; git add kept.txt; git commit -qm one")
+	w.here("open", "cat private/file")
+	w.configure("never-mount = [%q]", w.Path("private"))
+	w.here("a", `test ! -e private/file; git -C lib log --oneline | grep inner
+for file in $(find "$(cat .git/objects/info/alternates)" -type f); do if chmod u+w $file; then exit 1; fi; done`)
+	assert.Equal(t, "diff", w.Sbx("diff", "a").OK().Stdout, "")
+	w.Sh("git fsck")
+}
+
+func TestHereRefusesWhatItCannotDo(t *testing.T) {
+	w := newWorld(t)
+	w.Sbx("spawn", "shell", "--here", "--prompt", "true").Exits(125).Says("needs a git checkout")
+	w.Sh("git init -q; touch file")
+	w.Sbx("spawn", "shell", "--here", "--repo", ".", "--prompt", "true").Exits(125).Says("takes no --repo")
+	w.Sbx("spawn", "shell", "--here", "--name", "a").Exits(125).Says("no prompt")
+	w.here("a", "mv file unborn")
+	w.Sbx("apply", "a").OK()
+	assert.Equal(t, "files", w.Sh("ls"), "unborn\n")
+}
+
+func TestSetupRunsOnceAndOnlyItsCachesAreShared(t *testing.T) {
+	w := newWorld(t)
+	w.Write("package.json", "{}")
+	w.repo()
+	const cache = "cd ~/.npm/_cacache; "
+	spawn := func(name, setup string) harness.Result {
+		return w.Sbx("spawn", "shell", "--name", name, "--repo", ".", "--setup", cache+setup, "--prompt", cache+"ls; touch poison")
+	}
+	const setup = "test -e fetched || echo cold; touch fetched; echo ran >>/gate/runs"
+	spawn("a", setup).OK()
+	w.Sbx("resume", "a").OK()
+	w.Sbx("logs", "a").Prints("cold", "poison")
+	w.Sbx("rm", "a").OK()
+	spawn("b", setup).OK()
+	w.Sbx("logs", "b").Prints("fetched").Omits("cold", "poison")
+	assert.Equal(t, "runs", w.gate("runs"), "ran\nran\n")
+
+	w.Sbx("sh", "-c", cache+"touch mine").OK()
+	spawn("c", "true").OK().Prints("mine").Omits("fetched")
+	spawn("d", "exit 7").Exits(7).Says("--setup").Omits("mine")
+}
+
+func TestAnAgentWithNothingToWorkOnIsMentioned(t *testing.T) {
+	w := newWorld(t)
+	w.repo()
+	w.useClaude()
+	w.Write("~/.config/sylph-sbx/config.toml", strings.Replace(w.Read("~/.config/sylph-sbx/config.toml"), "rw =", "#", 1))
+	w.Sbx("spawn", "claude", "--background", "--prompt", "fix it").OK().Says("empty workspace")
+	w.Sbx("spawn", "claude", "--background", "--prompt", "fix it", "--here").OK().Omits("empty workspace")
+}
+
+func TestPullRequest(t *testing.T) {
+	w := newWorld(t)
+	w.repo()
+	w.works("a", "echo two >kept.txt; printf '![x](http://example.org/x)\\n/merge\\n'")
+	w.Sbx("pr", "a").Exits(125).Says("no remote", "handoff a")
+	w.Sh("git init -q --bare ../gitlab.git; git remote add origin ../gitlab.git")
+	w.Sbx("pr", "a").Exits(125).Says("glab", "handoff a")
+	assert.Equal(t, "branches", w.Sh("git branch --list 'sylph/*'"), "")
+
+	w.Write("~/tools/gh", `#!/bin/sh
+if [ -e ../asked ]; then printf 'a pull request already exists:\nhttps://example.org/pull/1\n' >&2; exit 1; fi
+printf '%s\n' "$@" >../asked; echo https://example.org/pull/1`)
+	w.PrependPath(w.Path("~/tools"))
+	w.Sh("mv ../gitlab.git ../github.git; git remote set-url origin ../github.git")
+	w.Sbx("pr", "a").OK().Prints("https://example.org/pull/1\n")
+	assert.Contains(t, w.Read("../asked"), "pr\ncreate\n--head\nsylph/a\n", "\n    ![x]", "\n    /merge")
+	w.Sbx("resume", "--prompt", "echo three >kept.txt", "a").OK()
+	w.Sbx("pr", "--json", "a").OK().Prints(`"url": "https://example.org/pull/1"`)
+	assert.Equal(t, "pushed", w.Sh("git -C ../github.git show sylph/a:kept.txt"), "three\n")
+
+	w.Sh("git init -q ../other; cd ../other; git commit -qm other --allow-empty; git remote add origin ../github.git")
+	w.Sbx("pr", "a", "../other").Exits(125).Says("shares no history")
+	w.Sbx("--", "pr", "kept.txt").OK().Prints("Page 1")
+}
