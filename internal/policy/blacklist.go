@@ -22,6 +22,7 @@ func (p *planner) blacklist() error {
 	if overlay.Within("/tmp", filepath.Dir(p.home)) || overlay.Within("/var/tmp", filepath.Dir(p.home)) {
 		p.mount(overlay.Mount{Kind: overlay.ReadOnly, Source: p.home, Optional: true, Rule: rule})
 	}
+	p.searchData()
 	p.linkedStores()
 	p.etc()
 	p.hideKnown("a known store of secrets", p.secretStores())

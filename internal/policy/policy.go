@@ -101,7 +101,7 @@ type planner struct {
 	toolCaches  []cache.Cache
 	remarks     []string            // to tell only if the project's last runs did not
 	gitIgnores  map[string][]string // by info/exclude file, the paths in its checkout to add
-	data        []string            // see dataRoots
+	search      chan finding        // of the data trees, if the job has them
 
 	view   *overlay.View // of the first viewed mounts; see shows
 	viewed int

@@ -32,7 +32,8 @@ const (
 
 // system is the root of whitelist mode.
 func (p *planner) system() error {
-	for _, dir := range slices.Concat(programTrees, p.linkedStores(), p.dataRoots()) {
+	p.searchData()
+	for _, dir := range slices.Concat(programTrees, p.linkedStores(), slices.DeleteFunc(slices.Clone(dataTrees), p.isEmpty)) {
 		p.mount(overlay.Mount{Kind: overlay.ReadOnly, Source: dir, Optional: true, Rule: systemRule})
 	}
 	p.mount(overlay.Mount{Kind: overlay.Symlink, Source: "../run", Dest: "/var/run", Rule: systemRule})
@@ -52,15 +53,10 @@ func (p *planner) sys() {
 	}
 }
 
-// dataRoots returns the dataTrees that hold something, and are so worth a bind.
-func (p *planner) dataRoots() []string {
-	if p.data == nil {
-		p.data = slices.DeleteFunc(slices.Clone(dataTrees), func(dir string) bool {
-			entries, _ := p.Host.ReadDir(dir)
-			return len(entries) == 0
-		})
-	}
-	return p.data
+// isEmpty spares a bind.
+func (p *planner) isEmpty(dir string) bool {
+	entries, _ := p.Host.ReadDir(dir)
+	return len(entries) == 0
 }
 
 // linkedStores returns the host's package stores, and makes again the links by
@@ -80,24 +76,45 @@ func (p *planner) linkedStores() (stores []string) {
 	return stores
 }
 
+// A finding is what a search of the data trees comes back with.
+type finding struct {
+	roots, closed []string
+	memory        *plan.WriteState // nil if it is as before
+}
+
+// searchData starts the search that closeSystem waits for. It takes as long as
+// the steps between them.
+func (p *planner) searchData() {
+	machine, file := p.Host, filepath.Join(p.Dirs.State, "etc", "closed")
+	search := public.Search{Secrets: systemSecrets, Skip: []string{p.home, p.project, p.Dirs.State, p.Dirs.Data}, Now: machine.Now}
+	p.search = make(chan finding, 1)
+	go func() {
+		for _, dir := range dataTrees {
+			if root, _ := machine.Resolve(dir); !slices.Contains(search.Roots, root) {
+				search.Roots = append(search.Roots, root)
+			}
+		}
+		before, _ := machine.ReadFile(file)
+		closed, memory := search.Closed(machine, before)
+		found := finding{roots: search.Roots, closed: closed}
+		if !bytes.Equal(before, memory) {
+			found.memory = &plan.WriteState{Path: file, Data: memory, What: "what is closed in /opt and /var"}
+		}
+		p.search <- found
+	}()
+}
+
 // closeSystem masks what this user could use of the data trees, and others could not.
 func (p *planner) closeSystem() error {
-	if p.hasImage() {
+	if p.search == nil {
 		return nil
 	}
-	search := public.Search{Secrets: systemSecrets, Skip: []string{p.home, p.project, p.Dirs.State, p.Dirs.Data}, Now: p.Host.Now}
-	for _, dir := range p.dataRoots() {
-		root, _ := p.Host.Resolve(dir)
-		search.Roots = append(search.Roots, root)
+	found := <-p.search
+	if found.memory != nil {
+		p.effect(*found.memory)
 	}
-	file := filepath.Join(p.Dirs.State, "etc", "closed")
-	before, _ := p.Host.ReadFile(file)
-	closed, memory := search.Closed(p.Host, before)
-	if !bytes.Equal(before, memory) {
-		p.effect(plan.WriteState{Path: file, Data: memory, What: "what is closed in /opt and /var"})
-	}
-	closed = slices.DeleteFunc(closed, func(path string) bool { return !p.Host.Usable(path) || p.isMeant(path) })
-	for _, path := range fewer(closed, search.Roots) {
+	closed := slices.DeleteFunc(found.closed, func(path string) bool { return !p.Host.Usable(path) || p.isMeant(path) })
+	for _, path := range fewer(closed, found.roots) {
 		p.mount(overlay.Mount{Kind: overlay.Hide, Source: path, Rule: "not for every user to read", Fix: "--ro " + text.ShellPath(path)})
 	}
 	return nil

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -135,11 +137,20 @@ func (c Copy) current(manifest string) (*os.File, error) {
 	return use, err
 }
 
-func sumStamps(paths []string) (sum uint64) {
-	for _, path := range paths {
-		sum = sum*prime + stampOf(path)
+// sumStamps shares the work among the CPUs, since every start waits for it.
+func sumStamps(paths []string) uint64 {
+	const perThread = 256
+	var sum atomic.Uint64
+	var threads sync.WaitGroup
+	for part := range slices.Chunk(paths, perThread) {
+		threads.Go(func() {
+			for _, path := range part {
+				sum.Add(stampOf(path))
+			}
+		})
 	}
-	return sum
+	threads.Wait()
+	return sum.Load()
 }
 
 func stampOf(path string) uint64 {
@@ -202,7 +213,7 @@ type item struct {
 
 func (s *survey) watch(path string) uint64 {
 	stamp := stampOf(path)
-	s.watched, s.sum = append(s.watched, path), s.sum*prime+stamp
+	s.watched, s.sum = append(s.watched, path), s.sum+stamp
 	return stamp
 }
 

@@ -45,7 +45,7 @@ func (s Secrets) reaches(files overlay.Files, path string) bool {
 
 // stamp changes whenever a file's content, entries, owner or mode do.
 func stamp(file *syscall.Stat_t) uint64 {
-	return (file.Ino*prime+uint64(file.Ctim.Nano()))*prime + uint64(file.Size)
+	return ((file.Ino*prime^uint64(file.Ctim.Nano()))*prime ^ uint64(file.Size)) * prime
 }
 
 // prime is that of the FNV hash.

@@ -132,3 +132,16 @@ func TestAnUnchangedEtcIsNotCopiedAgain(t *testing.T) {
 	first := run("ln -s ../proc/self/mounts /etc/mtab; " + start).OK().Stdout
 	assert.Equal(t, "the copies", run(start).OK().Stdout, first)
 }
+
+func TestNeighboursOfNeighboursAreNamed(t *testing.T) {
+	e := harness.New(t)
+	e.Write("Cargo.toml", `one = { path = "../one" }`)
+	e.Write("../one/Cargo.toml", `two = { path = "../two" }`)
+	e.Write("../two/Cargo.toml", `one = { path = "../one" }`)
+	e.Sbx("--ro", "../one", "sh", "-c", "exit 1").Fails().Says("--ro " + e.Root + "/two").Omits("--ro " + e.Root + "/one")
+
+	e.Write("go.mod", "module app")
+	e.Write("../lib/go.mod", "module lib")
+	e.Write("../go.work", "use ./project\nuse ./lib")
+	e.Sbx("sh", "-c", "exit 1").Fails().Says("--ro " + e.Root + "/lib")
+}
