@@ -56,7 +56,7 @@ func (g grant) show(kind overlay.Kind, source, dest string) bool {
 
 func (g grant) devices(patterns ...string) (found bool) {
 	for _, pattern := range patterns {
-		matches, _ := filepath.Glob(pattern)
+		matches, _, _ := g.Host.Glob("/", pattern[1:])
 		for _, device := range matches {
 			found = g.show(overlay.Device, device, "") || found
 		}

@@ -182,7 +182,7 @@ func (p *planner) showInHome(root *os.Root, path, rule string) {
 	}
 	first, _, _ := strings.Cut(below, "/")
 	m := p.fromImage(root, p.home+"/"+first, rule)
-	if resolved, _ := filepath.EvalSymlinks(m.Source); resolved == m.Source {
+	if resolved, _ := p.Host.Resolve(m.Source); resolved == m.Source && p.Host.Exists(m.Source) {
 		p.mount(m)
 	}
 }

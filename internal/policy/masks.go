@@ -3,13 +3,12 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 )
@@ -74,7 +73,7 @@ func (p *planner) hideAll(phase overlay.Phase, paths []config.Path) error {
 			continue
 		}
 		for _, reading := range p.readings(path) {
-			matches, err := reading.expand()
+			matches, err := reading.expand(p.Host)
 			if err != nil {
 				return fmt.Errorf("%s: %s: %w", named.Origin, text.Path(path), err)
 			}
@@ -99,9 +98,9 @@ func (p *planner) checkNeverMount(resolved string) error {
 	return nil
 }
 
-// expand returns what the pattern matches, the folders that it cannot search,
-// and the path as it stands: [id].env is a file's name too.
-func (p pattern) expand() ([]string, error) {
+// expand returns what the pattern matches, the folders that it cannot search, which
+// a job may have closed, and the path as it stands: [id].env is a file's name too.
+func (p pattern) expand(machine *host.Facts) ([]string, error) {
 	path := filepath.Join(p.dir, p.words)
 	if !strings.ContainsAny(p.words, "*?[") {
 		return []string{path}, nil
@@ -110,33 +109,14 @@ func (p pattern) expand() ([]string, error) {
 		return nil, text.Hint(errors.New("** would search a whole tree at each start"),
 			"name each depth, as in *.pem and */*.pem, or hide the folder")
 	}
-	tree := &globTree{FS: os.DirFS(p.dir)}
-	matches, err := fs.Glob(tree, p.words)
-	if _, missing := os.Lstat(path); err != nil && missing != nil {
+	matches, closed, err := machine.Glob(p.dir, p.words)
+	if _, missing := machine.Lstat(path); err != nil && missing != nil {
 		return nil, err
 	}
-	matches = append(matches, tree.closed...)
+	matches = append(matches, closed...)
 	if len(matches) > maxMatches {
 		return nil, text.Hint(fmt.Errorf("it matches %d paths, and the limit is %d", len(matches), maxMatches),
 			"hide the folder that holds them")
 	}
-	for i, match := range matches {
-		matches[i] = filepath.Join(p.dir, match)
-	}
 	return append(matches, path), nil
-}
-
-// globTree notes the folders that cannot be listed, which Glob passes over in
-// silence. A job may have closed one to keep what is in it from being matched.
-type globTree struct {
-	fs.FS
-	closed []string
-}
-
-func (t *globTree) ReadDir(name string) ([]fs.DirEntry, error) {
-	entries, err := fs.ReadDir(t.FS, name)
-	if errors.Is(err, fs.ErrPermission) {
-		t.closed = append(t.closed, name)
-	}
-	return entries, err
 }
