@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"strconv"
@@ -113,7 +114,11 @@ func (a *Args) data(option string, data []byte, dest string) error {
 		return err
 	}
 	file := os.NewFile(uintptr(fd), dest)
-	a.add("--perms", "0600", option, a.pass(file), dest)
+	perms := "0600"
+	if bytes.HasPrefix(data, []byte("#!")) {
+		perms = "0700"
+	}
+	a.add("--perms", perms, option, a.pass(file), dest)
 	_, err = file.WriteAt(data, 0)
 	return err
 }

@@ -35,7 +35,7 @@ const (
 	Writable             // Source
 	Layered              // Source, with all writes going to Upper
 	ReadOnly             // Source
-	File                 // a private, writable file that holds Data
+	File                 // a private, writable file that holds Data; executable if that starts with #!
 	Tmpfs                // a private folder of at most Size bytes
 	Dev                  // the harmless devices, and private terminals
 	Proc                 // the sandbox's own processes

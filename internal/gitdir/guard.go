@@ -153,6 +153,7 @@ func (p *Project) Outside() (string, error) {
 // Repo describes the checkout that is or holds the project. It is zero for none.
 type Repo struct {
 	Dir     string // holds HEAD and the index
+	Config  string
 	Exclude string // the file of its own ignore rules, which may be absent
 	Origin  string // the URL of that remote, else of the first, if any
 	SHA256  bool
@@ -163,7 +164,7 @@ func (p *Project) Repo() Repo {
 	if p.own == nil {
 		return Repo{}
 	}
-	repo := Repo{Dir: p.own.dir, Exclude: p.own.exclude(), SHA256: p.own.isSHA256()}
+	repo := Repo{Dir: p.own.dir, Config: filepath.Join(p.own.common, "config"), Exclude: p.own.exclude(), SHA256: p.own.isSHA256()}
 	for _, s := range p.own.settings {
 		if s.String() == "remote.origin.url" {
 			repo.Origin = s.value

@@ -65,10 +65,18 @@ func (p *Project) Err() error {
 	return cmp.Or(p.problems...)
 }
 
-// Sets reports whether the user's or the checkout's git config has a key, given
-// in lower case.
-func (p *Project) Sets(key string) bool {
-	return values(p.userConfig.settings, key) != nil || p.own != nil && values(p.own.settings, key) != nil
+// Values returns what the user's and then the checkout's git config give a key,
+// in lower case, whatever the conditions of their includes.
+func (p *Project) Values(key string) []string {
+	if p.own == nil {
+		return values(p.userConfig.settings, key)
+	}
+	return append(values(p.userConfig.settings, key), values(p.own.settings, key)...)
+}
+
+// SetsItself reports whether the checkout's own config has a key.
+func (p *Project) SetsItself(key string) bool {
+	return p.own != nil && values(p.own.settings, key) != nil
 }
 
 // HasRepo reports whether the survey found a repository.

@@ -40,7 +40,8 @@ type Job struct {
 	closing   sync.Once
 	totals    Result
 
-	guards guardWatch
+	guards  guardWatch
+	touches touchWatch
 }
 
 // Run runs one command, by default the spec's, in a job of its own. When the
@@ -80,7 +81,7 @@ func start(ctx context.Context, planned *plan.Plan, observer Observer, foregroun
 	}}
 	j.tell(planned.Notes)
 	for _, step := range []func(context.Context) error{
-		j.claim, j.admit, j.prepare, j.prepareCaps, j.launchCapped, j.holdCaps, j.watchGuards, j.watchWorktrees, j.connect,
+		j.claim, j.admit, j.prepare, j.prepareCaps, j.launchCapped, j.holdCaps, j.watchGuards, j.watchWorktrees, j.watchTouches, j.connect,
 	} {
 		if err := step(ctx); err != nil {
 			j.Close()
@@ -132,7 +133,7 @@ func (j *Job) Close() Result {
 			HostsRefused:    append([]string{}, hosts.Refused...),
 		}
 		for _, audit := range j.audits {
-			j.tell(audit(plan.Outcome{View: j.config.View, Failed: j.failed, Refused: hosts.Refused}))
+			j.tell(audit(plan.Outcome{View: j.config.View, Failed: j.failed, Refused: hosts.Refused, Touched: j.touches.touched}))
 		}
 	})
 	return j.totals

@@ -59,6 +59,7 @@ type Outcome struct {
 	View    *overlay.View // that the job had
 	Failed  bool          // its one command exited by itself, and not with 0
 	Refused []string      // the HOST:PORTs that the gateway kept it from
+	Touched []string      // those of WatchOpens and WatchLocks that it tried to use
 }
 
 // ConfinementPath is in a folder that only root could make on a host, so unlike

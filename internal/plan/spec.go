@@ -27,6 +27,8 @@ type Spec struct {
 	Bwrap host.Bwrap
 
 	Mounts []overlay.Mount
+	// For audits: masked files that the job may open, and config files of git's that it may lock.
+	WatchOpens, WatchLocks []string
 
 	Env       []config.EnvVar // a later entry wins
 	GitConfig []GitSetting

@@ -47,6 +47,7 @@ func (p *planner) maskEnvFiles(survey *gitdir.Project, found []gitdir.EnvFile, b
 			p.ignoreInGit(file.Exclude, file.Name)
 		}
 	}
+	p.Spec.WatchOpens = files
 	released := slices.DeleteFunc(slices.Clone(before), func(file string) bool {
 		return !overlay.Within(p.project, file) || slices.Contains(files, file)
 	})
@@ -59,10 +60,11 @@ func (p *planner) maskEnvFiles(survey *gitdir.Project, found []gitdir.EnvFile, b
 			notes = append(notes, plan.Warningf("%s is masked, so it was staged empty, and a reset would empty yours; run: git rm --cached %[1]s",
 				p.typed(file)))
 		}
-		if outcome.Failed {
-			notes = append(notes, p.dotenvHint(files)...)
+		told := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return !slices.Contains(outcome.Touched, file) })
+		if len(told) == 0 && outcome.Failed { // it may have looked at no more than the size
+			told = files
 		}
-		return notes
+		return append(notes, p.dotenvHint(told)...)
 	})
 }
 

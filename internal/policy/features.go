@@ -13,6 +13,9 @@ import (
 
 // features adds what --allow asks for.
 func (p *planner) features() error {
+	if p.Purpose == Command {
+		p.afterRun(p.hintAtSyscalls)
+	}
 	for _, feature := range slices.Compact(slices.Sorted(slices.Values(p.Settings.Allow))) {
 		g := grant{planner: p, rule: "--allow " + string(feature)}
 		found := true

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -17,6 +18,8 @@ var gitCommandsThatConfigure = []string{
 	"config", "remote", "branch", "submodule", "worktree", "sparse-checkout", "lfs", "maintenance", "--track",
 }
 
+var hookInstallers = []string{"pre-commit", "prek", "lefthook", "overcommit", "husky"}
+
 // git makes git work in the project, keeps the job from changing what the host's
 // git would run, and masks the project's secrets.
 func (p *planner) git() error {
@@ -24,12 +27,18 @@ func (p *planner) git() error {
 	if p.Purpose == Session { // the host's git never runs in a folder of our own
 		p.keepGitInForeground()
 		if p.project != "" && p.Settings.Git != "" && mode != config.GitWritable {
-			p.guardGit(gitdir.Survey(p.project), mode)
+			p.guardGit(p.gitSurvey(), mode)
+		}
+		if p.signsWithAgent() {
+			p.signing(p.gitSurvey())
 		}
 		return nil
 	}
-	survey := gitdir.Survey(p.project)
+	survey := p.gitSurvey()
+	p.passGitContext()
+	p.signing(survey)
 	if survey.HasRepo() {
+		p.standInForHooks(survey)
 		p.keepGitInForeground()
 		p.keepWorktrees(survey)
 	}
@@ -47,9 +56,22 @@ func (p *planner) git() error {
 		for _, line := range survey.Warnings() {
 			notes = append(notes, plan.Warningf("%s", line))
 		}
+		for _, path := range survey.LeftBehind() {
+			if mode == config.GitProtected && !p.userNames(path) {
+				notes = append(notes, plan.Warningf("%s was read-only, and differs from git's index; if the job switched commits, "+
+					"run outside: git restore %[1]s, or next time add --rw %[1]s", p.typed(path)))
+			}
+		}
 		return notes
 	})
 	return nil
+}
+
+func (p *planner) gitSurvey() *gitdir.Project {
+	if p.survey == nil {
+		p.survey = gitdir.Survey(p.project)
+	}
+	return p.survey
 }
 
 func (p *planner) setGit(key, value string) {
@@ -125,30 +147,38 @@ func (p *planner) guardGit(survey *gitdir.Project, mode config.GitMode) {
 		paths = append(paths, survey.GitDirs()...)
 	}
 	for _, path := range paths {
-		p.mount(overlay.Mount{Phase: overlay.Masks, Kind: overlay.Protect, Source: path, Rule: "--git " + string(mode)})
+		p.mount(overlay.Mount{Phase: overlay.Masks, Kind: overlay.Protect, Source: path, Rule: "--git " + string(mode), Fix: "--git writable"})
 	}
 	// Git cannot record a branch's upstream, so it should neither need nor try to.
 	for _, setting := range []plan.GitSetting{{Key: "push.default", Value: "current"}, {Key: "branch.autosetupmerge", Value: "false"}} {
-		if !survey.Sets(setting.Key) {
+		if survey.Values(setting.Key) == nil {
 			p.Spec.GitConfig = append(p.Spec.GitConfig, setting)
 		}
 	}
-	p.afterRun(func(outcome plan.Outcome) []plan.Note { return gitHint(p.Argv, mode, outcome.Failed) })
+	file := survey.Repo().Config
+	if file != "" && p.Purpose == Command && !p.userNames(file) {
+		p.Spec.WatchLocks = append(p.Spec.WatchLocks, file)
+	}
+	before, _ := p.Host.Stat(file)
+	p.afterRun(func(outcome plan.Outcome) []plan.Note {
+		now, _ := p.Host.Stat(file) // if that is another file, the lock was the host's
+		return gitHint(p.Argv, mode, outcome.Failed, slices.Contains(outcome.Touched, file) && os.SameFile(before, now))
+	})
 }
 
-// gitHint names the way out when the command is git and may have met a guard.
-func gitHint(argv []string, mode config.GitMode, failed bool) []plan.Note {
-	if len(argv) == 0 || filepath.Base(argv[0]) != "git" {
-		return nil
-	}
+// gitHint names the way out when the job met a guard, or its command may have.
+func gitHint(argv []string, mode config.GitMode, failed, lockedConfig bool) []plan.Note {
 	has := func(words ...string) bool {
-		return slices.ContainsFunc(argv, func(word string) bool { return slices.Contains(words, word) })
+		return slices.ContainsFunc(argv, func(word string) bool { return slices.Contains(words, filepath.Base(word)) })
 	}
+	isGit := len(argv) > 0 && filepath.Base(argv[0]) == "git"
 	switch {
-	case failed && mode == config.GitReadOnly:
+	case isGit && failed && mode == config.GitReadOnly:
 		return []plan.Note{plan.Hintf("git's folder was read-only; --git protected allows commits")}
-	case failed && has(gitCommandsThatConfigure...), has("push") && has("-u", "--set-upstream"):
+	case lockedConfig, isGit && failed && has(gitCommandsThatConfigure...), isGit && has("push") && has("-u", "--set-upstream"):
 		return []plan.Note{plan.Hintf("git's config was read-only; --git writable lets git change it")}
+	case failed && has(hookInstallers...) && has("install", "--install"):
+		return []plan.Note{plan.Hintf("git's hooks were read-only; --git writable lets the job install them")}
 	}
 	return nil
 }

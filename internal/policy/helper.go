@@ -32,7 +32,7 @@ const (
 func (p *planner) help() error {
 	s := p.Settings
 	p.Spec.Timeout, p.Spec.Network.Mode = p.Help.Timeout, p.netMode()
-	p.addNeeds(toolchain.Git(p.toolQuery()))
+	p.addNeeds(toolchain.Git(p.toolQuery(), false))
 	for _, path := range p.Help.Reads {
 		found, err := p.findSource(path, p.Spec.Untrusted())
 		if err != nil {

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gitdir"
@@ -30,11 +29,10 @@ func (p *planner) ignoreInGit(exclude, path string) {
 // project, so that `git add -A` commits no shared folder, no secret and no mask.
 // The job gets a longer copy of info/exclude; the host's file stays as it is.
 func (p *planner) ignoreMountPoints() {
-	exclude := sync.OnceValue(func() string { return gitdir.Survey(p.project).Repo().Exclude })
 	for _, m := range p.Spec.Mounts {
 		if m.Phase == overlay.User && m.Dest != p.projectDest && overlay.Within(p.projectDest, m.Dest) &&
 			m.Dest != p.inSandbox(m.Source) && gitdir.Root(p.project) == p.project {
-			p.ignoreInGit(exclude(), m.Dest[len(p.projectDest):])
+			p.ignoreInGit(p.gitSurvey().Repo().Exclude, m.Dest[len(p.projectDest):])
 		}
 	}
 	for _, file := range slices.Sorted(maps.Keys(p.gitIgnores)) {

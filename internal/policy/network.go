@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gateway"
@@ -75,11 +77,12 @@ func (p *planner) ssh(forward bool) (err error) {
 	}
 	files := sshfiles.Files{}
 	if forward {
-		if network.SSHAgent, err = p.sshAgent(); err != nil {
-			return err
-		}
-		if files, err = sshfiles.FromHost(p.home, "/etc/ssh", p.Spec.Untrusted()); err != nil {
+		var agents []string
+		if files, agents, err = sshfiles.FromHost(p.home, "/etc/ssh", p.Spec.Untrusted()); err != nil {
 			return fmt.Errorf("--ssh: %w", err)
+		}
+		if network.SSHAgent, err = p.sshAgent(agents); err != nil {
+			return err
 		}
 	}
 	if network.Proxied() {
@@ -107,15 +110,19 @@ func (p *planner) mountSSH(files sshfiles.Files) error {
 	return nil
 }
 
-func (p *planner) sshAgent() (string, error) {
-	const hint = `start one and add a key: eval "$(ssh-agent)" && ssh-add`
-	socket := p.Host.Getenv("SSH_AUTH_SOCK")
-	if socket == "" {
-		return "", text.Hint(errors.New("--ssh needs an ssh agent, and SSH_AUTH_SOCK is not set"), hint)
+// sshAgent returns the first of the sockets at which an agent listens.
+func (p *planner) sshAgent(sockets []string) (string, error) {
+	failure := errors.New("SSH_AUTH_SOCK is not set")
+	for _, named := range sockets {
+		socket := os.Expand(named, p.Host.Getenv)
+		if socket == "" {
+			continue
+		}
+		agent, err := net.Dial("unix", socket) // one that was killed leaves its socket behind
+		if err == nil {
+			return socket, agent.Close()
+		}
+		failure = fmt.Errorf("%s leads to none: %w", strings.TrimPrefix(named, "$"), err)
 	}
-	agent, err := net.Dial("unix", socket) // one that was killed leaves its socket behind
-	if err != nil {
-		return "", text.Hint(fmt.Errorf("--ssh needs an ssh agent, and SSH_AUTH_SOCK leads to none: %w", err), hint)
-	}
-	return socket, agent.Close()
+	return "", text.Hint(fmt.Errorf("--ssh needs an ssh agent, and %w", failure), `start one and add a key: eval "$(ssh-agent)" && ssh-add`)
 }

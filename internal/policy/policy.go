@@ -12,6 +12,7 @@ import (
 	"sylph-sbx/internal/cache"
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gateway"
+	"sylph-sbx/internal/gitdir"
 	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/store"
@@ -100,6 +101,7 @@ type planner struct {
 	path        string // the job's PATH, before --env
 	toolCaches  []cache.Cache
 	remarks     []string            // to tell only if the project's last runs did not
+	survey      *gitdir.Project     // see gitSurvey
 	gitIgnores  map[string][]string // by info/exclude file, the paths in its checkout to add
 	search      chan finding        // of the data trees, if the job has them
 

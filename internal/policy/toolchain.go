@@ -13,7 +13,7 @@ import (
 // toolchains lets in the tools, settings and caches that the job calls for.
 func (p *planner) toolchains() error {
 	query := p.toolQuery()
-	p.addNeeds(toolchain.Git(query))
+	p.addNeeds(toolchain.Git(query, p.signsWithAgent()))
 	if !p.hasImage() {
 		p.addNeeds(toolchain.Detect(query))
 	}

@@ -58,6 +58,9 @@ const (
 	enosys  = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
 	efamily = unix.SECCOMP_RET_ERRNO | uint32(unix.EAFNOSUPPORT)
 
+	// addrNoRandomize is what setarch -R asks for, as sanitizers and benchmarks do. It weakens only the job itself.
+	addrNoRandomize = 0x40000
+
 	namespaceFlags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWPID |
 		unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWTIME
 )
@@ -117,7 +120,7 @@ func (o Options) verdicts(p *program) [mknodat + 1]label {
 	}
 	if !o.Ptrace {
 		v[tracing] = no
-		v[personality] = p.load(offsetArg(0), p.oneOf(personalities[:], yes, no))
+		v[personality] = p.load(offsetArg(0), p.oneOf(append(personalities[:], addrNoRandomize), yes, no))
 	}
 	if o.FakeAffinity {
 		v[affinity] = p.ret(succeed)

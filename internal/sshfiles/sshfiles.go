@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"sylph-sbx/internal/text"
@@ -43,32 +44,43 @@ func (f Files) add(name, lines string) { f[name] = append(f[name], lines+"\n"...
 
 // reader flattens the host's config files into one.
 type reader struct {
-	home      string
-	untrusted []string
-	files     Files
-	includes  int
-	keys      []string
-	hostLists []string // files of known hosts
+	home               string
+	untrusted          []string
+	files              Files
+	includes           int
+	keys               []string
+	agents, hostAgents []string // for every host, and for some
+	hostLists          []string // files of known hosts
 }
 
 // FromHost reads the user's files and the system's, which lie in etc. It
-// follows no link in the folders that jobs can write.
-func FromHost(home, etc string, writable []string) (Files, error) {
+// follows no link in the folders that jobs can write. The agents are the sockets
+// that ssh would use, or variables such as $SSH_AUTH_SOCK, the most general first.
+func FromHost(home, etc string, writable []string) (_ Files, agents []string, _ error) {
 	own := filepath.Join(home, ".ssh")
 	r := &reader{home: home, untrusted: writable, files: Files{}, hostLists: []string{own + "/known_hosts", etc + "/ssh_known_hosts"}}
 	for _, file := range []string{own + "/config", etc + "/ssh_config"} {
 		if err := r.include(file, filepath.Dir(file), everyHost); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	for _, file := range r.hostLists {
 		hosts, err := r.read(file)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		r.files.add("known_hosts", hosts)
 	}
-	return r.files, nil
+	return r.files, slices.Concat(r.agents, []string{"$SSH_AUTH_SOCK"}, r.hostAgents), nil
+}
+
+// PublicKey returns the one line of a file that holds a public key, or "".
+func PublicKey(file string, writable []string) string {
+	line, err := (&reader{untrusted: writable}).read(file)
+	if line = strings.TrimSpace(line); err != nil || strings.Contains(line, "\n") || !strings.Contains(line, " AAAA") {
+		return ""
+	}
+	return line
 }
 
 // read takes what is absent, closed to us or no regular file for an empty one.
@@ -117,6 +129,8 @@ func (r *reader) include(file, dir, outer string) error {
 			}
 		case keyword == "identityfile" && len(arguments) == 1:
 			r.prefer(r.expand(arguments[0], r.home))
+		case keyword == "identityagent" && len(arguments) == 1:
+			r.addAgent(arguments[0], block)
 		case keyword == "userknownhostsfile":
 			r.trust(arguments)
 		case slices.Contains(kept, keyword):
@@ -173,9 +187,8 @@ func (r *reader) includeAll(patterns []string, dir, block string) error {
 // prefer makes ssh offer that key of the agent's first, which is how an alias
 // picks one of two accounts on a server.
 func (r *reader) prefer(identity string) {
-	public, err := r.read(strings.TrimSuffix(identity, ".pub") + ".pub")
-	public = strings.TrimSpace(public)
-	if err != nil || public == "" || strings.Contains(public, "\n") {
+	public := PublicKey(strings.TrimSuffix(identity, ".pub")+".pub", r.untrusted)
+	if public == "" {
 		return
 	}
 	if !slices.Contains(r.keys, public) && len(r.keys) < maxKeys {
@@ -185,6 +198,22 @@ func (r *reader) prefer(identity string) {
 		name := fmt.Sprintf("agent-%d.pub", number+1)
 		r.files[name] = []byte(public + "\n")
 		r.files.add("config", "IdentityFile ~/.ssh/"+name)
+	}
+}
+
+func (r *reader) addAgent(socket, block string) {
+	switch {
+	case socket == "none", socket == "":
+		return
+	case socket == "SSH_AUTH_SOCK":
+		socket = "$" + socket
+	case socket[0] != '$':
+		socket = strings.ReplaceAll(r.expand(socket, r.home), "%i", strconv.Itoa(os.Getuid()))
+	}
+	if strings.EqualFold(block, everyHost) || strings.EqualFold(block, "match all") {
+		r.agents = append(r.agents, socket)
+	} else {
+		r.hostAgents = append(r.hostAgents, socket)
 	}
 }
 

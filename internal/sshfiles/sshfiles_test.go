@@ -40,7 +40,7 @@ func TestSSHReadsTheCopy(t *testing.T) {
 		"etc/ssh_config":      "User everyone\n",
 		"etc/ssh_known_hosts": "three key\n",
 	})
-	files, err := FromHost(home, home+"/etc", nil)
+	files, _, err := FromHost(home, home+"/etc", nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -76,17 +76,17 @@ func TestSSHReadsTheCopy(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	home := homeWith(t, map[string]string{".ssh/config": "Include config\n"})
-	if _, err := FromHost(home, home, nil); err == nil || !strings.Contains(err.Error(), "include itself") {
+	if _, _, err := FromHost(home, home, nil); err == nil || !strings.Contains(err.Error(), "include itself") {
 		t.Errorf("a loop gave %v", err)
 	}
 	home = homeWith(t, map[string]string{".ssh/config": "UserKnownHostsFile ~/project/hosts\n", ".ssh/key": "PRIVATE", "project/file": ""})
 	if err := os.Symlink(home+"/.ssh/key", home+"/project/hosts"); err != nil {
 		t.Fatal(err)
 	}
-	if files, _ := FromHost(home, home, nil); !strings.Contains(string(files["known_hosts"]), "PRIVATE") {
+	if files, _, _ := FromHost(home, home, nil); !strings.Contains(string(files["known_hosts"]), "PRIVATE") {
 		t.Error("a trusted link was not followed")
 	}
-	if _, err := FromHost(home, home, []string{home + "/project"}); err == nil || !strings.Contains(err.Error(), "symlink") {
+	if _, _, err := FromHost(home, home, []string{home + "/project"}); err == nil || !strings.Contains(err.Error(), "symlink") {
 		t.Errorf("a planted link gave %v", err)
 	}
 }

@@ -1,6 +1,8 @@
 package toolchain
 
 import (
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +14,7 @@ const maxIncludes = 10
 type gitPreset struct {
 	Files, Copies, Sections []string
 	DropKeys                []string `toml:"drop-keys"`
+	SignKeys                []string `toml:"sign-keys"`
 	CopyKeys                []string `toml:"copy-keys"` // name a file to copy
 	PathKeys                []string `toml:"path-keys"` // name a path to show
 }
@@ -25,10 +28,13 @@ type gitFiles struct {
 }
 
 // Git returns the user's git settings, which every job gets: builds ask git for
-// versions, and a commit needs a name.
-func Git(query Query) Needs {
+// versions, and a commit needs a name. Those that ask for signatures are kept if the job can sign.
+func Git(query Query, signs bool) Needs {
 	d := &detector{Query: query, rule: "git preset"}
 	g := gitFiles{d, load[gitPreset]("git"), d.newPlaces(nil)}
+	if !signs {
+		g.DropKeys = slices.Concat(g.DropKeys, g.SignKeys)
+	}
 	files := g.Files
 	if global := d.Getenv("GIT_CONFIG_GLOBAL"); filepath.IsAbs(global) {
 		files, d.Env = []string{global}, []Variable{{"GIT_CONFIG_GLOBAL", global}}
@@ -80,5 +86,17 @@ func (g gitFiles) follow(key, value, source, dest string, depth int) {
 		g.copyFile(filepath.Clean(path), filepath.Clean(path), unfiltered)
 	case slices.Contains(g.PathKeys, key):
 		g.show(filepath.Clean(path))
+		if key == "core.hookspath" && g.trusted(path) {
+			g.showLinkedHooks(path)
+		}
+	}
+}
+
+func (g gitFiles) showLinkedHooks(dir string) {
+	hooks, _ := os.ReadDir(dir)
+	for _, hook := range hooks {
+		if target, err := filepath.EvalSymlinks(filepath.Join(dir, hook.Name())); err == nil && hook.Type() == fs.ModeSymlink {
+			g.show(target)
+		}
 	}
 }

@@ -42,6 +42,17 @@ func (s gitSetting) isSecret() bool {
 	})
 }
 
+// IsGitSecret reports whether a setting, as git -c takes it, holds a secret.
+func IsGitSecret(key, value string) bool {
+	section, rest, _ := strings.Cut(key, ".")
+	last := strings.LastIndex(rest, ".")
+	return gitSetting{strings.ToLower(section), rest[:max(last, 0)], strings.ToLower(rest[last+1:]), value}.holdsSecret()
+}
+
+func (s gitSetting) holdsSecret() bool {
+	return s.isSecret() || hasToken(s.subsection) || hasToken(s.value)
+}
+
 // hasToken reports whether a URL in text holds more of a credential than an account's name.
 func hasToken(text string) bool {
 	if scheme, rest, isURL := strings.Cut(text, "://"); isURL {
@@ -74,7 +85,7 @@ func rewriteGitConfig(file, content string, keep func(gitSetting) bool) ([]byte,
 func RepoConfig(config gitdir.Config) (clean []byte, hasSecrets bool) {
 	// What follows an error is left out.
 	clean, _ = rewriteGitConfig(config.Path, config.Content, func(s gitSetting) bool {
-		hasSecrets = hasSecrets || s.isSecret() || hasToken(s.subsection) || hasToken(s.value)
+		hasSecrets = hasSecrets || s.holdsSecret()
 		return !s.isSecret()
 	})
 	for line := range strings.Lines(config.Content) {

@@ -150,7 +150,7 @@ func TestCopiesKeepRegistriesAndLoseTokens(t *testing.T) {
 	} {
 		for _, saved := range []string{c.original, "\ufeff" + strings.ReplaceAll(c.original, "\n", "\r\n") + "\r\n"} {
 			_, query := world(t, map[string]string{"home/" + file: saved}, nil)
-			mounts := append(Git(query).Mounts, Detect(query).Mounts...)
+			mounts := append(Git(query, false).Mounts, Detect(query).Mounts...)
 			if len(mounts) != 1 {
 				t.Fatalf("%s: got %d mounts", file, len(mounts))
 			}
@@ -170,7 +170,7 @@ func TestProxiesGiveWayToTheGateway(t *testing.T) {
 	}, nil)
 	for proxied, want := range map[bool]int{false: 4, true: 0} {
 		query.Proxied = proxied
-		got := append(summary(root, Git(query)), summary(root, Detect(query))...)
+		got := append(summary(root, Git(query, false)), summary(root, Detect(query))...)
 		if strings.Count(strings.Join(got, "\n"), "office") != want {
 			t.Errorf("proxied %t: got %q", proxied, got)
 		}
@@ -209,7 +209,7 @@ func TestNeighbours(t *testing.T) {
 
 func TestALoopOfIncludesEnds(t *testing.T) {
 	_, query := world(t, map[string]string{"home/.gitconfig": "[include]\npath = b", "home/b": "[include]\npath = .gitconfig"}, nil)
-	if mounts := Git(query).Mounts; len(mounts) != 2 {
+	if mounts := Git(query, false).Mounts; len(mounts) != 2 {
 		t.Errorf("got %v", mounts)
 	}
 }
@@ -231,7 +231,7 @@ func BenchmarkPlainCommand(b *testing.B) {
 	_, query := world(b, map[string]string{"home/.gitconfig": "[user]\nname = A\nemail = a@example.org\n", "project/README": ""}, nil)
 	query.Argv = []string{"true"}
 	for b.Loop() {
-		Git(query)
+		Git(query, false)
 		Detect(query)
 	}
 }

@@ -17,7 +17,7 @@ func TestOnlyUntrackedEnvFilesAreMasked(t *testing.T) {
 	e.Write(".env", secret)
 	e.Write("api/.env.local", secret)
 	job(e, ".", "cat .env api/.env.local .env.example; test -f .env; git add -A; git diff --cached --exit-code").
-		OK().Prints("example").Omits("hush", "masked")
+		OK().Prints("example").Omits("hush", "staged")
 	job(e, ".", "cat .env", "--ro", ".env").OK().Prints("hush")
 }
 
@@ -57,7 +57,7 @@ func TestAJobCannotUnmaskForTheNext(t *testing.T) {
 func TestStagingOnTheHostUnmasks(t *testing.T) {
 	e := checkout(t)
 	e.Write(".env.example", "TOKEN=example\n")
-	e.Sbx("cat", ".env.example").OK().Omits("example")
+	e.Sbx("cat", ".env.example").OK().Omits("TOKEN")
 	e.Sh("git add .env.example")
 	e.Sbx("cat", ".env.example").OK().Prints("example")
 	e.Write(".env.example", "TOKEN=edited\n")
