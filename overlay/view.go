@@ -194,7 +194,12 @@ func (v *View) needs(m *Mount) bool {
 }
 
 func (v *View) hasBelow(dest string) bool {
-	return slices.ContainsFunc(v.mounts, func(s step) bool { return Within(dest, s.Dest) })
+	for i := range v.mounts {
+		if Within(dest, v.mounts[i].Dest) {
+			return true
+		}
+	}
+	return false
 }
 
 // insert puts s in its place, and drops what it covers.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/untrusted"
 	"sylph-sbx/overlay"
@@ -40,8 +42,14 @@ func from(dir, path string) string {
 	return dir + "/" + path
 }
 
+var noLinks = unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+
 // resolve returns path without symlinks, unless they form a loop.
 func resolve(path string) string {
+	// Most paths have none, which one call can tell.
+	if file, err := unix.Openat2(unix.AT_FDCWD, path, &noLinks); err == nil && unix.Close(file) == nil && filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
 	if resolved, err := overlay.Resolve(path); err == nil {
 		return resolved
 	}

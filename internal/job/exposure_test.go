@@ -31,7 +31,11 @@ func TestMasksThatCannotBeWatched(t *testing.T) {
 		planned.Spec.Mounts = append(planned.Spec.Mounts,
 			overlay.Mount{Phase: overlay.Runtime, Kind: overlay.ReadOnly, Source: e.Path("closed"), Dest: "/proc/1/mountinfo"},
 			overlay.Mount{Phase: phase, Kind: overlay.Hide, Source: e.Path("token")})
-		return job.Start(t.Context(), planned, job.Tell(func(note plan.Note) { notices <- note.String() }))
+		return job.Start(t.Context(), planned, job.Tell(func(note plan.Note) {
+			if note.Level == plan.Warning {
+				notices <- note.String()
+			}
+		}))
 	}
 	if _, err := start(overlay.User); err == nil || !strings.Contains(err.Error(), "cannot watch") {
 		t.Errorf("with a mask that was asked for: %v", err)
