@@ -228,11 +228,11 @@ func (b *builder) buildStage(ctx context.Context, s *stage) error {
 			b.report(next, fmt.Sprintf("%.1fs", time.Since(began).Seconds()))
 		}
 	}
-	if now.draft == nil || now.sharing == linked {
-		return nil
+	if now.draft != nil && now.sharing == copied {
+		b.lease.DropRoot(now.draft.root)
+		now.draft = nil
 	}
-	defer func() { now.draft = nil }()
-	return b.lease.DropRoot(now.draft.root)
+	return nil
 }
 
 func (b *builder) report(s *step, status string) {

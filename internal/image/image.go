@@ -59,7 +59,7 @@ func newDraft(lease *store.Lease) (*draft, error) {
 
 // save gives the draft's files to an image.
 func (d *draft) save(image store.Image) (store.Image, error) {
-	if err := errors.Join(d.makeRunnable(), syncAll(d.root)); err != nil {
+	if err := errors.Join(d.makeRunnable(), d.lease.Sync(d.root)); err != nil {
 		return image, err
 	}
 	image.Root, image.Created, image.Stored.Parts = d.root, time.Now().Truncate(time.Second), d.parts
@@ -80,16 +80,6 @@ func folderSize(root string) (size int64) {
 		return nil
 	})
 	return size
-}
-
-// syncAll keeps a power cut from leaving a name on empty files.
-func syncAll(root string) error {
-	dir, err := os.Open(root)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return unix.Syncfs(int(dir.Fd()))
 }
 
 // twin returns an image with that content, if there is one, and keeps its files.

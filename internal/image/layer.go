@@ -171,12 +171,12 @@ func (m *merger) copy(from, to string) error {
 	if stat.Nlink > 1 && m.how == copied && m.linkLater(stat.Ino, to) {
 		return nil
 	}
-	in, err := os.OpenFile(from, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
+	in, err := openPlain(from, os.O_RDONLY)
 	if err != nil {
 		return err
 	}
 	defer in.Close()
-	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	out, err := openPlain(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return err
 	}
@@ -186,6 +186,18 @@ func (m *merger) copy(from, to string) error {
 		_, err = io.CopyN(out, in, stat.Size) // a reflink, where the file system has them
 	}
 	return errors.Join(err, out.Chmod(info.Mode()), out.Close(), os.Chtimes(to, info.ModTime(), info.ModTime()))
+}
+
+// openPlain opens a regular file without the five calls in which os tries to poll it.
+func openPlain(file string, flags int) (*os.File, error) {
+	for {
+		fd, err := unix.Open(file, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o600)
+		if err == nil {
+			return os.NewFile(uintptr(fd), file), nil
+		} else if !errors.Is(err, unix.EINTR) {
+			return nil, &fs.PathError{Op: "open", Path: file, Err: err}
+		}
+	}
 }
 
 // linkLater reports whether the file has a copy already.

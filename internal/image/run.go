@@ -34,7 +34,7 @@ const (
 )
 
 // run carries out a RUN on a private tree, and notes what it changed there.
-func (b *builder) run(ctx context.Context, t *tree, s *step, sums map[*pick]string) (err error) {
+func (b *builder) run(ctx context.Context, t *tree, s *step, sums map[*pick]string) error {
 	before, err := t.survey()
 	if err == nil {
 		err = t.makeRunnable()
@@ -49,7 +49,7 @@ func (b *builder) run(ctx context.Context, t *tree, s *step, sums map[*pick]stri
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, b.lease.DropRoot(inputs.root)) }()
+	defer b.lease.DropRoot(inputs.root)
 	locks, err := b.prepareMounts(ctx, s.Run, inputs.tree, sums)
 	for _, lock := range locks {
 		defer lock.Close()

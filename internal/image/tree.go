@@ -193,7 +193,7 @@ func (t *tree) link(target, file string) error {
 }
 
 func (t *tree) write(file string, mode fs.FileMode, content io.Reader) error {
-	out, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	out, err := openPlain(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return err
 	}

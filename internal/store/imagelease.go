@@ -12,7 +12,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"sylph-sbx/internal/filelock"
 )
@@ -72,6 +75,8 @@ type Lease struct {
 	held   map[string]*os.File
 	layers []string // sorted
 	used   map[string]bool
+
+	dropping sync.WaitGroup
 }
 
 // NewLease makes nothing yet.
@@ -88,6 +93,7 @@ func (d Dirs) NewLease() *Lease {
 // Close removes the roots that were not saved, and what killed commands left.
 // Layers stay for a while, so that a failed build goes on where it stopped.
 func (l *Lease) Close() {
+	l.dropping.Wait()
 	for _, use := range l.held {
 		use.Close()
 	}
@@ -138,10 +144,20 @@ func (l *Lease) NewRoot() (string, error) {
 	return l.dirs.roots().Path(name), nil
 }
 
-// DropRoot removes one that is no longer needed.
-func (l *Lease) DropRoot(root string) error {
-	defer delete(l.held, root)
-	return errors.Join(l.dirs.roots().Remove(filepath.Base(root)), l.held[root].Close())
+// DropRoot starts to remove one that is no longer needed.
+func (l *Lease) DropRoot(root string) {
+	use := l.held[root]
+	delete(l.held, root)
+	l.dropping.Go(func() {
+		_ = l.dirs.roots().Remove(filepath.Base(root)) // Close tries again
+		use.Close()
+	})
+}
+
+// Sync writes a root to disk, so that a power cut leaves no name on empty files.
+func (l *Lease) Sync(root string) error {
+	l.dropping.Wait() // or those would be written too
+	return unix.Syncfs(int(l.held[root].Fd()))
 }
 
 // Save gives image.Root, which the lease holds, its name, in place of any image of that name.
