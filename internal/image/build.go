@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"syscall"
 	"time"
 
 	"sylph-sbx/internal/config"
@@ -66,6 +67,7 @@ func (b Build) Run(ctx context.Context) (image store.Image, err error) {
 			return image, err
 		}
 	}
+	syscall.Umask(0o022) // as in Docker; each RUN inherits it
 	b.File = cmp.Or(b.File, findDockerfile(b.Dir))
 	run := &builder{Build: b, lease: b.Dirs.NewLease(), states: map[*stage]*state{}, fetched: map[*pick]*folder{}}
 	if b.Preview == nil {

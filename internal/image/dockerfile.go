@@ -107,6 +107,9 @@ func (d *dockerfile) placeOf(c instructions.Command) place {
 	if written, ok := c.(fmt.Stringer); ok {
 		at.source = strings.Join(strings.Fields(written.String()), " ")
 	}
+	if run, ok := c.(*instructions.RunCommand); ok && len(run.Files) > 0 {
+		at.source += " " + text.Line(run.Files[0].Data, text.Width)
+	}
 	return at
 }
 

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
 
@@ -94,7 +95,11 @@ func (b *builder) start(ctx context.Context, planned *plan.Plan, stdout, stderr 
 	case err != nil:
 		return err
 	case result.Cause != job.Exit:
-		return fmt.Errorf("it was ended: %s", cmp.Or(result.Detail, string(result.Cause)))
+		reason, hint := result.Explain("it", &planned.Spec, time.Duration(result.WallSeconds*float64(time.Second)))
+		if err = errors.New(cmp.Or(reason, "it was ended: "+string(result.Cause))); hint != "" {
+			err = text.Hint(err, "%s", hint)
+		}
+		return err
 	case result.ExitCode != 0:
 		return fmt.Errorf("it exited with status %d", result.ExitCode)
 	}

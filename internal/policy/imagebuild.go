@@ -45,6 +45,10 @@ func (p *planner) buildRoot() error {
 		offline.Publish, offline.HostPorts, offline.SSH = nil, nil, false
 		p.Settings = &offline
 	}
+	// No cache key covers the host's variables, so a step gets none but the way to the network.
+	p.Spec.Env = slices.DeleteFunc(p.Spec.Env, func(v config.EnvVar) bool {
+		return v.Name != "HOME" && v.Name != "SYLPH_SANDBOX" && !strings.HasSuffix(strings.ToUpper(v.Name), "_PROXY")
+	})
 	const rule = "the image being built"
 	for _, m := range append([]overlay.Mount{{Kind: overlay.Writable, Source: step.Root, Dest: "/", Rule: rule}}, step.Mounts...) {
 		if m.Kind == overlay.Tmpfs && m.Size == 0 {

@@ -256,3 +256,11 @@ func TestDryRunOfABuild(t *testing.T) {
 		Prints("Dockerfile:2: COPY", "/bin/sh -c make", "1 GiB", "/cache from").Says("would be pulled").Omits("canary")
 	assert.Equal(t, "the home", e.Sh(listing), before)
 }
+
+func TestAStepDoesNotDependOnTheCallersShell(t *testing.T) {
+	t.Parallel()
+	e := withBase(harness.New(t))
+	e.Write("Dockerfile", "FROM base\nRUN echo $(umask) $CI $TZ $LC_ALL $no_proxy >/seen\n")
+	e.Sh("umask 077; CI=1 TZ=Asia/Tokyo LC_ALL=C no_proxy=example.org sylph-sbx image build -t out .")
+	assert.Equal(t, "what the step had", inImage(e, "cat seen"), "0022 example.org")
+}
