@@ -148,6 +148,7 @@ func (s *Sandbox) deliver(id int64, status syscall.WaitStatus) {
 	p := s.processes[id]
 	switch {
 	case p == nil:
+	case status.StopSignal() == syscall.SIGSTOP && s.stopping != nil && s.stopping():
 	case status.Stopped():
 		select {
 		case p.stopped <- struct{}{}:

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -40,11 +41,15 @@ type Config struct {
 	HostNetwork bool // else the sandbox has a loopback of its own and nothing more
 	UID, GID    int  // what the caller's own are called inside
 	Syscalls    Syscalls
-	MaxTasks    int // if not 0, the sandbox's RLIMIT_NPROC, which does not bind root
+	MaxTasks    int // if not 0, the sandbox's soft RLIMIT_NPROC, which does not bind root
 
 	// Foreground readies the sandbox for a Command of that kind. From then on the
 	// caller's signals are caught for it, also after its end.
 	Foreground bool
+
+	// Stopping, if set, tells whether a SIGSTOP of a foreground program is the caller's
+	// doing. Otherwise the caller stops with the program, as at Ctrl-Z.
+	Stopping func() bool
 
 	// Hold are up to two files, such as locks on upper folders, that stay open
 	// until the mounts are gone. That may be some time after Close.
@@ -70,13 +75,16 @@ type Totals struct {
 // Sandbox is a running bubblewrap whose init awaits requests. It is safe for
 // concurrent use.
 type Sandbox struct {
-	pid     int
-	wire    *pid1.Wire
-	signals chan os.Signal // for a foreground program
-	replies chan pid1.Message
-	done    chan struct{} // closed once the init has said its last word
-	totals  Totals
-	closing sync.Once
+	pid      int
+	wire     *pid1.Wire
+	signals  chan os.Signal // for a foreground program
+	stopping func() bool
+	replies  chan pid1.Message
+	done     chan struct{} // closed once the init has said its last word
+	totals   Totals
+	closing  sync.Once
+
+	lingering atomic.Bool // processes lived on when a program last ended
 
 	asking sync.Mutex // one request at a time, as replies carry no name
 
@@ -93,7 +101,7 @@ func Start(c Config) (*Sandbox, error) {
 	}
 	defer l.output.Close()
 	s := &Sandbox{
-		pid: l.pid, wire: l.wire,
+		pid: l.pid, wire: l.wire, stopping: c.Stopping,
 		replies: make(chan pid1.Message, 1), done: make(chan struct{}), processes: map[int64]*Process{},
 	}
 	if err = l.enter(c.Enter); err == nil {
@@ -131,6 +139,7 @@ func (s *Sandbox) listen() {
 		}
 		switch m.Op {
 		case pid1.Status:
+			s.lingering.Store(m.B == 1)
 			s.deliver(m.ID, syscall.WaitStatus(m.A))
 		case pid1.Ended:
 			s.totals = Totals{CPU: time.Duration(m.A), LargestRSS: m.B}
@@ -169,8 +178,19 @@ func (s *Sandbox) ask(request pid1.Message) ([]int, error) {
 	return reply.Files, nil
 }
 
+// PID is bubblewrap's, from which every process of the sandbox descends.
+func (s *Sandbox) PID() int { return s.pid }
+
 // Done is closed when the sandbox has ended, by Close or from outside.
 func (s *Sandbox) Done() <-chan struct{} { return s.done }
+
+// Dismiss sends SIGTERM to what the last program left running, and gives that half
+// a second to end.
+func (s *Sandbox) Dismiss() {
+	if s.lingering.Load() {
+		_, _ = s.ask(pid1.Message{Header: pid1.Header{Op: pid1.Dismiss}}) // Close ends the rest
+	}
+}
 
 // Close kills every process of the sandbox, and returns when they are gone.
 func (s *Sandbox) Close() Totals {

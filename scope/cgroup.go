@@ -14,7 +14,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// cgroup is a folder of the unified hierarchy. It is only ever read.
+const (
+	cgroupRoot = "/sys/fs/cgroup"
+	// cpuRounding allows for systemd, which keeps a quota in whole percent when it reloads.
+	cpuRounding = 0.011
+)
+
+// cgroup is a folder of the unified hierarchy. Its settings are systemd's to write.
 type cgroup string
 
 func findCgroup(pid int, unit string) (cgroup, error) {
@@ -25,7 +31,7 @@ func findCgroup(pid int, unit string) (cgroup, error) {
 	for line := range strings.Lines(string(list)) {
 		// With cgroup v1 this path has no cap files, so every cap reads as unapplied.
 		if _, path, _ := strings.Cut(strings.TrimSpace(line), ":/"); filepath.Base(path) == unit {
-			return cgroup(filepath.Join("/sys/fs/cgroup", path)), nil
+			return cgroup(filepath.Join(cgroupRoot, path)), nil
 		}
 	}
 	return "", fmt.Errorf("systemd started %s, but process %d is not in it", unit, pid)
@@ -50,8 +56,7 @@ func (c cgroup) unapplied(limits Limits) []string {
 			caps = append(caps, "swap")
 		}
 	}
-	// systemd keeps a quota in whole percent when it reloads.
-	if limits.CPUs > 0 && !(math.Abs(c.cpus()-limits.CPUs) < 0.011) {
+	if limits.CPUs > 0 && !(math.Abs(c.cpus()-limits.CPUs) < cpuRounding) {
 		caps = append(caps, "cpu")
 	}
 	if limits.Tasks > 0 && number(c.file("pids.max")) != int64(limits.Tasks) {
@@ -77,6 +82,16 @@ func (c cgroup) cpus() float64 {
 		return math.NaN()
 	}
 	return float64(number(quota)) / float64(number(period))
+}
+
+// firm is the memory that the kernel cannot drop. Pages given back with MADV_FREE
+// are on the lists for files, and those of a tmpfs are not.
+func (c cgroup) firm() (sum int64) {
+	stat := c.file("memory.stat")
+	for _, key := range []string{"active_anon ", "inactive_anon ", "unevictable ", "kernel_stack ", "pagetables ", "slab_unreclaimable "} {
+		sum += field(stat, key)
+	}
+	return sum
 }
 
 // changePause spaces the calls of onChange, since a cgroup whose page cache has

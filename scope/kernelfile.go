@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
 // readAt reads a file of /proc or cgroupfs in a third of the system calls that
-// package os spends. These files fill each read, so a short one is the last.
+// package os spends. Most of these files fill each read, so a short one is
+// the last; smaps comes in whole entries.
 func readAt(dir int, path string) ([]byte, error) {
 	fd, err := unix.Openat(dir, path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -17,13 +19,14 @@ func readAt(dir int, path string) ([]byte, error) {
 	}
 	defer unix.Close(fd)
 	var text []byte
-	for len(text) == cap(text) {
+	for more := true; more; {
 		text = slices.Grow(text, 2048)
 		n, err := unix.Read(fd, text[len(text):cap(text)])
 		if err != nil {
 			return nil, err
 		}
 		text = text[:len(text)+n]
+		more = len(text) == cap(text) || n > 0 && strings.HasSuffix(path, "/smaps")
 	}
 	return text, nil
 }

@@ -2,10 +2,12 @@ package scope
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"os"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,16 +17,28 @@ import (
 // between any two reads; what cannot be read counts as nothing.
 type procfs int
 
-// process is what /proc/PID/status says. Pages shared with a fork count in full.
+// process is what /proc says of one process. Pages shared with a fork count in full.
 type process struct {
-	pid, parent int
-	threads     int
-	size        int64 // of the address space
-	private     int64 // anonymous memory, swapped or not
-	shmem       int64 // mapped from a tmpfs, a memfd or a shared anonymous mapping
+	Process
+	state          byte
+	group, session int
+	foreground     bool          // its group has a terminal's keyboard
+	forked         bool          // it has run no program since its fork
+	reaped         time.Duration // the CPU time of children that it has waited for
+	size, resident int64         // the address space, and pages of any kind
+	private        int64         // anonymous memory, swapped or not
+	shmem          int64         // mapped from a tmpfs, a memfd or a shared anonymous mapping
+	// discount is how much of those two is shared, freed or a file's.
+	discount int64
 }
 
-const kiB = 1024
+const (
+	kiB        = 1024
+	tick       = 10 * time.Millisecond
+	forkNoExec = 0x40 // PF_FORKNOEXEC
+	// endSignals are SIGHUP, SIGINT, SIGQUIT and SIGTERM, as a mask.
+	endSignals = 1<<0 | 1<<1 | 1<<2 | 1<<14
+)
 
 func (p procfs) read(pid int, name string) []byte {
 	text, _ := readAt(int(p), strconv.Itoa(pid)+"/"+name)
@@ -51,23 +65,56 @@ func (p procfs) ids(path string) []int {
 
 func (p procfs) threads(pid int) []int { return p.ids(strconv.Itoa(pid) + "/task") }
 
+// processes lists them by age, with what their stat files say.
 func (p procfs) processes() []process {
-	var all []process
-	for _, pid := range p.ids(".") {
-		status := p.readLive(pid, "status", "VmSize:")
-		if len(status) == 0 {
-			continue
+	pids := p.ids(".")
+	all := make([]process, 0, len(pids))
+	for _, pid := range pids {
+		if one, ok := parseStat(pid, p.read(pid, "stat")); ok {
+			all = append(all, one)
 		}
-		all = append(all, process{
-			pid:     pid,
-			parent:  int(field(status, "PPid:")),
-			threads: int(field(status, "Threads:")),
-			size:    field(status, "VmSize:") * kiB,
-			private: (field(status, "RssAnon:") + field(status, "VmSwap:")) * kiB,
-			shmem:   field(status, "RssShmem:") * kiB,
-		})
 	}
+	slices.SortStableFunc(all, func(a, b process) int { return cmp.Compare(a.Start, b.Start) })
 	return all
+}
+
+func parseStat(pid int, stat []byte) (process, bool) {
+	// The name may hold any character, so fields count from its end.
+	open, end := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
+	if open < 0 || end < open || len(stat) < end+3 {
+		return process{}, false
+	}
+	var n [22]int64
+	rest := stat[end+4:]
+	for i := 1; i < len(n); i++ {
+		var field []byte
+		field, rest, _ = bytes.Cut(rest, []byte(" "))
+		n[i] = number(field)
+	}
+	state := stat[end+2]
+	return process{
+		Process: Process{
+			PID: pid, Parent: int(n[1]), Name: string(stat[open+1 : end]), Threads: int(n[17]),
+			Start: time.Duration(n[19]) * tick, CPU: time.Duration(n[11]+n[12]) * tick,
+			Running: state == 'R' || state == 'D', Stopped: state == 'T' || state == 't',
+		},
+		state: state, group: int(n[2]), session: int(n[3]), foreground: n[2] == n[5], forked: n[6]&forkNoExec != 0,
+		reaped: time.Duration(n[13]+n[14]) * tick, size: n[20], resident: n[21],
+	}, true
+}
+
+// addStatus fills in what takes the slower status file.
+func (p procfs) addStatus(one *process) {
+	status := p.readLive(one.PID, "status", "VmSize:")
+	one.private = (field(status, "RssAnon:") + field(status, "VmSwap:")) * kiB
+	one.shmem = field(status, "RssShmem:") * kiB
+	if one.Threads == 1 {
+		one.Promised = field(status, "VmData:") * kiB
+	}
+	if one.Stopped {
+		pending, _ := strconv.ParseUint(string(word(status, "ShdPnd:")), 16, 64)
+		one.Signalled = pending&endSignals != 0
+	}
 }
 
 // readLive reads a file about a process's memory. If the main thread has
@@ -82,59 +129,57 @@ func (p procfs) readLive(pid int, name, key string) []byte {
 	return text
 }
 
-// proportional returns all with each shared page divided among its users.
+// share returns a process's memory with each shared page divided among its users.
 // This walks the page tables, at about 10 ms for each GiB.
-func (p procfs) proportional(all []process) []process {
-	var exact []process
-	for _, one := range all {
-		if p.borrowsMemory(one, all) {
-			continue
-		}
-		rollup := p.readLive(one.pid, "smaps_rollup", "Pss_Anon:")
-		if word(rollup, "Pss_Anon:") != nil {
-			one.private = (field(rollup, "Pss_Anon:") + field(rollup, "SwapPss:")) * kiB
-			one.shmem = field(rollup, "Pss_Shmem:") * kiB
-		} else if word(p.readLive(one.pid, "status", "VmSize:"), "VmSize:") == nil {
-			continue // it has ended; one that is merely unreadable counts in full
-		}
-		exact = append(exact, one)
+func (p procfs) share(one process, all []process) int64 {
+	if p.borrowsMemory(one, all) {
+		return 0
 	}
-	return exact
+	rollup := p.readLive(one.PID, "smaps_rollup", "Pss_Anon:")
+	if word(rollup, "Pss_Anon:") == nil {
+		p.addStatus(&one) // it has ended, or is merely unreadable and counts in full
+		return one.private + one.shmem
+	}
+	// The kernel drops pages given back with MADV_FREE before it kills.
+	share := max(field(rollup, "Pss_Anon:")-field(rollup, "LazyFree:"), 0) + field(rollup, "SwapPss:")
+	if field(rollup, "Pss_Shmem:") > 0 {
+		share += namelessShare(p.readLive(one.PID, "smaps", "Pss:"))
+	}
+	return share * kiB
+}
+
+// namelessShare sums, in KiB, the shared mappings that are no file of a tmpfs. Such
+// a file is either the host's, or counted with its file system.
+func namelessShare(smaps []byte) (sum int64) {
+	nameless := false
+	for line := range bytes.Lines(smaps) {
+		if key, _, _ := bytes.Cut(line, []byte(" ")); !bytes.HasSuffix(key, []byte(":")) {
+			nameless = slices.ContainsFunc([]string{" /memfd:", " /dev/zero (deleted)", " /SYSV", " [anon_shmem:"},
+				func(name string) bool { return bytes.Contains(line, []byte(name)) })
+		} else if nameless {
+			sum += field(line, "Pss:")
+		}
+	}
+	return sum
 }
 
 // borrowsMemory tells whether child is between vfork and exec. It then shows
 // its parent's memory as its own, while a thread of the parent waits in state D.
 func (p procfs) borrowsMemory(child process, all []process) bool {
-	twin := func(other process) bool { return other.pid == child.parent && other.size == child.size }
-	return slices.ContainsFunc(all, twin) && slices.ContainsFunc(p.threads(child.parent), func(thread int) bool {
+	twin := func(other process) bool { return other.PID == child.Parent && other.size == child.size }
+	return child.forked && slices.ContainsFunc(all, twin) && slices.ContainsFunc(p.threads(child.Parent), func(thread int) bool {
 		return string(word(p.read(thread, "status"), "State:")) == "D"
 	})
 }
 
-// times returns the CPU time of a process with the children that it has
-// reaped, and its start since boot.
-func (p procfs) times(pid int) (cpu, start time.Duration) {
-	const tick = 10 * time.Millisecond
-	stat := p.read(pid, "stat")
-	// The name may hold any character, so fields count from its end.
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) < 20 {
-		return 0, 0
-	}
-	for _, ticks := range fields[11:15] {
-		cpu += time.Duration(number(ticks)) * tick
-	}
-	return cpu, time.Duration(number(fields[19])) * tick
-}
-
-// kill goes through the process's folder, since its PID means another process here.
-func (p procfs) kill(pid int) error {
+// signal goes through the process's folder, since its PID means another process here.
+func (p procfs) signal(pid int, signal syscall.Signal) error {
 	fd, err := unix.Openat(int(p), strconv.Itoa(pid), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
-	return unix.PidfdSendSignal(fd, unix.SIGKILL, nil, 0)
+	return unix.PidfdSendSignal(fd, signal, nil, 0)
 }
 
 // isForeign tells whether this is the /proc of a namespace that the caller is not in.

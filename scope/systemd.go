@@ -3,7 +3,6 @@ package scope
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -18,8 +17,6 @@ import (
 )
 
 const (
-	// sharedSlice holds every Scope and carries the budget.
-	sharedSlice = "sylph.slice"
 	// mostTasks is all that Linux can run, and it rejects a higher cap.
 	mostTasks = 4 << 20
 	// jobSignals is the match rule that go-systemd adds.
@@ -27,6 +24,9 @@ const (
 	// sweepDelay keeps the search for stranded scopes out of a start, and of a short job.
 	sweepDelay = time.Second
 )
+
+// Slice holds every Scope and carries the budget.
+const Slice = "sylph.slice"
 
 // ErrNoManager means that this user has no systemd manager to ask.
 var ErrNoManager = userbus.ErrNoManager
@@ -53,6 +53,8 @@ type Scope struct {
 	unit    string
 	group   cgroup
 	stop    func()
+	// unapplied are the caps that Start found missing.
+	unapplied []string
 
 	mu       sync.Mutex
 	usage    Usage
@@ -111,14 +113,22 @@ func (s *Scope) Start(ctx context.Context, pid int) error {
 	unapplied = append(unapplied, s.group.unapplied(s.config.Limits)...)
 	if len(unapplied) > 0 {
 		slices.Sort(unapplied)
-		return &UnappliedError{Caps: slices.Compact(unapplied)}
+		s.unapplied = slices.Compact(unapplied)
+		return &UnappliedError{Caps: s.unapplied}
 	}
 	return nil
 }
 
 func (s *Scope) create(ctx context.Context, pid int) error {
-	properties := append(capProperties(s.config.Limits),
-		userbus.Property("Description", "sylph-sbx job"), systemd.PropSlice(sharedSlice))
+	// Unless told otherwise, systemd gives a scope a task cap of its own.
+	properties := append(capProperties(s.config.Limits, Limits{Tasks: -1}),
+		userbus.Property("Description", "sylph-sbx job"), systemd.PropSlice(Slice))
+	if s.config.Limits.Memory > 0 {
+		properties = append(properties, noSwap)
+	}
+	if nice := Nice(); nice != 0 { // a process's own value counts only within its cgroup
+		properties = append(properties, userbus.Property("CPUWeight", cpuWeight(nice)))
+	}
 	policy := userbus.Property("OOMPolicy", "kill")
 	if s.config.KillOne {
 		policy = userbus.Property("OOMPolicy", "continue")
@@ -131,39 +141,29 @@ func (s *Scope) create(ctx context.Context, pid int) error {
 	return err
 }
 
-func capProperties(limits Limits) []systemd.Property {
-	const none = math.MaxUint64
-	swap := uint64(none)
-	if limits.Memory > 0 {
-		swap = 0
+var noSwap = userbus.Property[uint64]("MemorySwapMax", 0)
+
+// capProperties turns the caps that a unit has into those that it is to have.
+func capProperties(want, has Limits) (properties []systemd.Property) {
+	set := func(name string, want, has float64) {
+		if want != has {
+			properties = append(properties, userbus.Property(name, cmp.Or(uint64(math.Round(want)), math.MaxUint64)))
+		}
 	}
-	return []systemd.Property{
-		userbus.Property("MemoryMax", cmp.Or(uint64(limits.Memory), none)),
-		userbus.Property("MemorySwapMax", swap),
-		userbus.Property("CPUQuotaPerSecUSec", cmp.Or(uint64(math.Round(limits.CPUs*1e6)), none)),
-		userbus.Property("TasksMax", cmp.Or(uint64(limits.Tasks), none)),
-	}
+	set("MemoryMax", float64(want.Memory), float64(has.Memory))
+	set("CPUQuotaPerSecUSec", want.CPUs*1e6, has.CPUs*1e6)
+	set("TasksMax", float64(want.Tasks), float64(has.Tasks))
+	return properties
 }
 
-// applyBudget asks systemd only if the slice has other caps, which is rare.
-func (s *Scope) applyBudget(ctx context.Context) (unapplied []string, err error) {
-	slice, budget := s.group.parent(), s.config.Budget
-	if budget == (Limits{}) || len(slice.unapplied(budget)) == 0 && !slice.hasCapsBeyond(budget) {
-		return nil, nil
+// setProperties returns once the cgroup has them.
+func (s *Scope) setProperties(ctx context.Context, unit string, properties []systemd.Property) error {
+	if err := s.manager.SetUnitPropertiesContext(ctx, unit, true, properties...); err != nil {
+		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, userbus.Timeout)
-	defer cancel()
-	err = s.manager.SetUnitPropertiesContext(ctx, sharedSlice, true, capProperties(budget)...)
-	if err == nil {
-		// systemd writes the cgroup after its reply and before its next one.
-		_, err = s.manager.GetUnitPropertyContext(ctx, sharedSlice, "Id")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot set the budget on %s: %w", sharedSlice, err)
-	}
-	// A job with another budget may have set its own meanwhile. That one counts
-	// as the later, so only a cap that is absent is a fault.
-	return slices.DeleteFunc(slice.unapplied(budget), slice.hasCap), nil
+	// systemd writes the cgroup after its reply and before its next one.
+	_, err := s.manager.GetUnitPropertyContext(ctx, unit, "Id")
+	return err
 }
 
 // Dir is the scope's cgroup folder. Runtimes size their work to the CPU cap
@@ -208,7 +208,7 @@ func (s *Scope) sample() (Usage, Overruns) {
 	s.overruns.Refusals = now.refusals
 	s.history.note(s.group.parent().oomCounts(now.ooms), time.Now())
 	if kills := now.kills - s.overruns.Kills; kills > 0 {
-		s.overruns.addKills(kills, s.history.explain(time.Now(), false))
+		s.overruns.AddKills(kills, s.history.explain(time.Now(), false))
 		s.endRest()
 	}
 	return s.usage, s.overruns
@@ -241,7 +241,7 @@ func (s *Scope) sampleEnded() {
 		return
 	}
 	s.history.note(s.group.parent().oomCounts(0), time.Now())
-	s.overruns.addKills(1, s.history.explain(time.Now(), true))
+	s.overruns.AddKills(1, s.history.explain(time.Now(), true))
 	if s.overruns.Cause == Memory {
 		s.usage.PeakMemory = max(s.usage.PeakMemory, s.config.Limits.Memory)
 	}

@@ -2,70 +2,111 @@ package scope
 
 import (
 	"cmp"
-	"errors"
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
-const (
-	// The watchdog looks again before growth at these rates can pass a cap.
-	bytesPerSecond = 4 << 30
-	tasksPerSecond = 20_000
-	shortestPause  = 10 * time.Millisecond
-	longestPause   = 250 * time.Millisecond
-	// exactPause spaces the costly measurements that only serve Usage.
-	exactPause = time.Second
-	initPID    = 1
-)
-
-// Watchdog holds the memory and task caps of a PID namespace by measuring it,
-// so the processes can overshoot for a moment. It holds neither a CPU cap nor
-// the budget, and does not see a memfd or System V segment that nobody maps.
-type Watchdog struct {
-	config Config
-	dir    *os.File // keeps proc open
-	proc   procfs
-	tmpfs  []*os.File
-	stop   func()
-
-	mu       sync.Mutex
-	usage    Usage
-	overruns Overruns
-	measured time.Time // the last exact measurement
-	victim   int       // the last process killed for memory
-	final    bool
+// Victims names the processes that must end for a sample to keep to the memory
+// and task caps, as the kernel would have it in a Scope.
+func (s Sample) Victims(config Config) ([]int, Cause) {
+	limits := config.Limits
+	if excess := s.Tasks - limits.Tasks; limits.Tasks > 0 && excess > 0 {
+		if !config.KillOne || excess > max(limits.Tasks, 1024) { // a storm outruns single kills
+			return []int{Init}, Tasks
+		}
+		var newest []int
+		for i := len(s.Processes) - 1; i > 0 && excess > 0; i-- {
+			excess -= s.Processes[i].Threads
+			if s.Processes[i].Memory > 0 { // a zombie is dead already
+				newest = append(newest, s.Processes[i].PID)
+			}
+		}
+		return newest, Tasks
+	}
+	if limits.Memory == 0 || s.Firm <= limits.Memory {
+		return nil, 0
+	}
+	// No kill frees a file, so files beyond the cap leave no room for any process.
+	if !config.KillOne || s.Files >= limits.Memory {
+		return []int{Init}, Memory
+	}
+	return []int{s.Largest().PID}, Memory
 }
 
-// Watch starts a watchdog on the PID namespace whose /proc is open as proc.
-// Files on each tmpfs count as memory; name each file system once. To end
-// everything it kills the namespace's first process, so it refuses the caller's
-// own namespace. Close closes the files.
-func Watch(proc *os.File, tmpfs []*os.File, config Config) (*Watchdog, error) {
-	w := &Watchdog{config: config, dir: proc, proc: procfs(proc.Fd()), tmpfs: tmpfs}
-	if !w.proc.isForeign() {
-		return nil, errors.New("a watchdog needs the /proc of another PID namespace")
+// Largest returns the process with the most memory. That is the init only if it is alone.
+func (s Sample) Largest() Process {
+	if len(s.Processes) < 2 {
+		return Process{PID: Init}
 	}
-	w.stop = repeat(0, w.look)
+	return slices.MaxFunc(s.Processes[1:], func(a, b Process) int { return cmp.Compare(a.Memory, b.Memory) })
+}
+
+// Signalled tells whether a stopped process has been asked to end.
+func (s Sample) Signalled() bool {
+	return slices.ContainsFunc(s.Processes, func(p Process) bool { return p.Signalled })
+}
+
+const watchPause = 20 * time.Millisecond
+
+// Watchdog holds the memory and task caps of a [Tree] by killing its Victims, so
+// the processes can overshoot for a moment. It holds neither a CPU cap nor the budget.
+type Watchdog struct {
+	config Config
+
+	mu       sync.Mutex
+	tree     *Tree // nil once closed
+	usage    Usage
+	overruns Overruns
+	victims  []int
+}
+
+// Watch starts a watchdog on the files that OpenTree takes. Close closes them.
+func Watch(proc *os.File, tmpfs []*os.File, config Config) (*Watchdog, error) {
+	tree, err := OpenTree(proc, tmpfs, config.Limits)
+	if err != nil {
+		return nil, err
+	}
+	w := &Watchdog{config: config, tree: tree}
+	go func() {
+		for w.look() {
+			time.Sleep(watchPause)
+		}
+	}()
 	return w, nil
+}
+
+func (w *Watchdog) look() (open bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.tree == nil {
+		return false
+	}
+	sample := w.tree.Sample()
+	if limit := w.config.Limits.Tasks; limit > 0 && sample.Tasks >= limit {
+		w.overruns.Refusals++
+	}
+	victims, cause := sample.Victims(w.config)
+	for _, pid := range victims {
+		if !slices.Contains(w.victims, pid) && w.tree.Signal(pid, syscall.SIGKILL) == nil {
+			w.overruns.AddKills(1, cause)
+		}
+	}
+	w.usage, w.victims = sample.Usage, victims
+	return true
 }
 
 // Usage measures the processes. PeakMemory is the most that was seen.
 func (w *Watchdog) Usage() Usage {
+	w.look()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.final {
-		w.measure(w.proc.processes())
-		w.measureCPU()
-	}
 	return w.usage
 }
 
-// Overruns returns the counts as of the last look or Usage. They include any
-// kill whose victim has died.
+// Overruns includes any kill whose victim has died.
 func (w *Watchdog) Overruns() Overruns {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -73,179 +114,11 @@ func (w *Watchdog) Overruns() Overruns {
 }
 
 // Close stops watching. It ends no process.
-func (w *Watchdog) Close() error {
-	w.stop()
+func (w *Watchdog) Close() (err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.final {
-		return nil
+	if w.tree != nil {
+		err, w.tree = w.tree.Close(), nil
 	}
-	w.final = true
-	errs := []error{w.dir.Close()}
-	for _, file := range w.tmpfs {
-		errs = append(errs, file.Close())
-	}
-	return errors.Join(errs...)
-}
-
-// look enforces the caps once, and returns the time until the next look.
-func (w *Watchdog) look() time.Duration {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	limits := w.config.Limits
-	all := w.proc.processes()
-	if limits.Tasks > 0 && countTasks(all) > limits.Tasks {
-		// Before measuring memory, which would give a storm more time.
-		w.killForTasks(all)
-		return shortestPause
-	}
-	ceiling := w.measure(all)
-	if limits.Memory > 0 && w.usage.Memory > limits.Memory {
-		w.killForMemory()
-	}
-	return w.pause(ceiling, w.usage.Tasks)
-}
-
-func (w *Watchdog) pause(memory int64, tasks int) time.Duration {
-	seconds := longestPause.Seconds()
-	if limit := w.config.Limits.Memory; limit > 0 {
-		seconds = min(seconds, float64(limit-memory)/bytesPerSecond)
-	}
-	if limit := w.config.Limits.Tasks; limit > 0 {
-		seconds = min(seconds, float64(limit-tasks)/tasksPerSecond)
-	}
-	return max(shortestPause, time.Duration(seconds*float64(time.Second)))
-}
-
-// measure updates the usage, and returns the most that the memory can be. The
-// cheap figures count shared pages many times over, so they are only a ceiling.
-func (w *Watchdog) measure(all []process) (ceiling int64) {
-	limits := w.config.Limits
-	w.usage.Tasks = countTasks(all)
-	if limits.Tasks > 0 && w.usage.Tasks >= limits.Tasks {
-		w.overruns.Refusals++
-	}
-	files := w.fileBytes()
-	ceiling = sumMemory(all, files)
-	floor := sumMemory(largest(all), files)
-	switch overCap := limits.Memory > 0 && ceiling > limits.Memory; {
-	case !overCap && ceiling-floor <= max(ceiling/16, 8<<20):
-		w.usage.Memory = ceiling
-	case overCap || time.Since(w.measured) > exactPause:
-		ceiling = sumMemory(w.proc.proportional(all), files)
-		w.usage.Memory, w.measured = ceiling, time.Now()
-	default:
-		w.usage.Memory = min(max(w.usage.Memory, floor), ceiling)
-	}
-	if limits.Memory == 0 || w.usage.Memory <= limits.Memory {
-		w.usage.PeakMemory = max(w.usage.PeakMemory, w.usage.Memory)
-	}
-	return ceiling
-}
-
-// killForMemory measures again first: when forks end during a measurement,
-// the pages that they shared are counted anew for those that remain.
-func (w *Watchdog) killForMemory() {
-	files := w.fileBytes()
-	all := w.proc.proportional(w.proc.processes())
-	w.usage.Memory = sumMemory(all, files)
-	w.usage.PeakMemory = max(w.usage.PeakMemory, w.usage.Memory)
-	if w.usage.Memory <= w.config.Limits.Memory {
-		return
-	}
-	victim := initPID
-	// No kill frees a file, so files beyond the cap leave no room for any process.
-	if hog := largest(withoutInit(all)); w.config.KillOne && len(hog) > 0 && files < w.config.Limits.Memory {
-		victim = hog[0].pid
-	}
-	if victim != w.victim && w.kill(victim, Memory) {
-		w.victim = victim
-	}
-}
-
-// killForTasks with KillOne ends the processes that a Scope would have
-// refused to start, the newest, unless the storm outruns that.
-func (w *Watchdog) killForTasks(all []process) {
-	w.overruns.Refusals++
-	excess := countTasks(all) - w.config.Limits.Tasks
-	if !w.config.KillOne || excess > max(w.config.Limits.Tasks, 1024) {
-		w.kill(initPID, Tasks)
-		return
-	}
-	all = withoutInit(all)
-	starts := make(map[int]time.Duration, len(all))
-	for _, one := range all {
-		_, starts[one.pid] = w.proc.times(one.pid)
-	}
-	slices.SortFunc(all, func(a, b process) int {
-		return cmp.Or(cmp.Compare(starts[b.pid], starts[a.pid]), b.pid-a.pid)
-	})
-	for ; excess > 0 && len(all) > 0; all = all[1:] {
-		excess -= all[0].threads
-		if all[0].size > 0 { // a zombie is dead already
-			w.kill(all[0].pid, Tasks)
-		}
-	}
-}
-
-func (w *Watchdog) kill(pid int, cause Cause) bool {
-	if pid == initPID { // the CPU figures go with the namespace
-		w.measureCPU()
-	}
-	if w.proc.kill(pid) != nil {
-		return false // it has ended by itself
-	}
-	w.overruns.addKills(1, cause)
-	return true
-}
-
-func (w *Watchdog) measureCPU() {
-	var total time.Duration
-	for _, pid := range w.proc.ids(".") {
-		used, _ := w.proc.times(pid)
-		total += used
-	}
-	w.usage.CPU = max(w.usage.CPU, total)
-}
-
-func (w *Watchdog) fileBytes() (total int64) {
-	for _, dir := range w.tmpfs {
-		var info unix.Statfs_t
-		if unix.Fstatfs(int(dir.Fd()), &info) == nil {
-			total += int64(info.Blocks-info.Bfree) * info.Bsize
-		}
-	}
-	return total
-}
-
-// sumMemory takes mapped shared memory to be those same files as far as it can
-// be, so that a mapped file in /dev/shm never counts twice.
-func sumMemory(all []process, files int64) int64 {
-	var private, shmem int64
-	for _, one := range all {
-		private += one.private
-		shmem += one.shmem
-	}
-	return private + max(shmem, files)
-}
-
-func countTasks(all []process) (tasks int) {
-	for _, one := range all {
-		tasks += one.threads
-	}
-	return tasks
-}
-
-// largest returns the process with the most memory, if there is any.
-func largest(all []process) []process {
-	if len(all) == 0 {
-		return nil
-	}
-	return []process{slices.MaxFunc(all, func(a, b process) int {
-		return cmp.Compare(a.private+a.shmem, b.private+b.shmem)
-	})}
-}
-
-func withoutInit(all []process) []process {
-	return slices.DeleteFunc(slices.Clone(all), func(one process) bool { return one.pid == initPID })
+	return err
 }

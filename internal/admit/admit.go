@@ -21,13 +21,6 @@ import (
 	"sylph-sbx/scope"
 )
 
-// The longest pauses between two samples of a job's use.
-const (
-	busyPause = time.Second
-	idlePause = 8 * time.Second
-	idleCPUs  = 0.01
-)
-
 // Request describes a job that wants to start.
 type Request struct {
 	Argv    []string // only the program and its subcommand are recorded
@@ -48,11 +41,13 @@ type Ticket struct {
 	slot  int
 	locks []*os.File
 
-	mu      sync.Mutex
-	header  header
-	details details
-	timer   *time.Timer
-	closed  bool
+	mu              sync.Mutex
+	header          header
+	details         details
+	recorded        time.Time // its use
+	folders, folder string
+	taken           []int // the slots of others as it came
+	closed          bool
 }
 
 // Enter waits until the job may start. One that asks for neither the queue nor
@@ -67,7 +62,7 @@ func Enter(ctx context.Context, dirs store.Dirs, request Request) (*Ticket, erro
 	if err != nil {
 		return nil, err
 	}
-	t := &Ticket{table: table, slot: -1, header: newHeader(request), details: newDetails(request)}
+	t := &Ticket{table: table, slot: -1, header: newHeader(request), details: newDetails(request), folders: FoldersPath(dirs)}
 	if err := t.enter(ctx, dirs, request); err != nil {
 		t.Close()
 		return nil, err
@@ -85,6 +80,9 @@ func (t *Ticket) enter(ctx context.Context, dirs store.Dirs, request Request) (e
 	}
 	if t.slot, err = t.table.claim(others); err != nil {
 		return err
+	}
+	for _, other := range others {
+		t.taken = append(t.taken, other.slot)
 	}
 	if !request.Queue && len(t.locks) == 0 {
 		t.run(others)
@@ -113,40 +111,6 @@ func (t *Ticket) save() error {
 	return t.table.writeHeader(t.slot, t.header)
 }
 
-// CPUs returns the CPUs that were least used when the job was admitted: as
-// many as its cap, rounded up, or all that this process may use.
-func (t *Ticket) CPUs() []int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return cpusIn(t.header.Affinity)
-}
-
-// Publish keeps the job's use in the list fresh until Close: to the second, and
-// less so the longer the job has been idle.
-func (t *Ticket) Publish(enforcedBy string, usage func() scope.Usage) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	last, pause := time.Now(), 100*time.Millisecond
-	t.timer = time.AfterFunc(pause, func() {
-		now := usage()
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if t.closed {
-			return
-		}
-		t.header.record(now, time.Since(last))
-		t.table.writeHeader(t.slot, t.header) //nolint:errcheck // stale figures are no reason to end a job
-		longest := busyPause
-		if t.header.UsedCPUs < idleCPUs {
-			longest = idlePause
-		}
-		last, pause = time.Now(), min(2*pause, longest)
-		t.timer.Reset(pause)
-	})
-	t.details.enforcedBy = enforcedBy
-	return t.table.writeDetails(t.slot, t.details)
-}
-
 // Close gives everything back.
 func (t *Ticket) Close() error {
 	t.mu.Lock()
@@ -155,8 +119,8 @@ func (t *Ticket) Close() error {
 		return nil
 	}
 	t.closed = true
-	if t.timer != nil {
-		t.timer.Stop()
+	if t.folder != "" {
+		_ = store.RemoveTree(t.folder) // the next job tries again
 	}
 	for _, lock := range t.locks {
 		lock.Close()

@@ -346,6 +346,7 @@ func TestFormat1(t *testing.T) {
 		PID: 412, Command: "cargo build", Project: "/home/user/app", Session: "fix", State: Running,
 		Since: time.Unix(1_700_000_000, 0), EnforcedBy: "systemd", Locks: []string{"emulator", "gpu"},
 		Memory: 1 << 30, MemoryCap: 7 << 30, Budget: budget, CPUs: 1.5, CPUsCap: 6, CPUSeconds: 90, Tasks: 31, TasksCap: 4096,
+		Folder: filepath.Join(m.dirs.State, "run/folders/0-412"),
 	}}
 	if diff := cmp.Diff(want, m.list()); diff != "" {
 		t.Error(diff)

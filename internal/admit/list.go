@@ -14,6 +14,7 @@ import (
 // The states of a Job.
 const (
 	Running = "running"
+	Paused  = "paused"
 	Queued  = "queued"
 )
 
@@ -37,6 +38,8 @@ type Job struct {
 	CPUSeconds float64 `json:"cpu_seconds"`
 	Tasks      int     `json:"tasks"`
 	TasksCap   int     `json:"tasks_cap"`
+
+	Folder string `json:"-"` // its own, with the socket of a job that is no session's
 }
 
 // List returns the running jobs and then the queued ones, each in order of arrival.
@@ -59,7 +62,9 @@ func List(dirs store.Dirs) ([]Job, error) {
 		if err != nil {
 			return nil, err
 		}
-		jobs = append(jobs, newJob(entry.header, details))
+		job := newJob(entry.header, details)
+		job.Folder = folderPath(FoldersPath(dirs), entry.slot, entry.PID)
+		jobs = append(jobs, job)
 	}
 	return jobs, nil
 }
@@ -73,7 +78,9 @@ func newJob(h header, d details) Job {
 		CPUs: math.Round(h.UsedCPUs*100) / 100, CPUsCap: h.CPUs, CPUSeconds: h.UsedTime.Seconds(),
 		Tasks: int(h.UsedTasks), TasksCap: int(h.Tasks),
 	}
-	if h.State == running {
+	if h.Flags&paused != 0 {
+		job.State = Paused
+	} else if h.State == running {
 		job.State = Running
 	}
 	return job

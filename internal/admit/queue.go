@@ -106,11 +106,9 @@ func isStopped(pid int64) bool {
 }
 
 func memoryObstacle(job entry, others []entry) *obstacle {
-	free, ahead := job.Budget, 0
+	free, ahead := job.Budget-booked(others), 0
 	for _, other := range others {
-		if other.State == running {
-			free -= other.Memory
-		} else if other.State == awaitsMemory && other.before(job) {
+		if other.State == awaitsMemory && other.before(job) {
 			ahead++
 		}
 	}

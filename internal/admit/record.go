@@ -10,10 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sylph-sbx/internal/text"
-	"sylph-sbx/scope"
 )
 
-type state int64
+type state int32
 
 const (
 	vacant state = iota
@@ -22,10 +21,19 @@ const (
 	awaitsLock   // keeps its place, but lets those behind it pass
 )
 
+// flags qualify the state running.
+type flags int32
+
+const (
+	paused flags = 1 << iota
+	idle
+)
+
 // header is the part of a record that every starting job reads. It is stored
 // field by field, little-endian, so any change here is a change of format.
 type header struct {
 	State   state
+	Flags   flags
 	PID     int64
 	Arrived int64 // nanoseconds since boot
 	Since   int64 // Unix nanoseconds at which it began to wait, or to run
@@ -60,9 +68,10 @@ func newHeader(request Request) header {
 	return h
 }
 
-func (h *header) record(usage scope.Usage, elapsed time.Duration) {
-	h.UsedCPUs = float64(usage.CPU-h.UsedTime) / float64(elapsed)
-	h.UsedMemory, h.UsedTasks, h.UsedTime = usage.Memory, int64(usage.Tasks), usage.CPU
+func (h *header) setFlag(flag flags, on bool) {
+	if h.Flags &^= flag; on {
+		h.Flags |= flag
+	}
 }
 
 // details are a record's text, stored as strings that each end in NUL.

@@ -141,7 +141,11 @@ func (t *table) alone(ctx context.Context, judge func() error) error {
 			return context.Cause(ctx)
 		}
 	}
-	return errors.Join(judge(), t.lockError(unix.FcntlFlock(t.headers.Fd(), unix.F_OFD_SETLK, byteLock(0, unix.F_UNLCK))))
+	return errors.Join(judge(), t.unlock(0))
+}
+
+func (t *table) unlock(offset int) error {
+	return t.lockError(unix.FcntlFlock(t.headers.Fd(), unix.F_OFD_SETLK, byteLock(offset, unix.F_UNLCK)))
 }
 
 func (t *table) tryLock(offset int) (bool, error) {

@@ -11,11 +11,8 @@ import (
 // unusedWords are reserved, so that giving them a meaning breaks no script.
 var unusedWords = []string{
 	"cancel",
-	"pause",
 	"peek",
-	"resize",
 	"steer",
-	"unpause",
 }
 
 // commandTable maps a first word to its command, which is built only when it is called.
@@ -43,9 +40,11 @@ func commands() commandTable {
 		"list":       listCommand,
 		"logs":       logsCommand,
 		"output":     outputCommand,
+		"pause":      pauseCommand,
 		"pipeline":   pipelineCommand,
 		"pr":         prCommand,
 		"ps":         psCommand,
+		"resize":     resizeCommand,
 		"resume":     resumeCommand,
 		"retry":      retryCommand,
 		"rm":         rmCommand,
@@ -58,6 +57,7 @@ func commands() commandTable {
 		"timeline":   timelineCommand,
 		"trust":      trustCommand,
 		"tui":        tuiCommand,
+		"unpause":    unpauseCommand,
 		"version":    versionCommand,
 		"volume":     volumeCommand,
 		"wait":       waitCommand,

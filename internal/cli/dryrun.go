@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -34,6 +35,8 @@ func printPlan(planned *plan.Plan, settings *config.Settings) error {
 	row("folder", text.Path(spec.Dir))
 	row("profile", spec.Profile)
 	row("memory", text.Bytes(spec.Limits.Memory)+", no swap")
+	row("pace", map[bool]string{true: "on", false: "off"}[spec.Pace])
+	row("min-free", cmp.Or(map[int64]string{0: "by each disk's size", plan.NoFloor: "off"}[spec.MinFree], text.Bytes(spec.MinFree)))
 	row("cpus", fmt.Sprint(spec.Limits.CPUs))
 	row("tasks", fmt.Sprint(spec.Limits.Tasks))
 	if spec.Timeout > 0 {
@@ -85,6 +88,8 @@ func variableNames(env []config.EnvVar) []string {
 func describeMount(m overlay.Mount) string {
 	dest := text.Path(m.Dest)
 	switch {
+	case m.Kind == overlay.Tmpfs && m.Upper != "":
+		return dest + ", kept on disk in " + text.Path(m.Upper)
 	case m.Kind == overlay.Tmpfs:
 		return dest + ", " + text.Bytes(m.Size)
 	case m.Kind == overlay.Symlink:

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"sylph-sbx/internal/admit"
-	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
 
@@ -23,12 +22,7 @@ func psCommand() *cobra.Command {
 		Args:    takes(0, 0),
 		PreRunE: onHostOnly,
 		RunE: func(*cobra.Command, []string) error {
-			// The list does not depend on the config, so a broken one does not hide it.
-			dirs, err := store.Open("")
-			if err != nil {
-				return err
-			}
-			jobs, err := admit.List(dirs)
+			jobs, err := listJobs()
 			if err != nil {
 				return err
 			}
@@ -53,7 +47,7 @@ func printJobs(jobs []admit.Job) error {
 	for _, job := range jobs {
 		rows = append(rows, jobRow(job))
 		budget = cmp.Or(job.Budget, budget)
-		if job.State == admit.Running {
+		if job.State != admit.Queued {
 			taken += job.MemoryCap
 			if len(job.Locks) > 0 {
 				notes = append(notes, fmt.Sprintf("%d holds lock %s", job.PID, strings.Join(job.Locks, ", ")))

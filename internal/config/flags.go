@@ -46,6 +46,16 @@ func AddResumeFlags(flags *pflag.FlagSet, request *Request) {
 	addFlags(flags, request, slices.DeleteFunc(newSchema(new(Settings)).top, func(k key) bool { return !k.resume }))
 }
 
+// AddResizeFlags adds the caps that a running job can be given.
+func AddResizeFlags(flags *pflag.FlagSet, request *Request) {
+	keys := runKeys(new(Settings))
+	caps := []key{*findKey(keys, "memory"), *findKey(keys, "cpus"), *findKey(keys, "tasks")}
+	for i := range caps {
+		caps[i].fallback = ""
+	}
+	addFlags(flags, request, caps)
+}
+
 // Nesting says what becomes of the flag inside a sandbox.
 func (f Flag) Nesting() Nesting {
 	switch {

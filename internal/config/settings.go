@@ -19,6 +19,8 @@ type Settings struct {
 	CPUs       float64
 	Tasks      int
 	Shm        Size
+	Pace       Pace
+	MinFree    *int64 // 0 is no floor
 	Timeout    time.Duration
 	Enforce    Enforce
 	Queue      *bool
@@ -217,6 +219,15 @@ type Preset struct {
 	Pass                       []string // NAME or PREFIX*
 	ReadOnly, Settings, Caches []string
 }
+
+// Pace says whether a job is slowed near its memory cap.
+type Pace string
+
+// The values of pace.
+const (
+	PaceOn  Pace = "on"
+	PaceOff Pace = "off"
+)
 
 // Enforce says what holds the caps.
 type Enforce string

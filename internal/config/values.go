@@ -180,6 +180,26 @@ func parseSize(e entry) (Size, error) {
 	return Size{Bytes: bytes}, nil
 }
 
+// parsePace also takes what a switch takes, such as pace = false.
+func parsePace(e entry) (Pace, error) {
+	on, err := parseBool(e)
+	if err != nil {
+		return oneOf(PaceOn, PaceOff)(e)
+	}
+	return map[bool]Pace{true: PaceOn, false: PaceOff}[on], nil
+}
+
+func parseFloor(e entry) (*int64, error) {
+	if bytes, err := units.RAMInBytes(strings.TrimSpace(e.text)); err == nil && bytes == 0 {
+		return &bytes, nil
+	}
+	size, err := parseSize(e)
+	if err != nil && strings.Contains(err.Error(), "%") || size.Percent > 0 {
+		return nil, notA(e.text, "a size; write one such as 2G or 500M, or 0 for no floor")
+	}
+	return &size.Bytes, err
+}
+
 func parseDuration(e entry) (time.Duration, error) { return ParseDuration(e.text) }
 
 func parseOptionalDuration(e entry) (*time.Duration, error) {

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"sylph-sbx/scope"
 )
 
 const (
@@ -34,6 +36,11 @@ const (
 	Allow  Op = "allow"  // Text is the host
 	Run    Op = "run"    // Text is a script; the files are its stdout, stderr and perhaps stdin
 	Attach Op = "attach" // Text is $TERM; a first reply brings a pty, a second says how it ended
+
+	// A job that is no session's takes these too.
+	Pause   Op = "pause"
+	Unpause Op = "unpause"
+	Resize  Op = "resize" // to Limits, where those are not 0
 )
 
 // Request is the one message that a client sends.
@@ -41,6 +48,8 @@ type Request struct {
 	Op     Op     `json:"op"`
 	Text   string `json:"text,omitempty"`
 	Script string `json:"script,omitempty"` // for Attach: what to run on the pty, if not the usual
+
+	Limits scope.Limits `json:"limits,omitzero"`
 }
 
 // Reply answers a Request.

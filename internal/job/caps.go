@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 	"slices"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -20,20 +19,19 @@ import (
 
 // caps is what holds a job to its limits.
 type caps struct {
-	config     scope.Config
 	enforcedBy config.Enforce
-	// A job has either, or a scope and a watchdog for what the scope lacks.
-	unit     *scope.Scope
-	watchdog lateWatchdog
-	inUse    atomic.Bool // a process has been started
+	unit       *scope.Scope // if there is one; the governor holds the caps that it lacks
 }
 
 // prepareCaps chooses what will hold the caps, before the sandbox starts.
 func (j *Job) prepareCaps(ctx context.Context) error {
-	j.caps.config = scope.Config{Limits: j.spec.Limits, Budget: j.spec.Budget, KillOne: j.spec.KillOne}
+	rules := &j.governor.rules
+	rules.Config, rules.Pace = scope.Config{Limits: j.spec.Limits, Budget: j.spec.Budget, KillOne: j.spec.KillOne}, j.spec.Pace
+	j.config.Stopping = j.governor.stoppedIt
 	j.caps.enforcedBy = j.spec.Enforce
 	switch j.spec.Enforce {
 	case config.EnforceOff:
+		rules.Limits = scope.Limits{}
 	case config.EnforceWatchdog:
 		if rounding := j.cpuRounding(); rounding != "" {
 			j.notice("a watchdog holds the caps" + rounding)
@@ -50,7 +48,7 @@ func (j *Job) prepareCaps(ctx context.Context) error {
 }
 
 func (j *Job) useWatchdog() {
-	j.caps.enforcedBy = config.EnforceWatchdog
+	j.caps.enforcedBy, j.governor.rules.Watchdog = config.EnforceWatchdog, true
 	j.config.MaxTasks = j.spec.Limits.Tasks
 	j.config.Syscalls.FakeAffinity = true
 	j.config.Enter = func(pid int) (string, error) { return "", j.pin(pid) }
@@ -63,7 +61,7 @@ func (e scopeError) Unwrap() error { return e.error }
 
 // useScope has the sandbox start in a new scope, which may lack the excused caps.
 func (j *Job) useScope(ctx context.Context, excused []string) error {
-	unit, err := scope.New(ctx, j.caps.config)
+	unit, err := scope.New(ctx, j.governor.rules.Config)
 	if err != nil {
 		return err
 	}
@@ -133,20 +131,18 @@ func (j *Job) cpuRounding() string {
 
 // pin is needed beside a scope too, since nproc and make see affinity and no quota.
 func (j *Job) pin(pid int) error {
-	var set unix.CPUSet
-	for _, cpu := range j.admission.CPUs() {
-		set.Set(cpu)
-	}
-	if err := unix.SchedSetaffinity(pid, &set); err != nil {
+	yieldDisk(pid)
+	if err := unix.SchedSetaffinity(pid, new(j.admission.CPUs())); err != nil {
 		return text.Hint(fmt.Errorf("cannot keep the job to its CPUs: %w", err), "--enforce off runs it with no caps")
 	}
 	return nil
 }
 
-// holdCaps keeps the job's use in the list, and readies its watchdog if it needs one.
-func (j *Job) holdCaps(context.Context) error {
-	if j.caps.enforcedBy == config.EnforceWatchdog {
-		j.watchSoon()
+// yieldDisk gives a process the lowest ordinary priority for I/O, unless its caller
+// has chosen one. Only some of the kernel's schedulers heed that.
+func yieldDisk(pid int) {
+	const ofProcess, classShift, bestEffort, lowest = 1, 13, 2, 7
+	if own, _, _ := unix.RawSyscall(unix.SYS_IOPRIO_GET, ofProcess, 0, 0); own>>classShift == 0 {
+		_, _, _ = unix.RawSyscall(unix.SYS_IOPRIO_SET, ofProcess, uintptr(pid), bestEffort<<classShift|lowest)
 	}
-	return j.admission.Publish(string(j.caps.enforcedBy), j.caps.usage)
 }

@@ -70,6 +70,8 @@ func (j *Job) perform(ctx context.Context, effect plan.Effect) (err error) {
 			j.closeAtEnd(copied)
 			j.relocate(e.Path, copied.Name())
 		}
+	case plan.MakeScratch:
+		j.makeScratch(e)
 	case plan.MakeFolder:
 		err = os.MkdirAll(e.Path, 0o700)
 	case plan.MakeFile:

@@ -43,7 +43,7 @@ func (j *Job) getenv(name string) string {
 func (j *Job) environmentFor(dir string, own []string) []string {
 	var env []string
 	position := map[string]int{}
-	for _, entry := range slices.Concat(j.env, j.gitEnvironment(), []string{"PWD=" + dir}, own) {
+	for _, entry := range slices.Concat(j.env, j.heapVariables(), j.gitEnvironment(), []string{"PWD=" + dir}, own) {
 		name, _, _ := strings.Cut(entry, "=")
 		if at, seen := position[name]; seen {
 			env[at] = entry

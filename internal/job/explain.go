@@ -19,20 +19,34 @@ func (e End) Explain(who string, spec *plan.Spec, took time.Duration) (reason, h
 	if took > 0 {
 		after = " after " + text.Duration(took)
 	}
+	limits := cmp.Or(e.Limits, spec.Limits)
 	switch e.Cause {
 	case Exit:
 		reason = fmt.Sprint("exited with status ", e.ExitCode)
 	case Signal:
 		reason, hint = e.explainSignal()
 	case Memory:
-		reason = "was killed: it reached its memory cap of " + text.Bytes(spec.Limits.Memory) + after
-		hint = "raise it with --memory, or build with fewer jobs (-j)"
+		reason = "was killed: it reached its memory cap of " + text.Bytes(limits.Memory) + after
+		if e.Detail != "" {
+			reason += "; " + e.Detail
+		}
+		hint = "raise it with --memory"
+		if e.Crowded {
+			hint += ", or build with fewer jobs (-j)"
+		}
+	case MachineMemory:
+		reason, hint = "was killed"+after+": "+e.Detail, "--memory would not help: free some memory, or build with fewer jobs (-j)"
+	case Disk:
+		reason, hint = "was killed"+after+": "+e.Detail, "make room there, or lower the floor with --min-free"
 	case SharedMemory:
 		reason = "was killed: all jobs together reached their budget of " + text.Bytes(spec.Budget.Memory) + after
 		hint = "use --queue, or raise memory under [budget] in the config"
 	case Tasks:
-		reason = fmt.Sprintf("failed: it reached its cap of %d processes and threads", spec.Limits.Tasks)
+		reason = fmt.Sprintf("failed: it reached its cap of %d processes and threads", limits.Tasks)
 		hint = "raise it with --tasks, or build with fewer jobs (-j)"
+		if e.Detail != "" {
+			reason, hint = "failed: "+e.Detail, "that limit is not sylph-sbx's: build with fewer jobs (-j)"
+		}
 	case Timeout:
 		reason, hint = "was stopped: "+TimeIsUp(spec.Timeout), "raise it with --timeout"
 	case Exposed:

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"sylph-sbx/internal/host"
@@ -30,6 +31,9 @@ type Job struct {
 
 	admission admission
 	caps      caps
+	governor  governor
+	clock     clock
+	hasRun    atomic.Bool
 	network   network
 	sandbox   *sandbox.Sandbox
 	env       []string
@@ -116,7 +120,10 @@ func (j *Job) Done() <-chan struct{} { return j.sandbox.Done() }
 // returns what it used. The result has no exit code or cause: those belong to a Process.
 func (j *Job) Close() Result {
 	j.closing.Do(func() {
-		used := j.caps.usage()
+		used, held := j.governor.totals()
+		if j.sandbox != nil {
+			j.sandbox.Dismiss()
+		}
 		runBackward(j.beforeEnd)
 		var reaped sandbox.Totals
 		if j.sandbox != nil {
@@ -127,11 +134,13 @@ func (j *Job) Close() Result {
 		j.totals = Result{
 			EnforcedBy:      j.caps.enforcedBy,
 			WallSeconds:     time.Since(j.began).Seconds(),
+			HeldSeconds:     held.Time.Seconds(),
 			CPUSeconds:      max(used.CPU, reaped.CPU).Seconds(),
 			PeakMemoryBytes: max(used.PeakMemory, reaped.LargestRSS),
 			HostsReached:    append([]string{}, hosts.Reached...),
 			HostsRefused:    append([]string{}, hosts.Refused...),
 		}
+		j.tellHeld(held)
 		for _, audit := range j.audits {
 			j.tell(audit(plan.Outcome{View: j.config.View, Failed: j.failed, Refused: hosts.Refused, Touched: j.touches.touched}))
 		}

@@ -48,7 +48,7 @@ func (j *Job) Exec(c Command) (*Process, error) {
 		c.Argv = j.spec.Argv
 	}
 	dir := cmp.Or(c.Dir, j.spec.Dir, "/")
-	p := &Process{job: j, overruns: j.caps.overruns(), done: make(chan struct{})}
+	p := &Process{job: j, overruns: j.governor.overrunsSoFar(!j.hasRun.Swap(true)), done: make(chan struct{})}
 	var err error
 	p.process, err = j.sandbox.Exec(sandbox.Command{
 		Argv: c.Argv, Dir: dir, Env: j.environmentFor(dir, c.Env),
@@ -67,9 +67,9 @@ func (j *Job) Exec(c Command) (*Process, error) {
 func (p *Process) await(timeout time.Duration) {
 	defer close(p.done)
 	if timeout > 0 {
-		defer time.AfterFunc(timeout, func() { p.Stop(Timeout) }).Stop()
+		defer p.job.clock.after(timeout, func() { p.Stop(Timeout) })()
 	}
-	p.end = p.job.caps.blame(ended(p.process.Wait()), p.overruns).withLoss(p.process.Lost())
+	p.end = p.job.governor.blame(ended(p.process.Wait()), p.overruns).withLoss(p.process.Lost())
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -101,6 +101,7 @@ func (p *Process) Stop(cause Cause) {
 	}
 	go func() {
 		p.process.Signal(syscall.SIGTERM)
+		_ = p.job.Unpause() // the job may have ended
 		p.process.Signal(syscall.SIGCONT)
 		select {
 		case <-p.done:
@@ -109,6 +110,9 @@ func (p *Process) Stop(cause Cause) {
 		}
 	}()
 }
+
+// Signal sends a signal to the process's group.
+func (p *Process) Signal(signal syscall.Signal) { p.process.Signal(signal) }
 
 // Terminal returns the master of the pty that Command.Terminal asked for. The
 // caller closes it.

@@ -7,6 +7,7 @@ import (
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/sandbox"
+	"sylph-sbx/scope"
 )
 
 // Cause is why a process ended.
@@ -18,11 +19,14 @@ const (
 	Signal       Cause = "signal"        // a signal that we did not decide on
 	Memory       Cause = "memory"        // the job's own cap
 	SharedMemory Cause = "shared-memory" // the budget of all jobs
-	Tasks        Cause = "tasks"
-	Timeout      Cause = "timeout"
-	Stopped      Cause = "stopped"
-	Exposed      Cause = "exposed" // the host took away a mask
-	Stdio        Cause = "stdio"   // we could not pass on all of its input or output
+	// MachineMemory is the machine's, or a limit on a cgroup above ours.
+	MachineMemory Cause = "machine-memory"
+	Disk          Cause = "disk" // --min-free
+	Tasks         Cause = "tasks"
+	Timeout       Cause = "timeout"
+	Stopped       Cause = "stopped"
+	Exposed       Cause = "exposed" // the host took away a mask
+	Stdio         Cause = "stdio"   // we could not pass on all of its input or output
 
 	// Only a session ends for these.
 	Budget    Cause = "budget" // its --max-cost
@@ -48,6 +52,10 @@ type End struct {
 	Detail   string         `json:"detail,omitempty"`
 	// Kills counts the job's processes that a cap ended meanwhile.
 	Kills int `json:"-"`
+	// Limits are the caps that the job had by then.
+	Limits scope.Limits `json:"-"`
+	// Crowded is set if no one step or folder took most of the memory that ran out.
+	Crowded bool `json:"-"`
 }
 
 // Result is how a job's command ended and what the job used, as in --report.
@@ -55,6 +63,7 @@ type Result struct {
 	End
 	EnforcedBy      config.Enforce `json:"enforced_by"`
 	WallSeconds     float64        `json:"wall_seconds"`
+	HeldSeconds     float64        `json:"held_seconds"`
 	CPUSeconds      float64        `json:"cpu_seconds"`
 	PeakMemoryBytes int64          `json:"peak_memory_bytes"`
 	HostsReached    []string       `json:"hosts_reached"`

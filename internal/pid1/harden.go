@@ -57,12 +57,13 @@ func shedSignals() {
 }
 
 // limitTasks must run in here, where the count is the sandbox's and not the user's.
+// The hard limit stays, for a resize: the supervisor ends a job that passes its cap.
 func limitTasks(tasks uint64) error {
 	var limit syscall.Rlimit
 	if err := syscall.Getrlimit(rlimitNproc, &limit); err != nil || tasks == 0 {
 		return err
 	}
-	return syscall.Setrlimit(rlimitNproc, &syscall.Rlimit{Cur: min(limit.Cur, tasks), Max: min(limit.Max, tasks)})
+	return syscall.Setrlimit(rlimitNproc, &syscall.Rlimit{Cur: min(limit.Cur, tasks), Max: limit.Max})
 }
 
 // scopeAbstractSockets keeps the job from the host's abstract sockets, which no

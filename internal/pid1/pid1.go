@@ -100,6 +100,9 @@ func (in *initProcess) answer(request Message) ([]int, error) {
 	case Signal:
 		in.signal(request.ID, syscall.Signal(request.A), request.B == 1)
 		return nil, nil
+	case Dismiss:
+		dismiss()
+		return nil, nil
 	case Terminal:
 		return openTerminal()
 	case Listen:
@@ -140,12 +143,27 @@ func (in *initProcess) reap() {
 		}
 		in.mu.Lock()
 		if id, ok := in.ids[pid]; ok {
-			_ = in.wire.Send(Message{Header: Header{Op: Status, ID: id, A: int64(status)}})
+			report := Header{Op: Status, ID: id, A: int64(status)}
+			if anyLive() {
+				report.B = 1
+			}
+			_ = in.wire.Send(Message{Header: report})
 			if !status.Stopped() {
 				delete(in.ids, pid)
 			}
 		}
 		in.mu.Unlock()
+	}
+}
+
+func anyLive() bool { return syscall.Kill(-1, 0) == nil }
+
+// dismiss gives processes half a second to clean up, such as a git its lock files.
+func dismiss() {
+	_ = syscall.Kill(-1, syscall.SIGTERM)
+	_ = syscall.Kill(-1, syscall.SIGCONT)
+	for tries := 0; tries < 250 && anyLive(); tries++ {
+		_ = syscall.Nanosleep(&syscall.Timespec{Nsec: 2e6}, nil)
 	}
 }
 

@@ -20,12 +20,13 @@ const (
 	Listen                 // A: a port of the loopback, or words: a path; the reply holds the socket
 	Dial                   // A: a port of the loopback; the reply holds the socket
 	Open                   // words: a path; the reply holds the file
+	Dismiss                // SIGTERM to every process; the reply waits a moment for their end
 )
 
 // Messages from the init. Its first is an empty Reply.
 const (
 	Reply  Op = iota + 100 // on failure, A: the errno; words: the step that failed
-	Status                 // ID; A: its wait status
+	Status                 // ID; A: its wait status; B: 1 if other processes live
 	Ended                  // A: nanoseconds of CPU; B: the largest resident size
 )
 

@@ -34,6 +34,14 @@ func (e MakeFile) String() string {
 }
 func (e MakeFile) makes() []folder { return []folder{{path: filepath.Join(e.Dir, e.Name)}} }
 
+// MakeScratch makes folders on disk that go with the job. Mounts name them as their
+// Upper, below Path, which stands for the job's own folder. Where the state folder
+// is full, remote or noexec, those mounts are memory instead.
+type MakeScratch struct{ Path string }
+
+func (MakeScratch) String() string  { return "make scratch folders, which go with the job" }
+func (MakeScratch) makes() []folder { return nil }
+
 // WriteState replaces a small file of the state folder, whose loss in a crash is harmless.
 type WriteState struct {
 	Path string

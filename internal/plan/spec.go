@@ -38,6 +38,8 @@ type Spec struct {
 	Budget  scope.Limits // zero leaves the budget as the last job set it
 	Enforce config.Enforce
 	KillOne bool          // a memory kill ends one process, not the job
+	Pace    bool          // hold parts of the job back near its memory cap
+	MinFree int64         // the floor of each disk: 0 suits its size, and NoFloor is none
 	Timeout time.Duration // for Run; who calls Exec sets each Command's own
 
 	Queue      bool
@@ -49,6 +51,9 @@ type Spec struct {
 	Syscalls sandbox.Syscalls
 	UID, GID int // inside the sandbox
 }
+
+// NoFloor is the MinFree of a job that may fill a disk.
+const NoFloor = -1
 
 // GitSetting reaches git through its environment, above every config file.
 type GitSetting struct{ Key, Value string }

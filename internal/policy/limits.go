@@ -25,6 +25,13 @@ func (p *planner) limits() error {
 	// The budget binds other jobs too, so it must not follow this caller's affinity, as cpus does.
 	spec.Budget = scope.Limits{Memory: cmp.Or(settings.Budget.Memory.Of(memory), memory/5*4), CPUs: settings.Budget.CPUs}
 	spec.Enforce = cmp.Or(settings.Enforce, config.EnforceAuto)
+	spec.Pace = settings.Pace != config.PaceOff
+	// Our own helpers save work, which must not stop short of a full disk.
+	if floor := settings.MinFree; floor != nil && *floor == 0 || p.Purpose == Helper {
+		spec.MinFree = plan.NoFloor
+	} else if floor != nil {
+		spec.MinFree = *floor
+	}
 
 	defaultMemory := min(memory/2, spec.Budget.Memory)
 	if p.Purpose == Session {

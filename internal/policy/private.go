@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"sylph-sbx/internal/admit"
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/overlay"
@@ -35,20 +36,30 @@ func (p *planner) privateFolders() error {
 	if p.isUsers() && (p.hasImage() || p.Host.Exists("/usr/bin/fakeroot")) {
 		p.setenv("FAKEROOTDONTTRYCHOWN", "1")
 	}
-	memory := p.Spec.Limits.Memory
 	p.procAndDev()
-	p.mount(overlay.Mount{Kind: overlay.Tmpfs, Dest: "/var/tmp", Size: memory, Rule: "private"})
+	scratch, size := filepath.Join(admit.FoldersPath(p.Dirs), "JOB"), p.tmpfsSize(p.Spec.Limits.Memory)
+	p.effect(plan.MakeScratch{Path: scratch})
+	p.mount(overlay.Mount{Kind: overlay.Tmpfs, Upper: scratch + "/var-tmp", Dest: "/var/tmp", Size: size, Rule: "private"})
 	if !p.showsHost() {
 		p.mount(
-			overlay.Mount{Kind: overlay.Tmpfs, Dest: "/tmp", Size: memory, Rule: "private"},
-			overlay.Mount{Kind: overlay.Tmpfs, Source: p.home, Size: memory, Rule: "the private home"},
+			overlay.Mount{Kind: overlay.Tmpfs, Upper: scratch + "/tmp", Dest: "/tmp", Size: size, Rule: "private"},
+			overlay.Mount{Kind: overlay.Tmpfs, Source: p.home, Size: size, Rule: "the private home"},
 		)
 	}
 	return nil
 }
 
+// tmpfsSize is the most that a resize could allow, since the memory cap counts the
+// files and a tmpfs cannot grow. With no cap, the size is all that holds.
+func (p *planner) tmpfsSize(uncapped int64) int64 {
+	if p.Spec.Enforce == config.EnforceOff {
+		return uncapped
+	}
+	return max(p.Spec.Budget.Memory, p.Spec.Limits.Memory)
+}
+
 func (p *planner) procAndDev() {
-	shm := cmp.Or(p.Settings.Shm.Of(p.Host.Memory), p.Spec.Limits.Memory/3)
+	shm := cmp.Or(p.Settings.Shm.Of(p.Host.Memory), p.tmpfsSize(p.Spec.Limits.Memory/3))
 	p.mount(
 		overlay.Mount{Kind: overlay.Proc, Dest: "/proc", Rule: "private"},
 		overlay.Mount{Kind: overlay.Dev, Dest: "/dev", Rule: "private"},

@@ -49,7 +49,7 @@ func modestJobIsSpared(t *testing.T, e *harness.Env, _ string) {
 }
 
 func filesCount(t *testing.T, e *harness.Env, _ string) {
-	start(t, e, "--memory 40M", "for dir in /tmp ~; do head -c 30M /dev/zero >$dir/file; done; cat").ends(137, "memory")
+	start(t, e, "--memory 40M", "for dir in /dev/shm ~; do head -c 30M /dev/zero >$dir/file; done; cat").ends(137, "memory")
 }
 
 // storm tries to start 100 processes. A shell gives up at the first that is refused.

@@ -30,6 +30,7 @@ type report struct {
 	Cause      string  `json:"cause"`
 	EnforcedBy string  `json:"enforced_by"`
 	Wall       float64 `json:"wall_seconds"`
+	Held       float64 `json:"held_seconds"`
 	CPU        float64 `json:"cpu_seconds"`
 	Peak       int64   `json:"peak_memory_bytes"`
 }

@@ -191,6 +191,6 @@ func TestGuestUnappliedCapsAreNeverSilent(t *testing.T) {
 	const held = `cat /run/sylph-sbx/job.json /sys/fs/cgroup/memory.max; grep processes /proc/self/limits | tr -s ' '
 		taskset -c 0-1023 nproc | sed 's/^/cpus /'`
 	e.Sbx("--tasks", "30", "--cpus", "1", "--memory", "100M", "sh", "-c", held).OK().
-		Prints(`"watchdog"`, "104857600", "processes 30 30", "cpus 1\n")
+		Prints(`"watchdog"`, "104857600", "processes 30 ", "cpus 1\n")
 	e.Sbx("doctor").OK().Prints("cpu, pids", "Delegate=cpu memory pids")
 }

@@ -37,6 +37,20 @@ import os
 big = bytearray(b"x") * (120 << 20)
 os.posix_spawn("/bin/true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, "fifo", os.O_RDONLY, 0)])
 `
+	freed = `
+import mmap, time
+kept = [mmap.mmap(-1, 110 << 20, flags=mmap.MAP_PRIVATE) for _ in range(3)]
+for one in kept:
+    one[::4096] = b"x" * (110 << 8)
+    time.sleep(0.3)
+    one.madvise(mmap.MADV_FREE)
+`
+	nameless = `
+import mmap, time
+shared = mmap.mmap(-1, 300 << 20)
+shared[::4096] = b"x" * (300 << 8)
+time.sleep(60)
+`
 	mainThreadGone = `
 import ctypes, threading, time
 def hog():
@@ -59,6 +73,8 @@ func testCounting(t *testing.T) {
 		{"eight forks that share", eightForks, "python3 job.py read", true},
 		{"eight forks that write", eightForks, "python3 job.py write", false},
 		{"a mapped file in /dev/shm", mappedFile, "python3 job.py", true},
+		{"pages that were given back", freed, "python3 job.py", true},
+		{"a shared mapping of no file", nameless, "python3 job.py", false},
 		{"a child before exec", slowVfork, "mkfifo fifo; (sleep 1; : >fifo) & python3 job.py", true},
 		{"a process without its main thread", mainThreadGone, "python3 job.py", false},
 	} {
@@ -66,7 +82,7 @@ func testCounting(t *testing.T) {
 			t.Parallel()
 			e := harness.New(t)
 			e.Write("job.py", test.script)
-			j := start(t, e, "--memory 200M --shm 150M", "PATH=/usr/bin:$PATH; "+test.command)
+			j := start(t, e, "--memory 200M --shm 150M --pace off", "PATH=/usr/bin:$PATH; "+test.command)
 			if !test.spared {
 				j.ends(137, "memory")
 			} else if r := j.ends(0, "exit"); r.Peak < 100*mib || r.Peak > 200*mib {
@@ -74,6 +90,13 @@ func testCounting(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWatchdogDoesNotCountTheHostsTmpfs(t *testing.T) {
+	t.Parallel()
+	onSmallDisk(harness.New(t), 100*mib, `head -c 80M /dev/zero >input; sylph-sbx --memory 40M /usr/bin/python3 -c '
+import mmap, time
+input = open("input", "rb"); pages = mmap.mmap(input.fileno(), 0, prot=mmap.PROT_READ); pages.find(b"x"); time.sleep(0.7)'`).OK()
 }
 
 func TestWatchdogJobsKeepToTheirOwnCPUs(t *testing.T) {

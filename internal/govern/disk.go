@@ -1,0 +1,81 @@
+package govern
+
+import (
+	"fmt"
+
+	"sylph-sbx/internal/text"
+	"sylph-sbx/scope"
+)
+
+// Disk is a file system that the job can write.
+type Disk struct {
+	Path        string // a folder on it
+	Device      uint64
+	InMemory    bool // a tmpfs
+	Free, Floor int64
+}
+
+// DefaultFloor suits a disk's size, and leaves a job half of what is free as it starts.
+func DefaultFloor(size, free int64) int64 { return min(size/20, 2<<30, free/2) }
+
+// Near tells whether it is time to watch who writes there.
+func (d Disk) Near() bool { return d.Free < d.Floor+512<<20 }
+
+// disks ends a job that takes a disk below its floor.
+type disks struct {
+	last    []Disk
+	writes  *scope.Writes
+	taken   []int64 // by the job, below each floor
+	falling bool
+}
+
+func (d disks) decide(now Reading) (disks, []Action) {
+	next := disks{last: now.Disks, writes: now.Writes, taken: make([]int64, len(now.Disks))}
+	if len(d.last) != len(now.Disks) {
+		return next, nil
+	}
+	if now.Writes == nil { // nothing has changed
+		next.writes = d.writes
+	}
+	for i, disk := range now.Disks {
+		fell := d.last[i].Free - disk.Free
+		next.falling = next.falling || fell > 0 && disk.Near()
+		if disk.Free >= disk.Floor {
+			continue
+		}
+		if fell > 0 {
+			fell = min(ownPart(disk, fell, d.writes, now.Writes), disk.Floor-disk.Free)
+		}
+		// A little is allowed, such as the log of a job that cleans up.
+		if next.taken[i] = max(d.taken[i]+fell, 0); next.taken[i] > min(disk.Floor/8, 1<<20) {
+			why := fmt.Sprintf("it took the disk of %s below %s free", text.Path(disk.Path), text.Bytes(disk.Floor))
+			return next, []Action{{Verb: Kill, PID: scope.Init, Cause: scope.Disk, Why: why}}
+		}
+	}
+	return next, nil
+}
+
+// ownPart estimates how much of a fall in free space was the job's doing.
+func ownPart(disk Disk, fell int64, before, now *scope.Writes) int64 {
+	if before == nil || now == nil {
+		return 0
+	}
+	var here, elsewhere int64
+	for file, size := range now.Open {
+		was, known := before.Open[file]
+		if known && file.Device == disk.Device {
+			here += size - was
+		} else if known {
+			elsewhere += size - was
+		}
+	}
+	// Files that come and go between two looks show only in the totals, which name no disk.
+	unplaced := now.Stored - before.Stored - elsewhere
+	if disk.InMemory {
+		unplaced = now.Passed - before.Passed - elsewhere
+	}
+	if unplaced >= fell/2 {
+		return fell
+	}
+	return min(max(here, 0), fell)
+}

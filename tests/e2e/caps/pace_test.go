@@ -1,0 +1,153 @@
+package caps_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"sylph-sbx/tests/harness"
+)
+
+var trees = flag.Int("trees", 5, "how many seeds TestNoTreeOfProcessesHangs tries")
+
+// build runs six steps at once. Each grows to 60 MiB, and ends once the file named
+// by $GATE exists, or a moment later.
+const (
+	build     = "pids=; for i in 1 2 3 4 5 6; do python3 step.py & pids=\"$pids $!\"; done; for p in $pids; do wait $p || exit; done; echo built"
+	buildStep = `
+import os, time
+kept = []
+for _ in range(30):
+    kept.append(b"x" * (2 << 20))
+    time.sleep(0.01)
+time.sleep(0.3)
+while not os.path.exists(os.environ.get("GATE", ".")):
+    time.sleep(0.02)
+`
+)
+
+func newBuild(t *testing.T) *harness.Env {
+	e := harness.New(t)
+	e.Setenv("PATH", e.Getenv("PATH")+":/usr/bin")
+	e.Write("step.py", buildStep)
+	return e
+}
+
+// stopped counts the processes of an Env that are stopped.
+func stopped(e *harness.Env) (count int) {
+	for _, pid := range e.Processes() {
+		if stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); strings.Contains(string(stat), ") T ") {
+			count++
+		}
+	}
+	return count
+}
+
+func TestPacing(t *testing.T)        { testPacing(t) }
+func TestSystemdPacing(t *testing.T) { testPacing(t) }
+
+func testPacing(t *testing.T) {
+	e := newBuild(t)
+	start(t, e, "--memory 200M --pace off --env GATE=never", build).ends(137, "memory")
+
+	j := start(t, e, "--memory 200M", build)
+	if r := j.ends(0, "exit"); r.Held <= 0 {
+		t.Errorf("the report is %+v", r)
+	}
+	j.Wait().Prints("built").Says("held back for", "would have avoided that")
+
+	j = start(t, e, "--memory 900M", build)
+	if r := j.ends(0, "exit"); r.Held != 0 {
+		t.Errorf("well under its cap, the report is %+v", r)
+	}
+	j.Wait().Omits("held")
+}
+
+func TestAStepThatCannotFitIsNamed(t *testing.T) {
+	t.Parallel()
+	j := start(t, harness.New(t), "--memory 100M", hog(400, "sleep 60"))
+	j.ends(137, "memory")
+	j.Wait().Says("dd wanted 400 MiB or more").Omits("-j")
+}
+
+func TestHeldStepsOutlastNothing(t *testing.T) {
+	t.Parallel()
+	for name, end := range map[string]func(job){
+		"SIGKILL": func(j job) { j.Signal(syscall.SIGKILL) },
+		"SIGTERM": func(j job) { j.Signal(syscall.SIGTERM); j.Wait().Exits(143) },
+		"Ctrl-Z and fg": func(j job) {
+			j.Signal(syscall.SIGTSTP)
+			harness.Eventually(t, "all is stopped", func() bool { return stopped(j.e) >= 7 })
+			j.Signal(syscall.SIGCONT)
+			j.e.Write("gate", "")
+			j.ends(0, "exit")
+		},
+	} {
+		e := newBuild(t)
+		// The shell outlives SIGTERM, and waits for steps that must see it too.
+		j := start(t, e, "--memory 200M --env GATE=gate", "trap 'wait; exit 143' TERM; "+build)
+		harness.Eventually(t, "a step is held", func() bool { return stopped(e) > 0 })
+		end(j)
+		harness.Eventually(t, "nothing is left after "+name, func() bool { return len(e.Processes()) == 0 })
+	}
+}
+
+func TestNoTreeOfProcessesHangs(t *testing.T) {
+	t.Parallel()
+	script, err := os.ReadFile(harness.Staged("package/testdata/tree.py"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for seed := range *trees {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			e := newBuild(t)
+			e.Write("tree.py", string(script))
+			r := e.Sbx("--memory", "200M", "--timeout", "110s", "python3", "tree.py", fmt.Sprint(seed), "200")
+			if t.Logf("%s: status %d", strings.TrimSpace(r.Stdout), r.Code); r.Code != 137 || strings.Contains(r.Stdout, "fits") {
+				r.OK()
+			}
+		})
+	}
+}
+
+func TestWatchdogHoldsTheBudget(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Config("[budget]\nmemory = \"130M\"\n")
+	large := start(t, e, "--memory 120M", hog(90, "sleep 600")).awaits("full")
+	small := start(t, e, "--memory 120M", "exec 3<&0; "+hog(50, "cat <&3"))
+	large.ends(137, "shared-memory")
+	small.awaits("full").finish().OK()
+}
+
+func TestRuntimesLearnOfTheCap(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Sbx("--memory", "400M", "env").OK().
+		Prints("GOMEMLIMIT=360MiB", "-XX:MaxRAM=400m", "--max-old-space-size=300", "DOTNET_GCHeapHardLimit=0x12c00000")
+	e.Sbx("--memory", "400M", "--env", "GOMEMLIMIT=1GiB", "--env", "NODE_OPTIONS=--max-old-space-size=64", "env").OK().
+		Prints("GOMEMLIMIT=1GiB", "NODE_OPTIONS=--max-old-space-size=300 --max-old-space-size=64")
+	e.Sbx("env").OK().Omits("JAVA_TOOL_OPTIONS")
+	e.Sbx("--enforce", "off", "--memory", "400M", "env").OK().Omits("GOMEMLIMIT")
+}
+
+func TestAJobIsNicerThanItsCaller(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	// A kernel without groups for sessions goes by the process's own value.
+	const script = `[ -e /proc/self/autogroup ] || exec nice; until grep 'nice 19' /proc/self/autogroup; do sleep 0.02; done`
+	e.Run("nice", "-n", "19", "sylph-sbx", "sh", "-c", script).OK().Prints("19")
+}
+
+func TestLeftoversMayCleanUp(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	const script = `(trap 'rm lock; exit' TERM; touch lock; sleep 60 & wait) & until [ -e lock ]; do sleep 0.01; done`
+	if e.Sbx("sh", "-c", script).OK(); e.Exists("lock") {
+		t.Error("the lock is still there")
+	}
+}
