@@ -1,4 +1,4 @@
-# make demo        build, and see a sandboxed build and a memory hog being stopped
+# make demo        build, and see a build finish under a cap that would kill it
 # make test        install what the tests need, and run them all
 # make install     into ~/.local, or /usr/local for root; PREFIX=DIR chooses
 # make lint        golangci-lint and go vet

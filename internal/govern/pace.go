@@ -263,6 +263,8 @@ func (p *pacer) choose(used int64, cpus float64) (hold []bool) {
 			claim = max(sure, p.share(knownLead), most*9/8)
 		case most == 0:
 			claim = max(sure, 2*s.Memory)
+		default: // older steps will have ended before it needs all of that
+			claim = max(s.Promised, (2*sure+s.Memory)/3)
 		}
 		switch {
 		case s.freed:

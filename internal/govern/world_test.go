@@ -142,7 +142,9 @@ func (w *world) advance(live []*task, by time.Duration) (used time.Duration) {
 	for _, t := range ready {
 		share := time.Duration(float64(by) * min(1, w.rules.Limits.CPUs/float64(len(ready))))
 		t.process.CPU, used = t.process.CPU+share, used+share
-		t.process.Memory = t.trace[min(int(t.process.CPU/traceStep), len(t.trace)-1)]
+		at, last := int(t.process.CPU/traceStep), len(t.trace)-1
+		from, to := t.trace[min(at, last)], t.trace[min(at+1, last)]
+		t.process.Memory = from + (to-from)*int64(t.process.CPU%traceStep)/int64(traceStep)
 		t.done = t.grown() && (t.awaits == nil || t.awaits())
 	}
 	return used

@@ -26,8 +26,10 @@ func (b *bench) goProject() {
 }
 
 // cargoProject writes a workspace of generated crates, and builds it on the host.
-func (b *bench) cargoProject() {
-	const crates, types = 8, 150
+func (b *bench) cargoProject() { b.cargoWorkspace(8) }
+
+func (b *bench) cargoWorkspace(crates int) {
+	const types = 150
 	const manifest = "[package]\nname = %q\nversion = \"0.1.0\"\nedition = \"2021\"\n"
 	const item = "#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]\npub struct T%d(String, Vec<u64>);\n" +
 		"pub fn sort%[1]d(items: &mut Vec<T%[1]d>) -> String { items.dedup(); format!(\"{items:?}\") }\n"

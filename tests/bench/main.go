@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"sylph-sbx/internal/text"
 	"sylph-sbx/tests/harness"
@@ -25,6 +26,7 @@ type measurement struct {
 	take         func(*bench)
 	needsSystemd bool
 	needsDebian  bool
+	needsGuest   bool // it fills the machine's memory
 }
 
 var measurements = []measurement{
@@ -45,6 +47,14 @@ var measurements = []measurement{
 	{name: "image-memory", title: "image build of a context of 2 GiB", rounds: 1, take: imageMemory},
 	{name: "pipe", title: "1 GiB through standard output into a pipe", rounds: 21, take: pipe},
 	{name: "crowd", title: "time per job, with many alive at once", rounds: 15, take: crowd},
+	{name: "governor", title: "CPU time beside an idle job", rounds: 1, take: governor},
+	{name: "pace-c++", title: "a C++ build at -j16 under a memory cap", rounds: 3, take: paceCxx},
+	{name: "pace-cargo", title: "a cargo build at -j16 under a memory cap", rounds: 3, take: paceCargo},
+	{name: "pace-go", title: "a Go build at -p 16 under a memory cap", rounds: 3, take: paceGo},
+	{name: "hog", title: "a desktop beside a job that does not fit", take: beside(1, 930, 0), needsGuest: true},
+	{name: "hogs", title: "a desktop beside four that do not fit together", take: beside(4, 230, 0), needsGuest: true},
+	{name: "hog-fits", title: "a desktop beside a job that fits", take: beside(1, 400, 0), needsGuest: true},
+	{name: "hog-waits", title: "a job that fits once the desktop has gone", take: beside(1, 930, 30*time.Second), needsGuest: true},
 	{name: "memory", title: "resident memory beside an idle job", rounds: 1, take: memory},
 }
 
@@ -110,6 +120,8 @@ func dispatch(chosen []measurement, flags []string) error {
 		place := harness.User
 		if m.needsSystemd {
 			place = harness.WithSystemd()
+		} else if m.needsGuest {
+			place = harness.Guest
 		}
 		if m.needsDebian {
 			if err := stageDebian(stage); err != nil {

@@ -58,10 +58,10 @@ func startInCargo(b *bench) {
 
 func startInScope(b *bench) {
 	reference := b.reference("true")
-	systemdRun := strings.Fields("systemd-run --user --scope --quiet" +
+	scoped := strings.Fields("systemd-run --user --scope --quiet" +
 		" -p MemoryMax=512M -p MemorySwapMax=0 -p CPUQuota=100% -p TasksMax=4096")
 	b.race(append([]rival{
-		b.command("systemd-run + reference-bwrap", append(systemdRun, reference...)...),
+		b.command("systemd-run + reference-bwrap", append(scoped, reference...)...),
 		b.command("sylph-sbx", strings.Fields("sylph-sbx --enforce systemd --memory 512M --cpus 1 --tasks 4096 -- true")...),
 		b.command("reference-bwrap, uncapped", reference...),
 	}, b.compared()...)...)
