@@ -56,6 +56,7 @@ microbench: deps
 	go test -p 1 -timeout 60m -run '^$$' -bench '$(or $(BENCH),.)' $(or $(PKG),./...)
 
 stress: deps
+	go test -timeout 40m ./tests/e2e/caps -run NoTreeOfProcessesHangs -trees 200
 	go test -v -timeout 40m ./tests/stress -runs 2000 -guest-runs 200 -faults 2000 $(STRESS)
 
 fuzz:
