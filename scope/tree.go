@@ -97,6 +97,11 @@ func (t *Tree) read() []process {
 		one.Watched = one.foreground && one.Parent != Init && one.group != parent.group
 		now[one.PID] = *one
 	}
+	for pid, gone := range t.last {
+		if gone.forked && gone.discount > doubtful/2 && (!now[pid].forked || now[pid].private == 0) {
+			t.nextExact = time.Time{} // what it shared is now another's alone
+		}
+	}
 	t.last = now
 	return all
 }

@@ -138,7 +138,10 @@ func (p *pacer) follow(now Reading) (ended int64) {
 	}
 
 	var steps []step
-	for _, process := range now.Processes {
+	// The child of a large process, such as a compiler's linker, ranks right behind that.
+	elders, ranks := map[int][]int{}, map[int][]int{}
+	for age, process := range now.Processes {
+		elders[process.PID] = elders[process.Parent]
 		i, known := before[process.PID]
 		known = known && p.steps[i].Start == process.Start && process.Memory > 0
 		s := step{Process: process}
@@ -152,6 +155,10 @@ func (p *pacer) follow(now Reading) (ended int64) {
 			continue
 		}
 		s.update(process, now.Elapsed)
+		ranks[s.PID] = append(slices.Clip(elders[s.Parent]), age)
+		if s.peak >= p.limit/16 {
+			elders[s.PID] = ranks[s.PID]
+		}
 		s.below = below[process.PID]
 		steps = append(steps, s)
 	}
@@ -166,6 +173,7 @@ func (p *pacer) follow(now Reading) (ended int64) {
 			}
 		}
 	}
+	slices.SortStableFunc(steps, func(a, b step) int { return slices.Compare(ranks[a.PID], ranks[b.PID]) })
 	p.steps = steps
 	return ended
 }

@@ -73,7 +73,6 @@ func testCounting(t *testing.T) {
 		{"eight forks that share", eightForks, "python3 job.py read", true},
 		{"eight forks that write", eightForks, "python3 job.py write", false},
 		{"a mapped file in /dev/shm", mappedFile, "python3 job.py", true},
-		{"pages that were given back", freed, "python3 job.py", true},
 		{"a shared mapping of no file", nameless, "python3 job.py", false},
 		{"a child before exec", slowVfork, "mkfifo fifo; (sleep 1; : >fifo) & python3 job.py", true},
 		{"a process without its main thread", mainThreadGone, "python3 job.py", false},
@@ -90,6 +89,13 @@ func testCounting(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWatchdogDoesNotCountPagesThatWereGivenBack(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Sbx("--memory", "200M", "/usr/bin/python3", "-c", freed).OK()
+	e.Sbx("--memory", "200M", "/usr/bin/python3", "-c", strings.Replace(freed, "FREE", "NORMAL", 1)).Exits(137)
 }
 
 func TestWatchdogDoesNotCountTheHostsTmpfs(t *testing.T) {
