@@ -68,6 +68,10 @@ func (a *Args) mount(s step, byFD bool) error {
 		}
 		return a.data("--file", s.Data, s.Dest)
 	case Tmpfs:
+		if s.Upper != "" {
+			a.add("--bind", s.Upper, s.Dest)
+			break
+		}
 		a.tmpfs(s.Size, s.Dest)
 	case Dev:
 		a.add("--dev", s.Dest)

@@ -36,7 +36,7 @@ const (
 	Layered              // Source, with all writes going to Upper
 	ReadOnly             // Source
 	File                 // a private, writable file that holds Data; executable if that starts with #!
-	Tmpfs                // a private folder of at most Size bytes
+	Tmpfs                // a private folder: memory of at most Size bytes, or the host's empty folder Upper
 	Dev                  // the harmless devices, and private terminals
 	Proc                 // the sandbox's own processes
 	Protect              // a guard: the host's Source is read-only

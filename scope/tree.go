@@ -97,9 +97,17 @@ func (t *Tree) read() []process {
 		one.Watched = one.foreground && one.Parent != Init && one.group != parent.group
 		now[one.PID] = *one
 	}
-	for pid, gone := range t.last {
-		if gone.forked && gone.discount > doubtful/2 && (!now[pid].forked || now[pid].private == 0) {
-			t.nextExact = time.Time{} // what it shared is now another's alone
+	parted := map[int]bool{}
+	for pid, before := range t.last {
+		if before.forked && (!now[pid].forked || now[pid].private < before.private) {
+			parted[before.Parent] = true
+		}
+	}
+	// What a parent shared with a fork that has gone may now be its alone.
+	for i := 0; i < len(all) && len(parted) > 0; i++ {
+		if parted[all[i].PID] {
+			all[i].discount = 0
+			now[all[i].PID] = all[i]
 		}
 	}
 	t.last = now

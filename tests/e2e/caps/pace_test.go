@@ -119,7 +119,7 @@ func TestWatchdogHoldsTheBudget(t *testing.T) {
 	e := harness.New(t)
 	e.Config("[budget]\nmemory = \"130M\"\n")
 	large := start(t, e, "--memory 120M", hog(90, "sleep 600")).awaits("full")
-	small := start(t, e, "--memory 120M", "exec 3<&0; "+hog(50, "cat <&3"))
+	small := start(t, e, "--memory 120M", hog(50, "sleep 600")+" & cat")
 	large.ends(137, "shared-memory")
 	small.awaits("full").finish().OK()
 }
