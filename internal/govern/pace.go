@@ -260,7 +260,7 @@ func (p *pacer) choose(used int64, cpus float64) (hold []bool) {
 		}
 		typical, most := p.expected(s)
 		sure := max(typical, s.Promised, s.Memory)
-		claim := sure
+		var claim int64
 		switch {
 		case s.drives():
 			hold[i] = !s.freed && free <= 0 && s.below > p.share(worthAwaiting)

@@ -53,9 +53,9 @@ func ramp(size int64, over time.Duration) *task {
 
 func (t *task) grown() bool { return int(t.process.CPU/traceStep) >= len(t.trace) }
 
-func times(n int, make func() *task) (tasks []*task) {
+func times(n int, another func() *task) (tasks []*task) {
 	for range n {
-		tasks = append(tasks, make())
+		tasks = append(tasks, another())
 	}
 	return tasks
 }

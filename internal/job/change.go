@@ -154,7 +154,7 @@ func (j *Job) serveSoon() (stop func()) {
 
 func (j *Job) answer(conn control.Conn, request control.Request, _ []*os.File) {
 	err := errors.ErrUnsupported
-	switch request.Op { //nolint:exhaustive // the others are for sessions
+	switch request.Op {
 	case control.Pause:
 		err = j.Pause()
 	case control.Unpause:
