@@ -90,6 +90,9 @@ func (a *Agent) Prepare(t Turn) (Command, error) {
 		if t.Model != "" {
 			options = append(options, "--model="+t.Model)
 		}
+		if a.vendor.encode != nil {
+			stdin = string(a.vendor.encode(NewMessage(t.Prompt), false))
+		}
 		c.Argv = append(c.Argv, a.vendor.arguments(t, append(options, rest...))...)
 		if t.Interactive && t.Prompt != "" {
 			c.Argv = append(c.Argv, "--", "Your task is in "+promptPath+". Read it and carry it out.")

@@ -37,7 +37,8 @@ func TestPromptIsInNoArgumentOrVariable(t *testing.T) {
 				t.Errorf("%s: %+v, with %q in the file", name, c, file)
 			}
 			if !interactive && name != "shell" {
-				if stdin, _ := io.ReadAll(c.Stdin); string(stdin) != turn.Prompt {
+				if stdin, _ := io.ReadAll(c.Stdin); string(stdin) != turn.Prompt &&
+					(name != "claude" || !strings.HasSuffix(string(stdin), `"content":"the PROMPT"}}`+"\n")) {
 					t.Errorf("%s: stdin is %q", name, stdin)
 				}
 			}

@@ -70,6 +70,8 @@ func claude() *vendor {
 		arguments:   claudeArguments,
 		seed:        seedClaude,
 		parse:       parseClaude,
+		encode:      encodeClaude,
+		entry:       claudeEntry,
 	}
 }
 

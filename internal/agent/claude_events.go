@@ -13,7 +13,7 @@ import (
 func claudeArguments(t Turn, options []string) []string {
 	args := []string{"--dangerously-skip-permissions"}
 	if !t.Interactive {
-		args = append(args, "--print", "--output-format=stream-json", "--verbose")
+		args = append(args, "--print", "--output-format=stream-json", "--verbose", "--input-format=stream-json", "--replay-user-messages")
 	}
 	if t.Resume != "" {
 		args = append(args, "--resume="+t.Resume)
@@ -21,8 +21,18 @@ func claudeArguments(t Turn, options []string) []string {
 	return append(args, options...)
 }
 
+func encodeClaude(m Message, now bool) (lines []byte) {
+	if now {
+		lines = fmt.Appendf(nil, `{"type":"control_request","request_id":%q,"request":{"subtype":"interrupt"}}`+"\n", m.ID)
+	}
+	content, _ := json.Marshal(m.Text) // a string always encodes
+	return fmt.Appendf(lines, `{"type":"user","uuid":%q,"message":{"role":"user","content":%s}}`+"\n", m.ID, content)
+}
+
 type claudeLine struct {
 	Type, Subtype string
+	UUID          string
+	IsReplay      bool
 	SessionID     string  `json:"session_id"`
 	Parent        *string `json:"parent_tool_use_id"` // set for a subagent
 	Message       struct{ Content []claudeBlock }
@@ -61,6 +71,8 @@ func parseClaude(line []byte) (event, bool) {
 		e.trouble = gateway.TroubleOf(l.APIStatus, e.problem)
 	case l.Type == "result":
 		e.message, e.succeeded = l.Result, true
+	case l.IsReplay:
+		e.heard = l.UUID
 	case l.Type == "assistant", l.Type == "user":
 		var shown []string
 		for _, block := range l.Message.Content {

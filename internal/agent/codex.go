@@ -44,6 +44,7 @@ func codex() *vendor {
 		connect:     connectCodex,
 		arguments:   codexArguments,
 		parse:       parseCodex,
+		entry:       codexEntry,
 	}
 }
 

@@ -169,12 +169,3 @@ func (a *Agent) LoginHosts() []string {
 	}
 	return a.vendor.api.loginHosts
 }
-
-// Model is ModelFor a state folder that holds no login.
-func (a *Agent) Model() (*gateway.Model, error) { return a.ModelFor("") }
-
-// Subscription is OnSubscription for Model.
-func (a *Agent) Subscription() bool {
-	model, _ := a.Model()
-	return model != nil && a.OnSubscription(model)
-}

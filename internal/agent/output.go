@@ -29,6 +29,7 @@ type event struct {
 	unauthorized bool   // the problem is a 401
 	trouble      gateway.Trouble
 	succeeded    bool
+	heard        string // the id of a message that the model now has
 	shown        string
 }
 
@@ -50,9 +51,8 @@ type Output struct {
 	result Result
 }
 
-// NewOutput returns an Output for one turn. It calls onConversation, if that is
-// not nil, as soon as the agent names its conversation.
-func (a *Agent) NewOutput(onConversation func(id string)) *Output {
+// newOutput returns an Output for one turn, which passes each event on to hear.
+func (a *Agent) newOutput(hear func(event)) *Output {
 	o := &Output{tail: text.Tail{Limit: MaxMessage}}
 	if a.vendor == nil {
 		return o
@@ -61,10 +61,10 @@ func (a *Agent) NewOutput(onConversation func(id string)) *Output {
 		e, _ := a.vendor.parse(line)
 		if o.result.Conversation == "" && isConversation(e.conversation) {
 			o.result.Conversation = e.conversation
-			if onConversation != nil {
-				onConversation(e.conversation)
-			}
+		} else {
+			e.conversation = ""
 		}
+		hear(e)
 		if e.message != "" {
 			o.result.Message = strings.ToValidUTF8(e.message[max(0, len(e.message)-MaxMessage):], "")
 			o.result.Cut = len(e.message) > MaxMessage

@@ -23,7 +23,7 @@ func find(t testing.TB, name string, c config.Agent) *Agent {
 
 func read(a *Agent, raw io.Reader) (Result, string) {
 	var log strings.Builder
-	output, readable := a.NewOutput(nil), a.NewReadable(&log)
+	output, readable := a.newOutput(func(event) {}), a.NewReadable(&log)
 	_, _ = io.Copy(io.MultiWriter(output, readable), raw)
 	output.Close()
 	readable.Close()

@@ -41,6 +41,9 @@ type vendor struct {
 	// seed answers the questions of a first interactive start. It may be nil.
 	seed  func(state stateFolder, t Turn) error
 	parse func(line []byte) (event, bool)
+	// encode writes a message for the stdin of a headless turn. It is nil if that takes only a prompt.
+	encode func(m Message, now bool) []byte
+	entry  func(line []byte) Entry // reads a line of a transcript
 }
 
 // api is the service that a vendor's key opens.

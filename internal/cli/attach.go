@@ -49,7 +49,7 @@ there and exits with its status.`,
 }
 
 func joinCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: joinWord, Args: takes(1, 1)}
+	cmd := &cobra.Command{Use: joinWord, Args: cobra.MinimumNArgs(1)}
 	quiet := cmd.Flags().Bool("quiet", false, "")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		dirs, err := store.Open("") // records do not move with data-dir, so this needs no config
@@ -69,9 +69,14 @@ func joinCommand() *cobra.Command {
 		}
 		go func() {
 			for range interrupts {
-				go m.Stop(cmd.Context(), info.Name) //nolint:errcheck // the wait below tells how it ended
+				for _, name := range args {
+					go m.Stop(cmd.Context(), name) //nolint:errcheck // the wait below tells how it ended
+				}
 			}
 		}()
+		if len(args) > 1 {
+			return awaitBatch(cmd.Context(), args, *quiet)
+		}
 		if info.Interactive {
 			return attachTo(cmd.Context(), m, info)
 		}

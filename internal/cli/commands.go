@@ -11,8 +11,6 @@ import (
 // unusedWords are reserved, so that giving them a meaning breaks no script.
 var unusedWords = []string{
 	"cancel",
-	"peek",
-	"steer",
 }
 
 // commandTable maps a first word to its command, which is built only when it is called.
@@ -41,6 +39,7 @@ func commands() commandTable {
 		"logs":       logsCommand,
 		"output":     outputCommand,
 		"pause":      pauseCommand,
+		"peek":       peekCommand,
 		"pipeline":   pipelineCommand,
 		"pr":         prCommand,
 		"ps":         psCommand,
@@ -52,6 +51,7 @@ func commands() commandTable {
 		"server":     serverCommand,
 		"spawn":      spawnCommand,
 		"status":     statusCommand,
+		"steer":      steerCommand,
 		"stop":       stopCommand,
 		"summary":    summaryCommand,
 		"timeline":   timelineCommand,

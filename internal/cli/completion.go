@@ -74,8 +74,8 @@ func argumentWords(command string) []wordSource {
 		return []wordSource{actionWords, sessionWords}
 	case "volume path", "volume rm":
 		return []wordSource{volumeWords("")}
-	case "allow", "attach", "cost", "handoff", "inbox ack", "logs", "output", "resume", "retry", "rm",
-		"status", "stop", "summary", "timeline", "wait":
+	case "allow", "attach", "cost", "handoff", "inbox ack", "logs", "output", "peek", "resume", "retry", "rm",
+		"status", "steer", "stop", "summary", "timeline", "wait":
 		return []wordSource{sessionWords}
 	}
 	return nil

@@ -156,6 +156,9 @@ func printStatus(info session.Info) {
 	if check := info.Verify; check != nil {
 		row("verify", fmt.Sprintf("exited with status %d at %s", check.ExitCode, clock(check.Time)))
 	}
+	if len(info.Tampered) > 0 {
+		row("tampered", "it tried to change protected "+strings.Join(info.Tampered, ", "))
+	}
 	for _, clone := range info.Clones {
 		row("repo", text.Path(clone.Source))
 	}

@@ -1,22 +1,13 @@
 package cli
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"sylph-sbx/internal/admit"
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/control"
-	"sylph-sbx/internal/host"
-	"sylph-sbx/internal/job"
-	"sylph-sbx/internal/store"
-	"sylph-sbx/internal/text"
-	"sylph-sbx/scope"
 )
 
 const jobHelp = "JOB is a session's name, or a PID that ps shows."
@@ -48,17 +39,15 @@ func onJobs(op control.Op, state string, cmd *cobra.Command) *cobra.Command {
 		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		jobs, err := listJobs()
-		for _, listed := range jobs {
-			if *all && listed.State == state {
-				names = append(names, strconv.Itoa(listed.PID))
-			}
+		m, err := openSessions()
+		if err == nil && *all {
+			names, err = m.Changeable(op)
 		}
 		if err == nil && len(names) == 0 {
 			notice("no job is " + state)
 		}
 		for _, name := range names {
-			err = errors.Join(err, changeJob(cmd.Context(), jobs, name, control.Request{Op: op}))
+			err = errors.Join(err, m.Change(cmd.Context(), name, control.Request{Op: op}))
 		}
 		return err
 	}
@@ -76,39 +65,13 @@ func resizeCommand() *cobra.Command {
 		Args:                  takes(1, 1),
 		PreRunE:               onHostOnly,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(request.Flags) == 0 {
-				return errors.New("nothing to change: give --memory, --cpus or --tasks")
-			}
-			request.Flags = append(request.Flags, config.Flag{Name: "no-config", Value: "true"})
-			asked, err := config.Load(request)
+			m, err := openSessions()
 			if err != nil {
 				return err
 			}
-			jobs, err := listJobs()
-			if err != nil {
-				return err
-			}
-			limits := scope.Limits{Memory: asked.Memory.Of(host.Read().Memory), CPUs: asked.CPUs, Tasks: asked.Tasks}
-			return changeJob(cmd.Context(), jobs, args[0], control.Request{Op: control.Resize, Limits: limits})
+			return m.Resize(cmd.Context(), args[0], request.Flags)
 		},
 	}
 	config.AddResizeFlags(cmd.Flags(), &request)
 	return cmd
-}
-
-// listJobs does not depend on the config, so a broken one does not hide the jobs.
-func listJobs() ([]admit.Job, error) {
-	dirs, err := store.Open("")
-	if err != nil {
-		return nil, err
-	}
-	return admit.List(dirs)
-}
-
-func changeJob(ctx context.Context, jobs []admit.Job, name string, request control.Request) error {
-	at := slices.IndexFunc(jobs, func(listed admit.Job) bool { return strconv.Itoa(listed.PID) == name })
-	if at < 0 || jobs[at].Session != "" {
-		return text.Hint(fmt.Errorf("no running command has the PID %s", text.Quote(name)), "sylph-sbx ps lists the jobs")
-	}
-	return job.Ask(ctx, jobs[at], request)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sylph-sbx/internal/admit"
+	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
 
@@ -22,7 +23,11 @@ func psCommand() *cobra.Command {
 		Args:    takes(0, 0),
 		PreRunE: onHostOnly,
 		RunE: func(*cobra.Command, []string) error {
-			jobs, err := listJobs()
+			dirs, err := store.Open("") // so that a broken config does not hide the jobs
+			if err != nil {
+				return err
+			}
+			jobs, err := admit.List(dirs)
 			if err != nil {
 				return err
 			}

@@ -21,18 +21,18 @@ import (
 
 func spawnCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "spawn claude|codex|shell|AGENT",
+		Use:   "spawn claude|codex|shell|AGENT [-- ARG...]",
 		Short: "Start an agent in a sandbox, with a clone of its own",
 		Long: `Starts an agent in a sandbox, with a clone of its own. With --background it
 prints the session's name and returns. Otherwise it is interactive on a
 terminal (Ctrl-b d detaches), and without one it runs headless and waits.
-For shell, the prompt is the script.`,
+For shell, the prompt is the script. Each ARG goes to the agent's own CLI.`,
 		Example: `  sylph-sbx spawn claude --repo .
   sylph-sbx spawn codex --background --repo . --max-cost 5 \
     --prompt "Fix the flaky test" --verify "make test" --notify system
   sylph-sbx spawn claude --background --profile decoder`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 1 {
+		Args: func(cmd *cobra.Command, args []string) error {
+			if own, _ := splitAtDash(cmd, args); len(own) > 1 {
 				return errors.New("spawn takes one argument, the agent; the prompt goes after --prompt")
 			}
 			return nil
@@ -40,12 +40,20 @@ For shell, the prompt is the script.`,
 	}
 	spawn := addSpawnFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if len(args) > 0 {
+		if args, spawn.Args = splitAtDash(cmd, args); len(args) > 0 {
 			spawn.Agent = args[0]
 		}
 		return spawn.run()
 	}
 	return cmd
+}
+
+// splitAtDash returns the arguments before "--" and those after it.
+func splitAtDash(cmd *cobra.Command, args []string) (own, passed []string) {
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		return args[:dash], args[dash:]
+	}
+	return args, nil
 }
 
 func runCommand() *cobra.Command {
@@ -116,11 +124,14 @@ func (s *spawnRun) run() error {
 	if err := locate(&s.Config); err != nil {
 		return err
 	}
-	info, err := session.Manager{}.Spawn(s.Request)
-	if err != nil {
-		return err
+	started, err := session.Manager{}.SpawnAll(s.Request)
+	if err == nil && !started[0].Background {
+		return stayWith(started...)
 	}
-	return afterStart(info)
+	for _, info := range started {
+		fmt.Println(info.Name)
+	}
+	return err
 }
 
 func (s *spawnRun) printPlan() error {
@@ -137,15 +148,23 @@ func (s *spawnRun) printPlan() error {
 
 func hasTerminal() bool { return term.IsTerminal(0) && term.IsTerminal(1) && term.IsTerminal(2) }
 
-// afterStart prints a background session's name, or stays with the session. It
-// stays as a new program, whose command line holds no prompt, hook or webhook.
+// afterStart prints a background session's name, or stays with the session.
 func afterStart(info session.Info) error {
 	if info.Background {
 		fmt.Println(info.Name)
 		return nil
 	}
-	err := syscall.Exec(host.Self, []string{os.Args[0], joinWord, fmt.Sprint("--quiet=", info.Quiet), info.Name}, os.Environ())
-	return fmt.Errorf("%s has started, but cannot be followed: %w", info.Name, err)
+	return stayWith(info)
+}
+
+// stayWith goes on as a new program, whose command line holds no prompt, hook or webhook.
+func stayWith(started ...session.Info) error {
+	argv := []string{os.Args[0], joinWord, fmt.Sprint("--quiet=", started[0].Quiet)}
+	for _, info := range started {
+		argv = append(argv, info.Name)
+	}
+	err := syscall.Exec(host.Self, argv, os.Environ())
+	return fmt.Errorf("%s has started, but cannot be followed: %w", started[0].Name, err)
 }
 
 func resumeCommand() *cobra.Command {

@@ -103,6 +103,15 @@ func parseProjectPath(e entry) (string, error) {
 	return filepath.Join(e.origin.dir, path), nil
 }
 
+// parseWorkPath reads a path in a session's work tree, which does not exist yet.
+func parseWorkPath(e entry) (string, error) {
+	path, err := parseText(e)
+	if path = filepath.Clean(path); err == nil && (!filepath.IsLocal(path) || path == "." || strings.Contains(path, "\n")) {
+		err = fmt.Errorf("%q is no relative path below the folder in which the agent starts", e.text)
+	}
+	return path, err
+}
+
 func parseHomeText(e entry) (string, error) {
 	dir, err := parseText(e)
 	if err != nil {

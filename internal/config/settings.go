@@ -116,6 +116,8 @@ type Session struct {
 	MaxCost     float64
 	Verify      Secret
 	Attempts    int
+	Protect     []string // clean paths below the agent's starting folder
+	Count       int
 	Workspace   Volume // Dest may be empty
 	AgentState  string
 	Loop        time.Duration

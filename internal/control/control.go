@@ -23,7 +23,7 @@ const (
 	// to a supervisor that would misunderstand it.
 	socketName = "control-1.sock"
 	network    = "unixpacket"
-	maxMessage = 128 << 10
+	maxMessage = 160 << 10 // a socket's default buffer holds that
 	maxFiles   = 3
 )
 
@@ -33,8 +33,10 @@ type Op string
 // The operations.
 const (
 	Stop   Op = "stop"
-	Allow  Op = "allow"  // Text is the host
-	Run    Op = "run"    // Text is a script; the files are its stdout, stderr and perhaps stdin
+	Allow  Op = "allow" // Text is the host
+	Run    Op = "run"   // Text is a script; the files are its stdout, stderr and perhaps stdin
+	Steer  Op = "steer" // Text is the message
+	Peek   Op = "peek"
 	Attach Op = "attach" // Text is $TERM; a first reply brings a pty, a second says how it ended
 
 	// A job that is no session's takes these too.
@@ -47,6 +49,7 @@ const (
 type Request struct {
 	Op     Op     `json:"op"`
 	Text   string `json:"text,omitempty"`
+	Now    bool   `json:"now,omitempty"`    // for Steer
 	Script string `json:"script,omitempty"` // for Attach: what to run on the pty, if not the usual
 
 	Limits scope.Limits `json:"limits,omitzero"`
@@ -55,6 +58,7 @@ type Request struct {
 // Reply answers a Request.
 type Reply struct {
 	Error    string `json:"error,omitempty"`
+	Text     string `json:"text,omitempty"`     // when a message will arrive; the screen
 	Idle     bool   `json:"idle,omitempty"`     // there is no sandbox to do it in
 	Detached bool   `json:"detached,omitempty"` // the client left; the session goes on
 	ExitCode int    `json:"exit_code,omitempty"`

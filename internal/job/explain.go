@@ -53,7 +53,7 @@ func (e End) Explain(who string, spec *plan.Spec, took time.Duration) (reason, h
 		reason, hint = "was stopped: "+e.Detail, "run it again; a mask on the file's folder would survive this"
 	case Stopped:
 		reason = "was stopped"
-	case Stdio, Budget, NeedsAuth, Verify, Error:
+	case Stdio, Budget, NeedsAuth, Unavailable, Verify, Error:
 		reason = "failed: " + e.Detail
 	}
 	return who + " " + reason, hint

@@ -29,10 +29,11 @@ const (
 	Stdio         Cause = "stdio"   // we could not pass on all of its input or output
 
 	// Only a session ends for these.
-	Budget    Cause = "budget" // its --max-cost
-	NeedsAuth Cause = "needs-auth"
-	Verify    Cause = "verify"
-	Error     Cause = "error" // sylph-sbx could not go on
+	Budget      Cause = "budget" // its --max-cost
+	NeedsAuth   Cause = "needs-auth"
+	Unavailable Cause = "unavailable" // the model's API, for too long
+	Verify      Cause = "verify"
+	Error       Cause = "error" // sylph-sbx could not go on
 )
 
 // The exit statuses that are not the program's own.

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/control"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
@@ -44,6 +45,17 @@ func NewServer(version string, sessions session.Manager, settings func() (*confi
 		"agent.apply":   define("Write the work of a session with --here into its checkout", s.apply).runsJob(),
 		"agent.pr":      define("Push a session's work from the checkout at dir, and open a pull request", s.pullRequest).runsJob(),
 		"agent.logs":    define("The last lines of a session's log", s.logs),
+		"agent.peek":    define("What an agent is doing: its screen, or its last steps", onTarget(sessions, s.peek)),
+		"agent.steer":   define("Send a message to a running agent; now interrupts its step", s.steer),
+		"agent.attach":  define("Run a line of shell beside an agent, and wait for it", s.attach).runsJob(),
+		"agent.compare": define("The sessions of one --count, the best first", s.compare).runsJob(),
+		"agent.stop":    define("End a session, and wait for its hooks", onTarget(sessions, sessions.Stop)).runsJob(),
+		"agent.wait":    define("Wait for the end of a session", onTarget(sessions, sessions.Wait)).runsJob(),
+		"agent.resume":  define("Start an ended session again", onTarget(sessions, s.resume)).runsJob(),
+		"agent.pause":   define("Pause a session, or a command by its PID", s.change(control.Pause)),
+		"agent.unpause": define("Let a paused session or command go on", s.change(control.Unpause)),
+		"agent.resize":  define("Change the caps of a session or command", s.resize),
+		"inbox.ack":     define("Take a session's present items out of the inbox", s.ack),
 		"actions.list":  define("The actions of the config", s.actions),
 		"actions.run":   define("Run an action in a session's sandbox, and wait for it", s.runAction).runsJob(),
 	}
@@ -135,7 +147,7 @@ func (s *Server) actions(context.Context, noParams) ([]session.Action, error) {
 // actionResult is a result also when the action failed.
 type actionResult struct {
 	Name      string `json:"name"`
-	Action    string `json:"action"`
+	Action    string `json:"action,omitempty"`
 	ExitCode  int    `json:"exit_code"`
 	Stdout    string `json:"stdout"`
 	Stderr    string `json:"stderr"`

@@ -22,14 +22,14 @@ type method struct {
 }
 
 // define reads a method's params off the struct that its function takes. A
-// string is required; the rest have defaults.
+// string is required unless tagged; the rest have defaults.
 func define[P, R any](description string, run func(context.Context, P) (R, error)) method {
 	m := method{Description: description, Params: map[string]string{}, Required: []string{}}
-	types := map[reflect.Kind]string{reflect.String: "string", reflect.Uint: "integer", reflect.Bool: "boolean"}
+	types := map[reflect.Kind]string{reflect.String: "string", reflect.Uint: "integer", reflect.Bool: "boolean", reflect.Float64: "number"}
 	for field := range reflect.TypeFor[P]().Fields() {
 		name := field.Tag.Get("json")
 		m.order, m.Params[name] = append(m.order, name), types[field.Type.Kind()]
-		if field.Type.Kind() == reflect.String {
+		if field.Type.Kind() == reflect.String && field.Tag.Get("rpc") != "optional" {
 			m.Required = append(m.Required, name)
 		}
 	}
@@ -65,7 +65,7 @@ func (m method) decode(given json.RawMessage, params reflect.Value) error {
 			return faultf(invalidParams, "there is no param %q%s", name, text.Suggest(name, m.order))
 		}
 		if json.Unmarshal(values[name], params.Field(index).Addr().Interface()) != nil {
-			wanted := map[string]string{"string": "a string", "integer": "a whole number, 0 or more", "boolean": "true or false"}
+			wanted := map[string]string{"string": "a string", "integer": "a whole number, 0 or more", "boolean": "true or false", "number": "a number"}
 			return faultf(invalidParams, "%q must be %s", name, wanted[m.Params[name]])
 		}
 	}

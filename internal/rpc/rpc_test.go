@@ -123,7 +123,7 @@ func TestSchemaDescribesWhatIsDispatched(t *testing.T) {
 	if err := json.Unmarshal([]byte(strings.TrimPrefix(outline(t, s, call("1", "schema", "")), "1=")), &described); err != nil {
 		t.Fatal(err)
 	}
-	if got := fmt.Sprint(len(described.Methods), described.Methods["agent.logs"].Params, described.Methods["agent.logs"].Required); got != "9 map[lines:integer target:string] [target]" {
+	if got := fmt.Sprint(len(described.Methods), described.Methods["agent.logs"].Params, described.Methods["agent.logs"].Required); got != fmt.Sprint(len(s.methods), " map[lines:integer target:string] [target]") {
 		t.Errorf("got %s", got)
 	}
 	for name, m := range described.Methods {

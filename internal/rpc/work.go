@@ -11,9 +11,6 @@ import (
 )
 
 type (
-	treeParams struct {
-		Target string `json:"target"`
-	}
 	stepParams struct {
 		Target string `json:"target"`
 		Step   uint   `json:"step"`
@@ -42,7 +39,7 @@ func (s *Server) diff(ctx context.Context, p stepParams) (work.Patch, error) {
 	return patch, err
 }
 
-func (s *Server) steps(ctx context.Context, p treeParams) ([]store.Step, error) {
+func (s *Server) steps(ctx context.Context, p targetParams) ([]store.Step, error) {
 	info, err := s.sessions.Find(p.Target)
 	if err != nil {
 		return nil, err
@@ -66,7 +63,7 @@ func (s *Server) pullRequest(ctx context.Context, p deliveryParams) (session.Pul
 	return s.sessions.OpenPullRequest(ctx, info.Name, work.Destination{Dir: p.Dir, Step: stepOrNow(p.Step)}, "", nil, io.Discard)
 }
 
-func (s *Server) apply(ctx context.Context, p treeParams) (changes.Summary, error) {
+func (s *Server) apply(ctx context.Context, p targetParams) (changes.Summary, error) {
 	info, err := s.sessions.Find(p.Target)
 	if err != nil {
 		return changes.Summary{}, err

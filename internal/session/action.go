@@ -38,8 +38,7 @@ func Actions(settings *config.Settings) []Action {
 // session has none now, and returns its exit status. The action is looked up in
 // the caller's settings, then in the session's.
 func (m Manager) RunAction(ctx context.Context, name, action string, settings *config.Settings, stdout, stderr io.Writer) (int, error) {
-	info, err := m.Get(name)
-	if err != nil {
+	if _, err := m.Get(name); err != nil {
 		return 0, err
 	}
 	l, err := m.launch(name)
@@ -50,18 +49,32 @@ func (m Manager) RunAction(ctx context.Context, name, action string, settings *c
 	if err != nil {
 		return 0, err
 	}
-	command := Script(source)
-	command.Stdout, command.Stderr = stdout, stderr
-	status, err := m.runIn(ctx, l, info, source, command)
+	status, err := m.Run(ctx, name, source, stdout, stderr)
 	if err != nil {
 		return 0, err
 	}
 	return status, m.Note(name, "action", fmt.Sprintf("%s exited with status %d", action, status))
 }
 
-// Exec runs a command beside a session's agent, on this process's own terminal
-// or stdio, and returns its exit status.
+// Run runs a script as RunAction does an action.
+func (m Manager) Run(ctx context.Context, name, source string, stdout, stderr io.Writer) (int, error) {
+	command := Script(source)
+	command.Stdout, command.Stderr = stdout, stderr
+	return m.runIn(ctx, name, source, command)
+}
+
+// Exec is Run for a command, on this process's own terminal or stdio.
 func (m Manager) Exec(ctx context.Context, name string, argv []string, terminal bool) (int, error) {
+	source := "exec " + text.Quote(argv...)
+	command := Script(source)
+	if command.Foreground = terminal; !terminal {
+		command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
+	}
+	return m.runIn(ctx, name, source, command)
+}
+
+// runIn runs source, whose streams command has, in the session's sandbox or else in one like it.
+func (m Manager) runIn(ctx context.Context, name, source string, command job.Command) (int, error) {
 	info, err := m.Get(name)
 	if err != nil {
 		return 0, err
@@ -70,16 +83,6 @@ func (m Manager) Exec(ctx context.Context, name string, argv []string, terminal 
 	if err != nil {
 		return 0, err
 	}
-	source := "exec " + text.Quote(argv...)
-	command := Script(source)
-	if command.Foreground = terminal; !terminal {
-		command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
-	}
-	return m.runIn(ctx, l, info, source, command)
-}
-
-// runIn runs source, whose streams command has, in the session's sandbox or else in one like it.
-func (m Manager) runIn(ctx context.Context, l Launch, info Info, source string, command job.Command) (_ int, err error) {
 	if slices.ContainsFunc(info.Clones, func(clone store.Clone) bool { return !clone.Ready }) {
 		return 0, text.Hint(fmt.Errorf("%s has no clone to run that in", info.Name), "see sylph-sbx status %s", info.Name)
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/filelock"
 	"sylph-sbx/internal/gitdir"
@@ -90,7 +91,7 @@ func (c *Charge) copyCheckout(record *store.Session, settings *config.Settings) 
 // emptyWorkspace warns who spawns a model's agent in a checkout, and gives it nothing to work on.
 func emptyWorkspace(l Launch, settings *config.Settings, record store.Session) []plan.Note {
 	given := len(record.Clones) + len(settings.Binds) + len(settings.Volumes) + len(l.Shares) + len(record.Workspace.Volume)
-	if given > 0 || record.Agent == "shell" || record.Iteration > 0 || gitdir.Root(l.Dir) == "" {
+	if given > 0 || agent.IsScript(record.Agent) || record.Iteration > 0 || gitdir.Root(l.Dir) == "" {
 		return nil
 	}
 	return []plan.Note{plan.Noticef("%s starts in an empty workspace; --here or --repo . would give it this checkout", record.Name)}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"sylph-sbx/internal/job"
@@ -106,7 +107,9 @@ func (m Manager) Items(info Info) []Item {
 		case store.PhaseClone, store.PhasePause:
 		}
 	case store.Done:
-		if info.Changed {
+		if len(info.Tampered) > 0 {
+			add(ReadyForReview, info.EndedAt, "it is done, but changed protected "+strings.Join(info.Tampered, ", "), "diff", info.Name)
+		} else if info.Changed {
 			add(ReadyForReview, info.EndedAt, "it is done and has changes", "diff", info.Name)
 		} else if info.Requests > 0 && !info.Interactive {
 			add(ReadyForReview, info.EndedAt, "it is done and has a final message", "output", info.Name)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/store"
 )
@@ -17,12 +18,15 @@ type Share struct {
 // Launch is what a session was asked to do. It holds the prompt, hooks and
 // webhooks, so it is stored apart from the record and never shown.
 type Launch struct {
-	Dir       string       `json:"dir"`
-	Project   string       `json:"project"`
-	Flags     []storedFlag `json:"flags"`
-	Afterword string       `json:"afterword,omitempty"`
-	Shares    []Share      `json:"shares,omitempty"`
-	Group     *Group       `json:"group,omitempty"`
+	Dir       string          `json:"dir"`
+	Project   string          `json:"project"`
+	Flags     []storedFlag    `json:"flags"`
+	Args      []string        `json:"args,omitempty"` // for the agent's CLI
+	Batch     string          `json:"batch,omitempty"`
+	Messages  []agent.Message `json:"messages,omitempty"` // that the agent has yet to get
+	Afterword string          `json:"afterword,omitempty"`
+	Shares    []Share         `json:"shares,omitempty"`
+	Group     *Group          `json:"group,omitempty"`
 
 	// These hold for the latest start alone.
 	Fresh    bool        `json:"fresh,omitempty"`

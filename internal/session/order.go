@@ -26,6 +26,7 @@ type order struct {
 	Agent    string
 	Resume   string // the name of an ended session
 	Step     *int   // of that session, to go back to
+	Many     bool   // --count counts
 	Terminal bool
 	TTY      string
 }
@@ -33,6 +34,8 @@ type order struct {
 // answer is what the supervisor makes of an order.
 type answer struct {
 	Info    Info
+	Batch   string // with Names, in place of a session
+	Names   []string
 	Quiet   bool
 	Notices []string
 	Error   string
@@ -41,24 +44,28 @@ type answer struct {
 
 // place starts a supervisor, and returns once that has recorded the session or refused it.
 func (o order) place(notice func(string)) (Info, error) {
+	a, err := o.ask(notice)
+	return a.Info, err
+}
+
+func (o order) ask(notice func(string)) (a answer, err error) {
 	o.TTY = notify.TerminalName()
 	supervisor := exec.Command(host.Self, SuperviseWord)
 	supervisor.Args[0] = os.Args[0]
 	from, err := supervisor.StdoutPipe()
 	if err != nil {
-		return Info{}, err
+		return a, err
 	}
 	supervisor.Stderr = supervisor.Stdout
 	to, err := host.StartDetached(supervisor)
 	if err != nil {
-		return Info{}, fmt.Errorf("cannot start a supervisor: %w", err)
+		return a, fmt.Errorf("cannot start a supervisor: %w", err)
 	}
 	err = errors.Join(json.NewEncoder(to).Encode(o), to.Close())
 	said, _ := io.ReadAll(from) // what is missing fails below
 	go supervisor.Wait()        //nolint:errcheck // only reaps it; the record tells how it ended
-	var a answer
 	if err != nil || json.Unmarshal(said, &a) != nil {
-		return Info{}, fmt.Errorf("the supervisor ended at its start: %s", text.Line(string(said), MaxDetail))
+		return a, fmt.Errorf("the supervisor ended at its start: %s", text.Line(string(said), MaxDetail))
 	}
 	for _, line := range a.Notices {
 		if notice != nil {
@@ -72,11 +79,11 @@ func (o order) place(notice func(string)) (Info, error) {
 		err = text.Hint(err, "%s", hint)
 	}
 	a.Info.Quiet = a.Quiet
-	return a.Info, err
+	return a, err
 }
 
 // TakeCharge reads the order on stdin, carries it out and answers it. Without
-// a Charge the session was refused, and its spawner has been told why.
+// a Charge there is no session, and its spawner has been told why.
 func TakeCharge() (*Charge, error) {
 	var o order
 	if info, err := os.Stdin.Stat(); err != nil || info.Mode()&os.ModeNamedPipe == 0 || json.NewDecoder(os.Stdin).Decode(&o) != nil {
@@ -102,7 +109,7 @@ func TakeCharge() (*Charge, error) {
 		c.answer.Error, c.answer.Hints = err.Error(), text.Hints(err)
 	}
 	_ = json.NewEncoder(spawner).Encode(c.answer) // the session goes on without its spawner
-	if err != nil {
+	if err != nil || c.Setup == nil {
 		return nil, nil
 	}
 	return c, nil

@@ -78,7 +78,7 @@ func (m Manager) Retry(name string) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	l.FollowUp = ""
+	l.FollowUp, l.Messages = "", nil
 	l.drop("name")
 	l = l.With(config.Flag{Name: "name", Value: config.Secret(nextName(name, names))},
 		config.Flag{Name: "fresh", Value: "true"}, config.Flag{Name: "background", Value: "true"})

@@ -3,10 +3,12 @@ package session
 import (
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/config"
@@ -91,7 +93,7 @@ type CredentialError struct{ error }
 func (e CredentialError) Unwrap() error { return e.error }
 
 func (s *Setup) findAPI(l Launch, record store.Session) (err error) {
-	s.API, err = s.Agent.Model()
+	s.API, err = s.Agent.ModelFor(record.AgentState.Path)
 	if errors.Is(err, agent.ErrNoCredential) {
 		if !record.Interactive && !s.Agent.LoggedIn(record.AgentState.Path) {
 			return text.Hint(CredentialError{err}, "or log in once on a terminal, and pass the same --agent-state from then on: %s",
@@ -102,10 +104,10 @@ func (s *Setup) findAPI(l Launch, record store.Session) (err error) {
 		return CredentialError{err}
 	}
 	// A pipeline's shell steps spend nothing, so its limit need not refuse them.
-	limited := s.Settings.Session.MaxCost > 0 || l.Group != nil && l.Group.MaxCost > 0 && record.Agent != "shell"
+	limited := s.Settings.Session.MaxCost > 0 || l.Group != nil && l.Group.MaxCost > 0 && !agent.IsScript(record.Agent)
 	if limited && s.API == nil {
 		return text.Hint(fmt.Errorf("--max-cost cannot hold: what %s spends is not metered", record.Agent),
-			"only claude and codex are, with a key or token that stays at the gateway; use --timeout instead")
+			"only %s are, with a key or token that stays at the gateway; use --timeout instead", agent.Metered())
 	}
 	return nil
 }
@@ -154,4 +156,52 @@ func checkTmux(settings *config.Settings) error {
 func Script(source string, env ...string) job.Command {
 	argument, variable := text.Script(source)
 	return job.Command{Argv: []string{"sh", "-c", argument}, Env: append(env, variable)}
+}
+
+// Replan returns the setup under a launch with more flags. The agent keeps its API.
+func (s Setup) Replan(dirs store.Dirs, l Launch, record store.Session) (_ *Setup, err error) {
+	if s.Settings, err = l.Settings(); err != nil {
+		return nil, err
+	}
+	if s.Plan, err = l.Resolve(dirs, s.request(), record); err != nil {
+		return nil, err
+	}
+	return &s, s.fitsBudget()
+}
+
+// Turn is what each turn of the agent starts from.
+func (s *Setup) Turn(l Launch, record store.Session) agent.Turn {
+	return agent.Turn{
+		State: record.AgentState.Path, Dir: s.Plan.Spec.Dir, Project: s.Plan.Spec.Project, Args: l.Args,
+		Model: s.Settings.Session.Model, Interactive: record.Interactive, API: s.API,
+	}
+}
+
+// checkProtected finds a slip in --protect before there is a session, where it can:
+// in a checkout that is about to be cloned as it is.
+func checkProtected(asked config.Session, record store.Session) error {
+	if len(asked.Protect) > 0 && asked.Verify == "" {
+		return errors.New("--protect needs a --verify")
+	}
+	if len(record.Clones) != 1 || record.Clones[0].Ready || asked.Branch != "" || asked.Setup != "" || record.Workspace.Volume != "" {
+		return nil
+	}
+	source := record.Clones[0].Source
+	if _, err := os.Lstat(filepath.Join(source, ".git")); err != nil {
+		return nil
+	}
+	for _, protected := range asked.Protect {
+		for at := protected; at != "."; at = filepath.Dir(at) {
+			entries, err := os.ReadDir(filepath.Join(source, filepath.Dir(at)))
+			var names []string
+			for _, entry := range entries {
+				names = append(names, entry.Name())
+			}
+			if err == nil && !slices.Contains(names, filepath.Base(at)) {
+				return fmt.Errorf("--protect %s: there is no such path; %s has: %s", text.Path(protected),
+					text.Path(filepath.Join(source, filepath.Dir(at))), text.Line(strings.Join(names, " "), MaxDetail))
+			}
+		}
+	}
+	return nil
 }

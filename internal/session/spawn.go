@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/store"
@@ -22,13 +23,14 @@ const workspaceDest = "/workspace"
 
 // AgentFor returns the agent that is spawned for a request that may name none.
 func AgentFor(named string, settings *config.Settings) string {
-	return cmp.Or(named, settings.Session.Agent, "claude")
+	return cmp.Or(named, settings.Session.Agent, agent.Default)
 }
 
 // Request asks for a new session.
 type Request struct {
 	Config    config.Request // the name, prompt and repos are among its flags
 	Agent     string         // empty: the config's default
+	Args      []string       // for its CLI
 	Afterword string         // follows the brief, be that a prompt or a file
 	Terminal  bool           // the caller has one, so the session may be interactive
 	Shares    []Share
@@ -37,7 +39,7 @@ type Request struct {
 }
 
 func (r Request) order() order {
-	l := Launch{Dir: r.Config.Dir, Project: r.Config.Project, Afterword: r.Afterword, Shares: r.Shares, Group: r.Group}
+	l := Launch{Dir: r.Config.Dir, Project: r.Config.Project, Args: r.Args, Afterword: r.Afterword, Shares: r.Shares, Group: r.Group}
 	return order{Launch: l.With(r.Config.Flags...), Agent: r.Agent, Terminal: r.Terminal}
 }
 
@@ -56,6 +58,9 @@ func (c *Charge) spawn(o order) error {
 	record, err := c.draft(o, settings)
 	if err != nil {
 		return err
+	}
+	if count := settings.Session.Count; o.Many && count > 0 {
+		return c.nameBatch(record, count)
 	}
 	dir := c.Dirs.Session(record.Name)
 	if err := os.MkdirAll(string(dir), 0o700); err != nil {

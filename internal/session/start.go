@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/control"
 	"sylph-sbx/internal/host"
@@ -87,7 +88,7 @@ func (c *Charge) start(o order, settings *config.Settings, record store.Session)
 	}
 	s, err := NewSetup(c.Dirs, l, settings, record)
 	if err == nil {
-		err = s.check(l)
+		err = errors.Join(s.check(l), checkProtected(settings.Session, record))
 	}
 	if err != nil {
 		return err
@@ -98,7 +99,7 @@ func (c *Charge) start(o order, settings *config.Settings, record store.Session)
 	if _, why := c.Recall(s, record, l.Fresh); why != "" {
 		c.tell(plan.Noticef("starting a fresh conversation: %s", why))
 	}
-	c.Launch, c.Setup = l, s
+	c.Launch, c.Setup, record.Batch = l, s, l.Batch
 	c.noteLoss(record)
 	if err := c.settle(queued(record, s)); err != nil {
 		return fmt.Errorf("cannot start %s: %w", record.Name, err)
@@ -142,6 +143,9 @@ func (s *Setup) caveats(record store.Session, attached error) (notes []plan.Note
 	if s.OwnLogin && !s.Agent.LoggedIn(record.AgentState.Path) {
 		notes = append(notes, plan.Noticef("%s has no key or token here, so it will ask you to log in; --agent-state VOLUME keeps that login", record.Agent))
 	}
+	for _, line := range s.Agent.Notices(s.API) {
+		notes = append(notes, plan.Noticef("%s", line))
+	}
 	for _, clone := range record.Clones {
 		if clone.Ready {
 			continue
@@ -164,17 +168,23 @@ func (s *Setup) check(l Launch) error {
 	if err := notify.Check(s.Settings.Session.Notify, l.Dir); err != nil {
 		return err
 	}
-	spec := &s.Plan.Spec
 	if _, inside := job.Inside(); inside {
 		return text.Hint(errors.New("a session cannot start inside a sandbox"), "spawn it from the host")
 	}
-	if spec.Limits.Memory > spec.Budget.Memory {
+	if err := s.fitsBudget(); err != nil {
+		return err
+	}
+	_, err := s.Plan.View()
+	return err
+}
+
+func (s *Setup) fitsBudget() error {
+	if spec := &s.Plan.Spec; spec.Limits.Memory > spec.Budget.Memory {
 		return text.Hint(fmt.Errorf("a memory cap of %s never fits in the budget of %s",
 			text.Bytes(spec.Limits.Memory), text.Bytes(spec.Budget.Memory)),
 			"lower --memory, or raise memory under [budget] in the config")
 	}
-	_, err := s.Plan.View()
-	return err
+	return nil
 }
 
 // queued clears what an earlier start left in a record.
@@ -183,6 +193,7 @@ func queued(old store.Session, s *Setup) store.Session {
 		Name: old.Name, Agent: old.Agent, Interactive: old.Interactive, Background: old.Background,
 		State: store.Queued, StartedAt: now(), Schedule: os.Getenv(ScheduleEnv), PID: os.Getpid(),
 		Round: store.Round{Work: old.Round.Work, WorkAt: old.Round.WorkAt}, AckedAt: old.AckedAt,
+		Batch: old.Batch, Tampered: old.Tampered, WallSeconds: old.WallSeconds,
 		Iteration: old.Iteration, Cost: old.Cost, CPUSeconds: old.CPUSeconds, PeakMemoryBytes: old.PeakMemoryBytes,
 		Workspace: old.Workspace, AgentState: old.AgentState, Clones: old.Clones,
 	}
@@ -193,7 +204,7 @@ func queued(old store.Session, s *Setup) store.Session {
 // Describe puts in a record what the setup says of the session.
 func (s *Setup) Describe(record *store.Session) {
 	width := MaxDetail
-	if record.Agent == "shell" {
+	if agent.IsScript(record.Agent) {
 		width = scriptShown
 	}
 	record.Asked = text.Line(strings.Join(strings.Fields(Redact("", s.Brief[:min(len(s.Brief), 16*MaxDetail)])), " "), width)

@@ -81,34 +81,26 @@ func (m Manager) Stop(ctx context.Context, name string) (Info, error) {
 	if info, err := m.read(name); err == nil && suspended(info.PID) {
 		_ = syscall.Kill(info.PID, syscall.SIGCONT) // else the request below gets no answer, and says so
 	}
-	if err := m.ask(name, control.Request{Op: control.Stop}); err != nil && m.Dirs.Session(name).Owned() {
+	if _, err := m.ask(name, control.Request{Op: control.Stop}); err != nil && m.Dirs.Session(name).Owned() {
 		return Info{}, err
 	}
 	return m.Wait(ctx, name)
 }
 
-// Allow lets a running session reach one more host, from now on and when resumed.
-func (m Manager) Allow(name, host string) error {
-	if !m.Dirs.Session(name).Owned() {
-		return text.Hint(fmt.Errorf("%s is not running", name), "start it again with %s",
-			command("resume", "--allow-host", host, name))
-	}
-	return m.ask(name, control.Request{Op: control.Allow, Text: host})
-}
-
 // ask makes a request that has one reply.
-func (m Manager) ask(name string, request control.Request) error {
+func (m Manager) ask(name string, request control.Request) (control.Reply, error) {
 	conn, err := m.call(name, request)
 	if err != nil {
-		return err
+		return control.Reply{}, err
 	}
 	defer conn.Close()
 	conn.Limit(answerLimit)
-	if _, _, err = await(name, conn); errors.Is(err, os.ErrDeadlineExceeded) {
-		return text.Hint(fmt.Errorf("the supervisor of %s has not answered in %s", name, text.Duration(answerLimit)),
+	reply, _, err := await(name, conn)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return reply, text.Hint(fmt.Errorf("the supervisor of %s has not answered in %s", name, text.Duration(answerLimit)),
 			"%s shows its pid; if you kill that, the sandbox ends and the work stays", command("status", "--json", name))
 	}
-	return err
+	return reply, err
 }
 
 func (m Manager) call(name string, request control.Request, files ...*os.File) (control.Conn, error) {

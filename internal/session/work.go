@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/changes"
 	"sylph-sbx/internal/gitdir"
 	"sylph-sbx/internal/store"
@@ -108,7 +109,7 @@ func (m Manager) OpenPullRequest(ctx context.Context, name string, to work.Desti
 	if err != nil {
 		return pr, err
 	}
-	if info.Agent != "shell" && info.Asked != "" {
+	if !agent.IsScript(info.Agent) && info.Asked != "" {
 		proposal.Title = text.Line(info.Asked, 72)
 	}
 	// As a block of code, its words fetch no image, mention nobody and give the forge no command.

@@ -64,6 +64,7 @@ type Session struct {
 	Interactive bool         `json:"interactive"`
 	Background  bool         `json:"background"`
 	Profile     string       `json:"profile,omitempty"`
+	Batch       string       `json:"batch,omitempty"` // the name of its --count
 	Schedule    string       `json:"schedule,omitempty"`
 
 	StartedAt time.Time `json:"started_at"`
@@ -77,7 +78,8 @@ type Session struct {
 
 	Cost
 	MaxCostUSD      float64 `json:"max_cost_usd,omitempty"`
-	EnforcedBy      string  `json:"enforced_by,omitempty"` // of the latest sandbox that has ended
+	EnforcedBy      string  `json:"enforced_by,omitempty"`  // of the latest sandbox that has ended
+	WallSeconds     float64 `json:"wall_seconds,omitempty"` // that its sandboxes lasted
 	CPUSeconds      float64 `json:"cpu_seconds"`
 	PeakMemoryBytes int64   `json:"peak_memory_bytes"`
 
@@ -90,6 +92,7 @@ type Session struct {
 
 	Round    Round     `json:"round,omitzero"`
 	Verify   *Check    `json:"verify,omitempty"`
+	Tampered []string  `json:"tampered,omitempty"` // protected files that it changed
 	Refused  []Refusal `json:"refused,omitempty"`
 	Failures []Failure `json:"failures,omitempty"`
 }

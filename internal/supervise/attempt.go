@@ -26,7 +26,7 @@ func (s *supervisor) attempts(first bool) outcome {
 	for attempt := 1; ; attempt++ {
 		s.transition(atWork, "", func(record *store.Session) { record.Attempt = attempt })
 		s.note("started", s.describeTurn(attempt, limit, task.conversation != ""))
-		end := s.takeTurn(task)
+		end := s.converse(task)
 		if end.cause != job.Exit || asked.Verify == "" {
 			return end
 		}
@@ -34,8 +34,10 @@ func (s *supervisor) attempts(first bool) outcome {
 		switch {
 		case s.interrupted != nil || check.cause == job.Error:
 			return check
-		case check.exitCode == 0:
+		case check.exitCode == 0 && !s.hasNews():
 			return end
+		case s.hasNews():
+			attempt-- // a message that came during the check may change the task
 		case attempt >= limit:
 			return outcome{job.Verify, check.exitCode, fmt.Sprintf("%s after attempt %d of %d", check.detail, attempt, limit)}
 		}
@@ -66,6 +68,12 @@ func (s *supervisor) redFile() string { return s.dir.File("red.json") }
 // verify runs --verify, and returns the end of its output if it failed.
 func (s *supervisor) verify() (outcome, string) {
 	s.transition(checking, "")
+	if len(s.setup.Settings.Session.Protect) > 0 {
+		defer s.closeCheck()
+		if err := s.openForCheck(); err != nil {
+			return s.failure(err), ""
+		}
+	}
 	log, last := s.logOf(session.FromVerify), &text.Tail{Limit: verifyTail}
 	command := session.Script("set -e; " + string(s.setup.Settings.Session.Verify)) // each line counts, as in CI
 	command.Stdout = io.MultiWriter(log, last)

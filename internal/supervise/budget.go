@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"errors"
 	"fmt"
 
 	"sylph-sbx/internal/job"
@@ -15,10 +16,15 @@ func (s *supervisor) meter() {
 	if api == nil {
 		return
 	}
-	equivalent := s.setup.Agent.Subscription()
+	equivalent := s.setup.Agent.OnSubscription(api)
 	api.WithinBudget = func() bool {
 		s.checkpoint()
-		return s.ask(modelRequest{}) == nil
+		var request modelRequest
+		err := s.ask(&request)
+		if request.hold != nil {
+			<-request.hold
+		}
+		return err == nil
 	}
 	api.Charged = func(charge meter.Charge) { _ = s.ask(charged{charge, equivalent}) }
 	api.Unauthorized = func(err error) { _ = s.ask(unauthorized{err}) }
@@ -26,12 +32,19 @@ func (s *supervisor) meter() {
 
 // modelRequest holds a request at the gateway, so the agent is between two
 // steps. An error refuses it.
-type modelRequest struct{}
+type modelRequest struct {
+	hold <-chan struct{} // until which the agent must not learn of that
+}
 
-func (modelRequest) apply(s *supervisor) error {
+func (r *modelRequest) apply(s *supervisor) error {
 	if spent, ok := s.budgetSpent(); ok {
 		s.interruptAgent(spent)
 		return spent
+	}
+	if t := s.turn; t != nil && !s.record.Interactive && len(s.unsent()) > 0 {
+		t.cut()
+		r.hold = t.over
+		return errors.New("the next turn brings a message")
 	}
 	return s.fault()
 }
@@ -43,6 +56,10 @@ type charged struct {
 }
 
 func (c charged) apply(s *supervisor) error {
+	if s.turn != nil {
+		s.turn.answered = true
+		s.delivered(s.turn.inPrompt...)
+	}
 	if c.Estimate && !s.record.CostEstimated {
 		s.note("estimate", fmt.Sprintf("%s has no price under [prices], or its reply was cut short or in fast mode", c.Model))
 	}

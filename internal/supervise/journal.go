@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"sylph-sbx/internal/session"
@@ -57,7 +58,10 @@ func (j *journal) note(kind, detail string) {
 type mishap struct{ kind, detail string }
 
 func (m mishap) apply(s *supervisor) error {
-	s.noteFailure(m.kind, m.detail)
+	// Each sandbox of a session repeats the warnings of its plan.
+	if !slices.ContainsFunc(s.record.Failures, func(old store.Failure) bool { return old.Detail == m.detail && old.Time.After(s.record.AckedAt) }) {
+		s.noteFailure(m.kind, m.detail)
+	}
 	return nil
 }
 

@@ -32,6 +32,7 @@ func (s *supervisor) live() (end outcome) {
 	} else if end, ready = s.setUp(); ready {
 		end = s.loop()
 	}
+	end = s.closeMailbox(end)
 	s.runHooks(end)
 	s.interrupted = s.halted
 	s.closeJob()
@@ -77,7 +78,10 @@ func (s *supervisor) iterate(first bool) outcome {
 	if err := s.load(first); err != nil {
 		return s.failure(err)
 	}
-	err := s.openForAgent()
+	err := s.keepProtected()
+	if err == nil {
+		err = s.openForAgent()
+	}
 	if err == nil {
 		err = s.setup.ReadBrief(s.launch.Project) // the queue may have been long
 	}
@@ -133,7 +137,7 @@ func (s *supervisor) rest(last outcome, length time.Duration) {
 		s.announce(round.WorkAt)
 	}
 	debug.FreeOSMemory() // the runtime would take minutes to give back what long lines took
-	s.sleep(s.record.NextAt)
+	s.sleep(s.record.NextAt, nil)
 }
 
 // fingerprint tells one state of the work from another, and is empty for no work.

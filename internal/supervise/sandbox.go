@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/session"
@@ -33,7 +34,10 @@ func (s *supervisor) clone() (err error) {
 }
 
 // observer passes on what a job tells.
-type observer struct{ s *supervisor }
+type observer struct {
+	s     *supervisor
+	quiet bool // its notices would repeat those of the agent's sandbox
+}
 
 func (o observer) Waiting(why string)  { _ = o.s.ask(queued{why}) }
 func (o observer) Refused(host string) { _ = o.s.ask(refused{host}) }
@@ -41,7 +45,7 @@ func (o observer) Refused(host string) { _ = o.s.ask(refused{host}) }
 func (o observer) Note(note plan.Note) {
 	if note.Level == plan.Warning {
 		_ = o.s.ask(mishap{"warning", note.Text})
-	} else {
+	} else if !o.quiet {
 		o.s.say(note.String())
 	}
 }
@@ -89,7 +93,7 @@ func (s *supervisor) openForAgent() error {
 func (s *supervisor) openJob(planned *plan.Plan) (err error) {
 	var started *job.Job
 	s.refusals = 0
-	s.await(func(ctx context.Context) { started, err = job.Start(ctx, planned, observer{s}) })
+	s.await(func(ctx context.Context) { started, err = job.Start(ctx, planned, observer{s: s}) })
 	if err != nil {
 		return err
 	}
@@ -116,6 +120,7 @@ func (s *supervisor) closeJob() {
 	s.stopRecording()
 	s.update(func(record *store.Session) {
 		record.EnforcedBy = string(used.EnforcedBy)
+		record.WallSeconds += used.WallSeconds
 		record.CPUSeconds += used.CPUSeconds
 		record.PeakMemoryBytes = max(record.PeakMemoryBytes, used.PeakMemoryBytes)
 	})
@@ -160,16 +165,4 @@ func (s *supervisor) judge(who string, end job.End, err error) outcome {
 	return outcome{end.Cause, end.ExitCode, reason}
 }
 
-func (s *supervisor) isScript() bool { return s.record.Agent == "shell" }
-
-func execute(ctx context.Context, in *job.Job, command job.Command) (job.End, error) {
-	if ctx.Err() != nil {
-		return job.End{}, context.Cause(ctx)
-	}
-	process, err := in.Exec(command)
-	if err != nil {
-		return job.End{}, err
-	}
-	defer context.AfterFunc(ctx, func() { process.Stop(job.Stopped) })()
-	return process.Wait(), nil
-}
+func (s *supervisor) isScript() bool { return agent.IsScript(s.record.Agent) }

@@ -1,11 +1,14 @@
 package supervise
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
+	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/text"
@@ -40,25 +43,50 @@ new-session -d sh -c "$SYLPH_PANE"`
 	closeScreenLimit = 30 * time.Second
 )
 
-// runOnScreen is run for a command that people attach to. Its stdout gets the
-// last screen and what had scrolled off it.
-func (s *supervisor) runOnScreen(who string, command job.Command) outcome {
-	open := session.Script(openScreen, append(command.Env, "SYLPH_PANE="+paneScript, "SYLPH_AGENT="+text.Quote(command.Argv...))...)
+// runOnScreen runs a turn that people attach to. The log gets its transcript, or
+// else its last screen and what had scrolled off that.
+func (s *supervisor) runOnScreen(t *turn) (outcome, agent.Result) {
+	transcript := s.setup.Agent.Follow(s.record.AgentState.Path)
+	open := session.Script(openScreen, append(t.Env, "SYLPH_PANE="+paneScript, "SYLPH_AGENT="+text.Quote(t.Argv...))...)
 	complaint := &text.Tail{Limit: session.MaxDetail}
 	if open.Stderr = complaint; s.run("tmux", open).exitCode != 0 {
-		return s.failure(fmt.Errorf("cannot start tmux in the sandbox: %s", complaint))
+		return s.failure(fmt.Errorf("cannot start tmux in the sandbox: %s", complaint)), agent.Result{}
 	}
-	s.turn.onScreen = true
-	end := s.run(who, session.Script(awaitAgent))
-	s.turn.onScreen = false
+	seen, in := &screen{hasNews: true}, s.job
+	t.screen = seen
+	var ended job.End
+	var err error
+	s.await(func(ctx context.Context) {
+		watching, stop := context.WithCancel(ctx)
+		var watcher sync.WaitGroup
+		watcher.Go(func() { s.watch(watching, in, transcript) })
+		ended, err = execute(ctx, in, session.Script(awaitAgent))
+		stop()
+		watcher.Wait()
+	})
+	s.transcribe(transcript.News())
+	s.setIdle(false)
+	if t.screen = nil; !seen.transcribe {
+		s.delivered(t.sent...) // to its terminal, which is all that can be known
+	}
+	end := s.judge(s.record.Agent, ended, err)
 
-	screen, in := &text.Tail{Limit: maxScreen}, s.job
-	capture := session.Script(closeScreen)
-	capture.Stdout, capture.Timeout = screen, closeScreenLimit
-	// A screen that is gone has nothing to save.
-	s.await(func(context.Context) { _, _ = execute(context.Background(), in, capture) })
-	if shown := strings.TrimRight(screen.String(), " \n"); shown != "" {
-		fmt.Fprintln(command.Stdout, strings.TrimLeft(shown, "\n"))
+	last, capture := &text.Tail{Limit: maxScreen}, session.Script(closeScreen)
+	capture.Stdout, capture.Timeout = last, closeScreenLimit
+	var shown string
+	s.await(func(context.Context) {
+		_, _ = execute(context.Background(), in, capture) // a screen that is gone has nothing to save
+		shown = strings.TrimLeft(strings.TrimRight(last.String(), " \n"), "\n")
+		fmt.Fprintln(t, shown)
+		t.Close()
+	})
+	if !seen.transcribe && !strings.Contains(shown, seen.full) {
+		shown = strings.TrimSpace(seen.full + "\n" + shown)
 	}
-	return end
+	if shown != "" && (!seen.transcribe || end.exitCode != 0 && s.interrupted == nil) {
+		fmt.Fprintln(s.logOf(session.FromStdout), shown)
+	}
+	result := t.Result()
+	result.Message = cmp.Or(seen.answer, result.Message)
+	return end, result
 }

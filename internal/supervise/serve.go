@@ -2,6 +2,7 @@ package supervise
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,7 +11,6 @@ import (
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/control"
 	"sylph-sbx/internal/job"
-	"sylph-sbx/internal/policy"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
 )
@@ -27,14 +27,24 @@ func (s *supervisor) serve(conn control.Conn, request control.Request, files []*
 	}()
 	var reply control.Reply
 	var err error
-	switch {
-	case request.Op == control.Stop:
+	switch request.Op {
+	case control.Stop:
 		err = s.ask(stop{})
-	case request.Op == control.Allow:
+	case control.Allow:
 		err = s.ask(allow{request.Text})
-	case request.Op == control.Run && len(files) >= 2:
+	case control.Pause, control.Unpause:
+		err = s.ask(pause{on: request.Op == control.Pause})
+	case control.Resize:
+		err = s.ask(resize{request.Limits})
+	case control.Steer:
+		message := steer{text: request.Text, now: request.Now}
+		err = s.ask(&message)
+		reply.Text = message.when
+	case control.Peek:
+		reply.Text = s.peek(ctx)
+	case control.Run:
 		reply, err = s.runBeside(ctx, request.Text, files)
-	case request.Op == control.Attach:
+	case control.Attach:
 		reply, err = s.attach(ctx, conn, request)
 	default:
 		err = fmt.Errorf("the supervisor of %s does not know the request %q", s.name, request.Op)
@@ -49,29 +59,18 @@ func (s *supervisor) serve(conn control.Conn, request control.Request, files []*
 type allow struct{ host string }
 
 func (a allow) apply(s *supervisor) error {
-	if err := s.serving(); err != nil {
+	flag := config.Flag{Name: "allow-host", Value: config.Secret(a.host)}
+	if err := s.amend([]config.Flag{flag}, func() error { return s.job.Gateway().Allow(a.host) }); err != nil {
 		return err
 	}
-	next := s.launch.With(config.Flag{Name: "allow-host", Value: config.Secret(a.host)})
-	settings, err := next.Settings()
-	if err != nil {
-		return err
-	}
-	planned, err := next.Resolve(s.Dirs, policy.Request{Settings: settings}, s.record)
-	if err == nil && s.job != nil {
-		err = s.job.Gateway().Allow(a.host)
-	}
-	if err != nil {
-		return err
-	}
-	s.launch, s.allowed = next, append(s.allowed, a.host)
+	s.allowed = append(s.allowed, a.host)
 	s.note("allowed", a.host)
 	s.update(func(record *store.Session) {
 		record.Refused = slices.DeleteFunc(record.Refused, func(refusal store.Refusal) bool {
-			return planned.Spec.Network.Lifts(a.host, refusal.Host)
+			return s.setup.Plan.Spec.Network.Lifts(a.host, refusal.Host)
 		})
 	})
-	return next.Save(s.dir)
+	return nil
 }
 
 // borrow asks for the sandbox, for a process beside the agent.
@@ -83,8 +82,11 @@ type borrow struct {
 }
 
 func (b *borrow) apply(s *supervisor) error {
+	if s.paused {
+		return fmt.Errorf("%s is paused; go on with sylph-sbx unpause %[1]s", s.name)
+	}
 	if s.hasSandbox() {
-		b.job, b.interactive, b.onScreen = s.job, s.record.Interactive, s.turn != nil && s.turn.onScreen
+		b.job, b.interactive, b.onScreen = s.job, s.record.Interactive, s.onScreen()
 		if b.hold {
 			s.borrowers.Add(1)
 		}
@@ -94,6 +96,9 @@ func (b *borrow) apply(s *supervisor) error {
 
 // runBeside runs a script with the files as its stdout, stderr and, if there is a third, stdin.
 func (s *supervisor) runBeside(ctx context.Context, source string, files []*os.File) (control.Reply, error) {
+	if len(files) < 2 {
+		return control.Reply{}, errors.New("the request brought no files for its output")
+	}
 	lent := borrow{hold: true}
 	if err := s.ask(&lent); err != nil || lent.job == nil {
 		return control.Reply{Idle: true}, err
@@ -134,6 +139,6 @@ func (s *supervisor) attach(ctx context.Context, conn control.Conn, request cont
 	process.Terminal().Close()
 	end := process.Wait()
 	var after borrow
-	_ = s.ask(&after)
-	return control.Reply{Detached: !joins || after.onScreen, ExitCode: end.ExitCode}, nil
+	paused := s.ask(&after) != nil
+	return control.Reply{Detached: !joins || paused || after.onScreen, ExitCode: end.ExitCode}, nil
 }

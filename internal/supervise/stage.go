@@ -20,6 +20,8 @@ var (
 	inQueue  = stage{store.Queued, ""}
 	cloning  = stage{store.Queued, store.PhaseClone}
 	atWork   = stage{store.Running, store.PhaseAgent}
+	waiting  = stage{store.Running, store.PhaseWaiting}
+	idle     = stage{store.Running, store.PhaseIdle}
 	checking = stage{store.Running, store.PhaseVerify}
 	resting  = stage{store.Running, store.PhasePause}
 	inHooks  = stage{store.Running, store.PhaseHooks}
@@ -30,13 +32,16 @@ var (
 func (s *supervisor) transition(to stage, detail string, changes ...func(*store.Session)) {
 	moved := to != s.stage
 	s.stage = to
+	if s.paused {
+		to.state = store.Paused
+	}
 	s.clock.run(to.state == store.Running)
 	s.update(func(record *store.Session) {
 		record.State, record.Phase, record.Detail = to.state, to.phase, text.Line(detail, session.MaxDetail)
 		if moved {
 			record.NextAt, record.Cause, record.ExitCode = time.Time{}, "", nil
 		}
-		if moved && (to.state != store.Queued || !record.Since.IsZero()) {
+		if moved && (s.stage.state != store.Queued || !record.Since.IsZero()) {
 			record.Since = now()
 		}
 		for _, change := range changes {

@@ -41,9 +41,13 @@ type supervisor struct {
 	recorder *work.Recorder // nil while no checkpoints are taken
 	clock    clock
 
+	paused bool
+	wake   chan struct{} // ends a sleep
+
 	allowed     []string // hosts that a job planned earlier lacks
 	refusals    int      // by the present job's gateway
 	stuck       bool     // the notifiers know
+	ending      bool     // it takes no more messages
 	halted      *outcome // why the session is to end, but for its hooks
 	interrupted *outcome // why the iteration or the hook under way is to end
 	faults      <-chan struct{}
@@ -69,7 +73,7 @@ func Run() error {
 	defer charge.Lock.File.Close()
 	s := &supervisor{
 		journal: newJournal(charge.Manager, charge.Record.Name), commands: make(chan envelope),
-		record: charge.Record, launch: charge.Launch, setup: charge.Setup, stage: inQueue,
+		record: charge.Record, launch: charge.Launch, setup: charge.Setup, stage: inQueue, wake: make(chan struct{}, 1),
 	}
 	s.faults = s.sound.Done()
 	server, err := control.Serve(charge.Socket, s.serve)
@@ -100,8 +104,9 @@ func (s *supervisor) ask(c command) error {
 	return <-applied
 }
 
-// await runs work beside the event loop, until it returns. Its context ends when
-// the session is interrupted. Work must leave the supervisor's state alone.
+// await runs work beside the event loop, until it has returned and the session is
+// not paused. Its context ends when the session is interrupted. Work must
+// leave the supervisor's state alone.
 func (s *supervisor) await(work func(context.Context)) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
@@ -115,12 +120,14 @@ func (s *supervisor) await(work func(context.Context)) {
 	}()
 	look := time.NewTicker(lookEvery)
 	defer look.Stop()
-	for working := done; working != nil; {
+	for working := done; working != nil || s.paused; {
 		select {
 		case <-working:
 			working = nil
 		case next := <-s.commands:
 			next.applied <- next.apply(s)
+		case event := <-s.turn.events():
+			s.hear(event)
 		case <-s.clock.alarm():
 			s.interrupt(s.clock.expire())
 		case <-s.faults:
@@ -140,6 +147,7 @@ func (s *supervisor) interrupt(why outcome) {
 	if s.interrupted == nil {
 		s.interrupted = &why
 	}
+	_ = pause{on: false}.apply(s) // a sandbox that cannot be thawed has died
 }
 
 // halt ends the session, and leaves its hooks to run.
@@ -161,16 +169,31 @@ func (stop) apply(s *supervisor) error {
 	return nil
 }
 
-// sleep waits until a time on the wall clock, unless it is interrupted.
-func (s *supervisor) sleep(until time.Time) {
+// sleep waits until a time on the wall clock, or until over reports true, unless it
+// is woken or interrupted.
+func (s *supervisor) sleep(until time.Time, over func() bool) {
+	pause := lookEvery
+	if over != nil {
+		pause = 2 * time.Second
+	}
 	s.await(func(ctx context.Context) {
-		for until = until.Round(0); ctx.Err() == nil && time.Until(until) > 0; {
+		for until = until.Round(0); time.Until(until) > 0 && (over == nil || !over()); {
 			select {
 			case <-ctx.Done():
-			case <-time.After(min(time.Until(until), lookEvery)):
+				return
+			case <-s.wake:
+				return
+			case <-time.After(min(time.Until(until), pause)):
 			}
 		}
 	})
+}
+
+func (s *supervisor) wakeUp() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
 }
 
 var errEnded = errors.New("the session has ended")

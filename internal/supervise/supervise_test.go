@@ -26,3 +26,27 @@ func TestHookTimeoutOfZeroIsNone(t *testing.T) {
 	assert.Equal(t, "the default", limit(), 10*time.Minute)
 	assert.Equal(t, "with 0", limit(config.Flag{Name: "hook-timeout", Value: "0"}), 0)
 }
+
+func TestAnOutageIsTriedWithGrowingPausesForHalfADay(t *testing.T) {
+	began := time.Now()
+	at, down, pauses := began, new(outage), []time.Duration{}
+	for hopeful := true; hopeful; {
+		var next time.Time
+		if next, hopeful = down.next(at.Add(time.Second), at); hopeful { // a reset that never comes
+			at, pauses = next, append(pauses, next.Sub(at))
+		}
+	}
+	assert.Equal(t, "the first pauses", fmt.Sprint(pauses[:9]), "[1s 10s 20s 40s 1m20s 2m40s 5m20s 10m0s 10m0s]")
+	assert.Equal(t, "how long", at.Sub(began).Truncate(time.Hour), 12*time.Hour)
+	next, hopeful := down.next(at.Add(72*time.Hour), at)
+	assert.Equal(t, "a weekly limit is waited for", hopeful && next.Sub(at) == 72*time.Hour, true)
+}
+
+func TestTheClockStandsOutsideRunning(t *testing.T) {
+	c := clock{limit: time.Hour, left: time.Hour}
+	c.run(true)
+	c.since = c.since.Add(-40 * time.Minute)
+	c.run(false)
+	assert.Equal(t, "an alarm is set", c.alarm() != nil, false)
+	assert.Equal(t, "left", c.left > 0 && c.left <= 20*time.Minute, true)
+}

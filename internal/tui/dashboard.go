@@ -41,6 +41,7 @@ type dashboard struct {
 
 	pager    *pager    // covers the rest when open
 	question *question // takes the next key
+	input    *input    // takes keys until Enter or Esc
 	status   string    // shown until the next key
 }
 
@@ -62,7 +63,15 @@ func (d *dashboard) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.WindowSizeMsg:
 		d.width, d.height = msg.Width, msg.Height
 	case tea.KeyPressMsg:
-		next = d.press(msg.String())
+		if d.input == nil || msg.String() == "ctrl+c" {
+			next = d.press(msg.String())
+		} else {
+			next = d.edit(msg.String(), msg.Text)
+		}
+	case tea.PasteMsg:
+		if d.input != nil {
+			d.input.text += msg.Content
+		}
 	case tick:
 		d.show(snapshot(msg))
 		d.followLog()

@@ -8,6 +8,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"sylph-sbx/internal/admit"
+	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
@@ -16,6 +17,7 @@ import (
 
 const (
 	gap              = "  "
+	askedWidth       = 70
 	minName, maxName = 12, 48
 )
 
@@ -156,8 +158,14 @@ func facts(r row) []string {
 	if r.session.BriefChanged {
 		parts = append(parts, "its brief has changed")
 	}
+	if len(r.session.Tampered) > 0 {
+		parts = append(parts, "it changed protected paths")
+	}
 	if r.session.Detail != "" {
 		parts = append(parts, r.session.Detail)
 	}
-	return []string{strings.Join(parts, " · ")}
+	if r.session.Asked == "" || agent.IsScript(r.session.Agent) {
+		return []string{strings.Join(parts, " · ")}
+	}
+	return []string{strings.Join(parts, " · "), "Asked: " + text.Line(r.session.Asked, askedWidth)}
 }

@@ -131,6 +131,8 @@ func (d *dashboard) header() string {
 
 func (d *dashboard) footer() string {
 	switch {
+	case d.input != nil:
+		return d.input.view(d.width)
 	case d.question != nil:
 		const choice = "? (y/n)"
 		return text.Line(d.question.text, d.width-len(choice)) + choice

@@ -20,11 +20,12 @@ type world struct {
 	*harness.Env
 	api   *mockapi.Server
 	agent string
+	t     testing.TB
 }
 
 func newWorld(t *testing.T, agent string) world {
 	t.Parallel()
-	w := world{harness.New(t), mockapi.Start(t), agent}
+	w := world{harness.New(t), mockapi.Start(t), agent, t}
 	w.Config("net = \"allowlist\"\n%s%s", w.api.Config(w.Write("~/key", mockapi.Key+"\n")), dear)
 	w.Write("hello.txt", "first\n")
 	w.Git()

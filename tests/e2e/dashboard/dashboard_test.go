@@ -160,3 +160,17 @@ func BenchmarkDashboardCPU(b *testing.B) {
 	}
 	b.ReportMetric((ticks()-before)/b.Elapsed().Seconds(), "%core")
 }
+
+func TestKeysForARunningSession(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	spawn(e, "try", "echo mine >/tmp/note; echo a step; sleep 600", "--background", "--count", "2", "--memory", "100M").OK()
+	e.Sbx("stop", "try-2").OK()
+	s := open(t, e).shows("> try-1 +running", "^a step")
+	s.press("v").shows("try-1: running", "a step", "q back").press("q")
+	s.press("!", "cat /tmp/notex", "BSpace").shows("Run in try-1: cat /tmp/note_").press("Enter").shows("^mine", "q back").press("q")
+	s.press("m", "hello", "Enter").shows("takes no message")
+	s.press("z", "150M", "Enter").shows("Resized try-1", "/150M")
+	s.press("p").shows("try-1 +paused").press("p").shows("try-1 +running")
+	s.press("c").shows("The best first", "try-2 +stopped")
+}

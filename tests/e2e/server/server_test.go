@@ -148,3 +148,24 @@ func BenchmarkPing(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "calls/s")
 }
+
+func TestVerbsOnARunningSession(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Sbx("spawn", "shell", "--background", "--name", "try", "--count", "1", "--memory", "100M", "--prompt", "echo mine | tee /tmp/note; sleep 600").OK()
+	client, it := connect(t, e), params{"target": "try-1"}
+	answer := func(method string, p params) string { return string(call[json.RawMessage](t, client, method, p)) }
+	harness.Eventually(t, "peek shows its step", func() bool { return strings.Contains(answer("agent.peek", it), `\nmine"`) })
+	assert.Contains(t, answer("agent.attach", params{"target": "try", "command": "cat /tmp/note; exit 2"}), `"exit_code":2,"stdout":"mine\n"`)
+	assert.Contains(t, client.Call(t.Context(), "agent.steer", params{"target": "try", "text": "hello"}, nil).Error(), "takes no message")
+	answer("agent.resize", params{"target": "try-1", "memory": "120M", "cpus": 0.5})
+	answer("agent.pause", it)
+	e.Sbx("timeline", "try-1").Prints("resized: memory 120 MiB, cpus 0.5")
+	assert.Contains(t, answer("agent.compare", params{"target": "try"}), `"state":"paused"`, `"check":"none"`)
+	answer("agent.unpause", it)
+	assert.Contains(t, answer("agent.stop", it), `"state":"stopped"`)
+	assert.Contains(t, answer("agent.resume", it), `"state":"queued"`)
+	answer("agent.stop", it)
+	assert.Contains(t, answer("agent.wait", it), `"exit_code":143`)
+	assert.Contains(t, answer("inbox.ack", it), `"ok":true`)
+}

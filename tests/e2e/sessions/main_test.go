@@ -145,7 +145,7 @@ for arg; do
 	case $last:$arg in --resume:*) id=$arg ;; *:--resume=*) id=${arg#*=} ;; esac
 	last=$arg
 done
-prompt=$(tr '\n' ' ')
+prompt=$(head -n 1 | sed 's/.*"content":"//; s/"}}$//; s/\\n/ /g')
 mkdir -p "$CLAUDE_CONFIG_DIR/projects/p" && echo turn >>"$CLAUDE_CONFIG_DIR/projects/p/$id.jsonl"
 echo "{\"type\":\"system\",\"subtype\":\"init\",\"session_id\":\"$id\"}"
 echo "$id: $prompt" >>/gate/turns

@@ -1,0 +1,104 @@
+package rpc
+
+import (
+	"context"
+	"fmt"
+
+	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/control"
+	"sylph-sbx/internal/session"
+	"sylph-sbx/internal/text"
+)
+
+type (
+	targetParams struct {
+		Target string `json:"target"`
+	}
+	steerParams struct {
+		Target string `json:"target"`
+		Text   string `json:"text"`
+		Now    bool   `json:"now"`
+	}
+	attachParams struct {
+		Target  string `json:"target"`
+		Command string `json:"command"`
+	}
+	resizeParams struct {
+		Target string  `json:"target"`
+		Memory string  `json:"memory" rpc:"optional"`
+		CPUs   float64 `json:"cpus"`
+		Tasks  uint    `json:"tasks"`
+	}
+	done struct {
+		OK bool `json:"ok"`
+	}
+)
+
+// onTarget makes a method of a function that takes a session's whole name.
+func onTarget[R any](m session.Manager, run func(context.Context, string) (R, error)) func(context.Context, targetParams) (R, error) {
+	return func(ctx context.Context, p targetParams) (none R, _ error) {
+		info, err := m.Find(p.Target)
+		if err != nil {
+			return none, err
+		}
+		return run(ctx, info.Name)
+	}
+}
+
+func (s *Server) peek(_ context.Context, name string) (session.Glimpse, error) {
+	return s.sessions.Peek(name)
+}
+
+func (s *Server) resume(_ context.Context, name string) (session.Info, error) {
+	info, err := s.sessions.Get(name)
+	if err != nil {
+		return info, err
+	}
+	return s.sessions.Resume(name, session.Again{Terminal: info.Interactive})
+}
+
+func (s *Server) ack(_ context.Context, p targetParams) (done, error) {
+	return done{true}, s.sessions.Ack(p.Target)
+}
+
+func (s *Server) steer(_ context.Context, p steerParams) (session.Steered, error) {
+	info, err := s.sessions.Find(p.Target)
+	if err != nil {
+		return session.Steered{}, err
+	}
+	return s.sessions.Steer(info.Name, p.Text, p.Now)
+}
+
+func (s *Server) attach(ctx context.Context, p attachParams) (actionResult, error) {
+	info, err := s.sessions.Find(p.Target)
+	if err != nil {
+		return actionResult{}, err
+	}
+	stdout, stderr := text.Tail{Limit: maxOutput}, text.Tail{Limit: maxOutput}
+	status, err := s.sessions.Run(ctx, info.Name, p.Command, &stdout, &stderr)
+	return actionResult{info.Name, "", status, stdout.String(), stderr.String(), stdout.Cut || stderr.Cut}, err
+}
+
+func (s *Server) compare(ctx context.Context, p targetParams) ([]session.Candidate, error) {
+	names, err := s.sessions.Batch(p.Target)
+	if err != nil {
+		return nil, err
+	}
+	return s.sessions.Compare(ctx, names)
+}
+
+func (s *Server) change(op control.Op) func(context.Context, targetParams) (done, error) {
+	return func(ctx context.Context, p targetParams) (done, error) {
+		return done{true}, s.sessions.Change(ctx, p.Target, control.Request{Op: op})
+	}
+}
+
+func (s *Server) resize(ctx context.Context, p resizeParams) (done, error) {
+	var flags []config.Flag
+	for name, value := range map[string]string{"memory": p.Memory, "cpus": fmt.Sprint(p.CPUs), "tasks": fmt.Sprint(p.Tasks)} {
+		if value != "" && value != "0" {
+			flags = append(flags, config.Flag{Name: name, Value: config.Secret(value)})
+		}
+	}
+	return done{true}, s.sessions.Resize(ctx, p.Target, flags)
+}
