@@ -22,9 +22,11 @@ func cpuWeight(nice int) uint64 { return uint64(max(math.Round(100/math.Pow(1.25
 // cgroup the kernel shares time among sessions, and a process's own value counts
 // only within one. It takes ten changes a second, so call this after each Sample.
 func (t *Tree) Yield(nice int) {
+	own, _ := unix.Getsid(0)
 	for pid, one := range t.last {
-		if pid == Init || t.yielded[one.session] {
-			continue // the init's files are out of reach
+		// The init's files are out of reach, and the caller's session is not the tree's to change.
+		if pid == t.root || t.yielded[one.session] || t.root != Init && one.session == own {
+			continue
 		}
 		fd, err := unix.Openat(int(t.proc), strconv.Itoa(pid)+"/autogroup", unix.O_WRONLY|unix.O_CLOEXEC, 0)
 		if err == nil {
@@ -50,8 +52,8 @@ func Repin(root int, cpus *unix.CPUSet, tasks int) error {
 	// Another pass finds what was forked during this one. A storm gets only so many.
 	for pass, count := 0, -1; pass < 8 && count != len(done); pass++ {
 		count = len(done)
-		for _, one := range proc.processes() {
-			if done[one.PID] || one.PID != root && !done[one.Parent] {
+		for _, one := range proc.processes(root) {
+			if done[one.PID] {
 				continue
 			}
 			done[one.PID] = true

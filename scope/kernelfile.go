@@ -11,7 +11,7 @@ import (
 
 // readAt reads a file of /proc or cgroupfs in a third of the system calls that
 // package os spends. Most of these files fill each read, so a short one is
-// the last; smaps comes in whole entries.
+// the last; smaps and children come in whole entries.
 func readAt(dir int, path string) ([]byte, error) {
 	fd, err := unix.Openat(dir, path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -26,7 +26,7 @@ func readAt(dir int, path string) ([]byte, error) {
 			return nil, err
 		}
 		text = text[:len(text)+n]
-		more = len(text) == cap(text) || n > 0 && strings.HasSuffix(path, "/smaps")
+		more = len(text) == cap(text) || n > 0 && (strings.HasSuffix(path, "/smaps") || strings.HasSuffix(path, "/children"))
 	}
 	return text, nil
 }

@@ -65,9 +65,28 @@ func (p procfs) ids(path string) []int {
 
 func (p procfs) threads(pid int) []int { return p.ids(strconv.Itoa(pid) + "/task") }
 
-// processes lists them by age, with what their stat files say.
-func (p procfs) processes() []process {
-	pids := p.ids(".")
+// descendants lists a process and all below it. One whose parent ends meanwhile may be missed.
+func (p procfs) descendants(root int) []int {
+	pids := []int{root}
+	for i := 0; i < len(pids); i++ {
+		for _, thread := range p.threads(pids[i]) {
+			for child := range bytes.FieldsSeq(p.read(pids[i], "task/"+strconv.Itoa(thread)+"/children")) {
+				pids = append(pids, int(number(child)))
+			}
+		}
+	}
+	return pids
+}
+
+// processes lists root's descendants, or for Init the whole namespace, by age and
+// with what their stat files say.
+func (p procfs) processes(root int) []process {
+	var pids []int
+	if root == Init {
+		pids = p.ids(".")
+	} else {
+		pids = p.descendants(root)
+	}
 	all := make([]process, 0, len(pids))
 	for _, pid := range pids {
 		if one, ok := parseStat(pid, p.read(pid, "stat")); ok {

@@ -35,7 +35,7 @@ type Config struct {
 	KillOne bool
 }
 
-// Group measures and steers the processes of one PID namespace, and decides
+// Group measures and steers a tree of processes, and decides
 // nothing. A [Tree] is one, and [Scope.Group] gives one that has a cgroup. Only
 // one goroutine may use it at a time.
 type Group interface {
@@ -45,7 +45,7 @@ type Group interface {
 	// Freeze stops every process but the first, and Thaw continues those.
 	Freeze()
 	Thaw()
-	// Signal takes a PID of the namespace. SIGKILL to [Init] ends everything.
+	// Signal takes a PID of a Sample. SIGKILL to [Init] ends everything.
 	Signal(pid int, signal syscall.Signal) error
 	// Reclaim drops up to that much of the group's page cache, if it can tell which that is.
 	Reclaim(bytes int64)

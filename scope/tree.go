@@ -25,6 +25,7 @@ const (
 type Tree struct {
 	dir    *os.File // keeps proc open
 	proc   procfs
+	root   int // the PID that samples call Init
 	tmpfs  []*os.File
 	limits Limits
 
@@ -40,11 +41,25 @@ type Tree struct {
 // counts as its memory; name each file system once. It refuses the caller's own
 // namespace. Memory is counted exactly once it seems to pass limits.
 func OpenTree(proc *os.File, tmpfs []*os.File, limits Limits) (*Tree, error) {
-	t := &Tree{dir: proc, proc: procfs(proc.Fd()), tmpfs: tmpfs, limits: limits, yielded: map[int]bool{}}
+	t := &Tree{dir: proc, proc: procfs(proc.Fd()), root: Init, tmpfs: tmpfs, limits: limits, yielded: map[int]bool{}}
 	if !t.proc.isForeign() {
 		return nil, errors.New("a tree of processes needs the /proc of another PID namespace")
 	}
 	return t, nil
+}
+
+// OpenDescendants returns the Tree of a process of the caller's namespace, which must
+// be a subreaper and stay unreaped. It stands in for [Init], in samples and for Signal.
+func OpenDescendants(root int, limits Limits) (*Tree, error) {
+	proc, err := os.Open("/proc")
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat("/proc/thread-self/children"); err != nil {
+		proc.Close()
+		return nil, errors.New("this kernel does not list a process's children (CONFIG_PROC_CHILDREN)")
+	}
+	return &Tree{dir: proc, proc: procfs(proc.Fd()), root: root, limits: limits, yielded: map[int]bool{}}, nil
 }
 
 // Sample measures the processes. PeakMemory is the most that was seen.
@@ -77,7 +92,7 @@ func (t *Tree) Sample() Sample {
 
 // read reads of each process only what may have changed.
 func (t *Tree) read() []process {
-	all := t.proc.processes()
+	all := t.proc.processes(t.root)
 	now := make(map[int]process, len(all))
 	for i := range all {
 		one := &all[i]
@@ -94,7 +109,7 @@ func (t *Tree) read() []process {
 		} else if one.forked {
 			one.discount = min(one.private, parent.private)
 		}
-		one.Watched = one.foreground && one.Parent != Init && one.group != parent.group
+		one.Watched = one.foreground && one.Parent != t.root && one.group != parent.group
 		now[one.PID] = *one
 	}
 	parted := map[int]bool{}
@@ -135,6 +150,11 @@ func (t *Tree) sample(all []process, files int64) Sample {
 	for i, one := range all {
 		one.Memory = one.private + one.shmem - one.discount
 		sample.Firm += one.Memory
+		if one.PID == t.root {
+			one.PID, one.Parent = Init, 0
+		} else if one.Parent == t.root {
+			one.Parent = Init
+		}
 		sample.Processes[i] = one.Process
 	}
 	return sample
@@ -164,15 +184,15 @@ func (t *Tree) Freeze() {
 	for pass, busy := 0, true; busy && pass <= freezePasses; pass++ {
 		busy = false
 		seen := map[int]process{}
-		for _, one := range t.proc.processes() {
+		for _, one := range t.proc.processes(t.root) {
 			seen[one.PID] = one
-			if one.PID == Init || one.Stopped || sent[one.PID] {
+			if one.PID == t.root || one.Stopped || sent[one.PID] {
 				continue
 			}
 			busy = true // it may fork until the signal arrives
 			// A shell with job control, or tmux, must be stopped before it can see its child stop.
 			parent, has := seen[one.Parent]
-			if has && parent.PID != Init && parent.group != one.group && !parent.Stopped && pass < freezePasses {
+			if has && parent.PID != t.root && parent.group != one.group && !parent.Stopped && pass < freezePasses {
 				continue
 			}
 			sent[one.PID] = true
@@ -193,7 +213,19 @@ func (t *Tree) Thaw() {
 }
 
 // Signal sends a signal to one process.
-func (t *Tree) Signal(pid int, signal syscall.Signal) error { return t.proc.signal(pid, signal) }
+func (t *Tree) Signal(pid int, signal syscall.Signal) error {
+	if pid != Init {
+		return t.proc.signal(pid, signal)
+	}
+	// Only a namespace ends with its first process.
+	if signal == syscall.SIGKILL && t.root != Init {
+		t.Freeze()
+		for _, pid := range t.proc.descendants(t.root)[1:] {
+			_ = t.proc.signal(pid, signal) // it may have ended
+		}
+	}
+	return t.proc.signal(t.root, signal)
+}
 
 // Reclaim does nothing: without a cgroup, page cache has no owner.
 func (t *Tree) Reclaim(int64) {}

@@ -12,8 +12,6 @@ import (
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/text"
-	"sylph-sbx/overlay"
-	"sylph-sbx/sandbox"
 	"sylph-sbx/scope"
 )
 
@@ -42,7 +40,6 @@ func (j *Job) prepareCaps(ctx context.Context) error {
 		if err := j.useScope(ctx, nil); err != nil {
 			return j.fallBack(err)
 		}
-		j.mounts = append(j.mounts, overlay.Mount{Kind: overlay.Folder, Dest: sandbox.CgroupDir, Rule: "the scope"})
 	}
 	return nil
 }

@@ -26,7 +26,6 @@ type Job struct {
 	failed   bool // for Run: its command did
 
 	// What the steps of start gather for the sandbox.
-	mounts []overlay.Mount
 	config sandbox.Config
 
 	admission admission
@@ -103,7 +102,7 @@ func (j *Job) launch() (err error) {
 	j.began = time.Now()
 	j.env = environment(j.spec.Env)
 	j.fillConfinement()
-	if j.config.View, err = overlay.Compose(slices.Concat(j.spec.Mounts, j.mounts), j.spec.Untrusted()...); err != nil {
+	if j.config.View, err = overlay.Compose(j.spec.Mounts, j.spec.Untrusted()...); err != nil {
 		return err
 	}
 	j.sandbox, err = sandbox.Start(j.config)

@@ -194,3 +194,16 @@ func TestGuestUnappliedCapsAreNeverSilent(t *testing.T) {
 		Prints(`"watchdog"`, "104857600", "processes 30 ", "cpus 1\n")
 	e.Sbx("doctor").OK().Prints("cpu, pids", "Delegate=cpu memory pids")
 }
+
+func TestGuestLimitsOfOthersStayAndAreNamed(t *testing.T) {
+	e := harness.New(t)
+	const slice = "systemctl --user show sylph.slice -p MemoryMax -p TasksMax -p CPUWeight"
+	e.Sh("systemctl --user set-property --runtime sylph.slice MemoryMax=150M TasksMax=40")
+	t.Cleanup(func() { e.Sh("systemctl --user set-property --runtime sylph.slice MemoryMax= TasksMax=") })
+
+	j := start(t, e, "", hog(300, "sleep 60"))
+	j.ends(137, "machine-memory")
+	j.Wait().Says("sylph.slice reached its memory limit of 150 MiB")
+	start(t, e, "", storm).Wait().Fails().Says("sylph.slice reached its limit of 40").Omits("4096")
+	e.Run("sh", "-c", slice).Prints("MemoryMax=157286400", "TasksMax=40", "CPUWeight=15")
+}
