@@ -65,7 +65,7 @@ func (r *Run) Diff(ctx context.Context, options DiffOptions, w io.Writer) (notes
 		return nil, err
 	}
 	if len(stale) > 0 {
-		notes = append(notes, "warning: the patch would undo the host's own changes to "+listSome(stale, namesInSummary, ", "))
+		notes = append(notes, "warning: the job's files would undo the host's own changes to "+listSome(stale, namesInSummary, ", "))
 	}
 	for line := range strings.Lines(git.stderr.String()) {
 		notes = append(notes, "git: "+text.Line(line, 0))
@@ -95,14 +95,17 @@ func (r *Run) sides(files []entry) (before, after []name, stale []string) {
 	host := newHostTree(r.Project)
 	for _, e := range files {
 		now := host.lstat(e.Path)
-		if hasContent(now.Mode) {
+		isStale := r.hostChanged(e, now, false) && !host.has(e, r.upper())
+		if isStale {
+			stale = append(stale, string(e.Path))
+		}
+		// Without a side before, git apply refuses the patch. A project that was only copied has no edit.
+		edited := e.Raced || now.Size != e.Host.Size || now.Inode == e.Host.Inode && now.Mtime/1e9 != e.Host.Mtime/1e9
+		if hasContent(now.Mode) && (!isStale || !edited) {
 			before = append(before, e.Path)
 		}
 		if hasContent(e.Mode) {
 			after = append(after, e.Path)
-		}
-		if r.hostChanged(e, now, false) && !host.has(e, r.upper()) {
-			stale = append(stale, string(e.Path))
 		}
 	}
 	return before, after, stale

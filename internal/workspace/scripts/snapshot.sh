@@ -48,6 +48,7 @@ capture() {
 	git ls-files -zt | sed -zn 's/^S //p' |
 		xargs -0r sh -c 'for file; do [ ! -e "$file" ] || printf "%s\0" "$file"; done' sh |
 		git update-index -z --no-skip-worktree --stdin
+	git update-index -q --unmerged --ignore-submodules --refresh >/dev/null 2>&1 || true # or each file that was only touched is stored again
 	if ! add_all 2>/tmp/errors || grep -q "could not open directory" /tmp/errors; then
 		if grep -ie "no space left" -e "quota exceeded" /tmp/errors >&2; then exit 1; fi
 		: >/tmp/incomplete

@@ -24,6 +24,7 @@ func TestHereWithStepsAndARewind(t *testing.T) {
 			t.Errorf("the conversation after the rewind is wrong:\n%s", w.Sbx("logs", "a"))
 		}
 		w.Sbx("apply", "a").OK()
-		assert.Equal(t, "the file", strings.Join(strings.Fields(w.Read("hello.txt")), " "), "first uncommitted one three")
+		// Claude Code sends the prompt along with the tool's result, to which the mock says only "Done.".
+		assert.Equal(t, "the file", strings.TrimSuffix(w.Read("hello.txt"), "three\n"), "first\nuncommitted\none\n")
 	})
 }

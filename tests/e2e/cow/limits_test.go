@@ -26,3 +26,12 @@ func TestRootEditsFilesOfAnotherGroup(t *testing.T) {
 	e.Sbx("--cow", "sh", "-c", "echo two >>shared/file").OK()
 	e.Sbx("diff").OK().Prints("+two")
 }
+
+func TestAPatchDoesNotUndoAnEditOfTheHosts(t *testing.T) {
+	e := harness.New(t)
+	e.Write("file", "one\n")
+	e.Git()
+	e.Sbx("--cow", "sh", "-c", "echo job >>file").OK()
+	e.Sh("sylph-sbx diff | git apply --check; echo host >>file")
+	e.Run("sh", "-c", "sylph-sbx diff | git apply").Fails().Says("already exists")
+}

@@ -78,6 +78,7 @@ func largeCheckout(b *testing.B, tracked, ignored int) world {
 	w.Write(".gitignore", "node_modules\n")
 	w.Sh(fmt.Sprintf(`for d in $(seq %d); do mkdir -p src/$d; for f in $(seq 50); do echo $d $f >src/$d/$f; done; done
 for d in $(seq %d); do mkdir -p node_modules/$d; (cd node_modules/$d; seq 1000 | xargs touch); done`, tracked/50, ignored/1000))
+	w.Sh("git config --global gc.auto 0")
 	w.Git()
 	w.Sh("git gc -q; sleep 1; git status")
 	return w
