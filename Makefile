@@ -7,7 +7,7 @@
 # make microbench  the go test benchmarks; BENCH=REGEXP and PKG=./DIR choose
 # make stress      2,000 runs with signals, kills, hogs and a full disk; 2,000 faults under apply and its kin
 # make fuzz        each fuzz target for FUZZTIME; FUZZ=REGEXP chooses
-# make transparent real test suites inside and outside, compared test by test
+# make transparent everyday commands and real test suites, inside and outside; PKG=NAME chooses
 # make dist        archives, .deb and .rpm for amd64 and arm64, in dist/
 
 export CGO_ENABLED := 0
@@ -63,6 +63,7 @@ fuzz:
 	@scripts/fuzz '$(FUZZTIME)' '$(FUZZ)'
 
 transparent: deps
+	@scripts/deps everyday
 	nice go run ./tests/transparent $(PKG)
 
 # What goes in PREFIX/share: man pages, completions, the manual, the AppArmor profile.

@@ -38,15 +38,18 @@ func (p *planner) tellNews() error {
 	if !p.isUsers() || p.Settings.Quiet { // what is not told must stay news
 		return nil
 	}
-	// A session's project is its own clone, so it is told once for each session.
-	file := filepath.Join(p.Dirs.State, "told", store.ProjectKey(p.project))
+	key := store.ProjectKey(p.project)
+	if p.Purpose == Session { // its clone is new each time
+		key = "sessions"
+	}
+	file := filepath.Join(p.Dirs.State, "told", key)
 	record, _ := p.Host.ReadFile(file)
 	before := strings.Fields(string(record))
 	now := slices.DeleteFunc(slices.Clone(before), func(digest string) bool { return !strings.HasPrefix(digest, remarkMark) })
 	now = now[max(0, len(now)-maxRemarks):]
 	isNews := func(mark, what string) bool {
 		// Short, so that it tells a change and not what was there.
-		digest := fmt.Sprintf("%s%.4x", mark, sha256.Sum256([]byte(p.project+what)))
+		digest := fmt.Sprintf("%s%.4x", mark, sha256.Sum256([]byte(key+what)))
 		again := slices.Contains(now, digest)
 		if !again {
 			now = append(now, digest)

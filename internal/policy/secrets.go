@@ -24,7 +24,9 @@ var homeSecrets = []string{
 	".Xauthority", ".ICEauthority", ".1password", ".vault-token", ".pgpass", ".my.cnf", ".s3cfg", ".boto",
 	".aws", ".azure", ".oci", ".kube", ".docker", ".lima", ".colima", ".terraformrc", ".terraform.d/credentials.tfrc.json",
 	".npmrc", ".yarnrc.yml", ".pypirc", ".pip/pip.conf", ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials",
-	".m2/settings.xml", ".gradle/gradle.properties", ".claude", ".claude.json", ".codex", ".gemini",
+	".m2/settings.xml", ".gradle/gradle.properties",
+	".m2/settings-security.xml", ".gradle/daemon", ".dotnet/corefx", ".cache/deno/location_data", ".bundle/config", ".composer/auth.json",
+	".nuget/NuGet", ".condarc", ".yarnrc", ".bunfig.toml", ".claude", ".claude.json", ".codex", ".gemini",
 	".mozilla", ".thunderbird", ".var/app", "snap/firefox", "snap/chromium",
 	".bash_history", ".zsh_history", ".python_history", ".psql_history", ".mysql_history",
 	".cache/git/credential", ".cache/huggingface/token",
@@ -34,10 +36,11 @@ var homeSecrets = []string{
 var (
 	configSecrets = []string{
 		"git/credentials", "gh", "hub", "glab-cli", "tea", "gcloud", "doctl", "rclone", "op", "sops", "Bitwarden",
+		"pnpm/auth.ini", "pnpm/rc", "pypoetry/auth.toml", "composer/auth.json",
 		"containers/auth.json", "pip/pip.conf", "github-copilot", "pulse/cookie",
 		"google-chrome", "chromium", "BraveSoftware", "microsoft-edge", "mozilla", "Signal", "Slack", "discord", "Code",
 	}
-	dataSecrets = []string{"keyrings", "kwalletd", "fish/fish_history", "atuin", "containers/podman/machine"}
+	dataSecrets = []string{"keyrings", "kwalletd", "fish/fish_history", "atuin", "gem/credentials", "uv/credentials", "containers/podman/machine"}
 )
 
 // tmpSockets are how the names start of what programs keep in /tmp for their sockets.

@@ -57,8 +57,9 @@ type file struct{ path, content string }
 
 // A prefix is a kind of installation with a bin folder.
 type prefix struct {
-	sign  string // a path that only such an installation has
-	parts words  // what to show of it; * stands for any text
+	sign     string // a path that only such an installation has
+	parts    words  // what to show of it; * stands for any text
+	settings string // its own file of those, if any
 }
 
 // settings are the files that a job gets filtered copies of.

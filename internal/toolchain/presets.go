@@ -2,7 +2,7 @@ package toolchain
 
 // launchers are programs whose job is to start others. They get every toolchain's programs.
 const launchers words = `sh bash dash zsh fish ksh env xargs nice time timeout flock make gmake just task ninja git
-	tmux nohup setsid stdbuf ionice taskset watch parallel hyperfine strace gdb perl ctest bazel`
+	tmux nohup setsid stdbuf ionice taskset watch parallel hyperfine strace gdb perl prove ctest bazel`
 
 // anyInstallation is what to show of one that no preset knows. Its other folders,
 // such as etc, may hold tokens.
@@ -26,11 +26,10 @@ var presets = []preset{
 			GIT_AUTHOR_* GIT_COMMITTER_* EMAIL GIT_EDITOR GIT_SEQUENCE_EDITOR GIT_PAGER GIT_MERGE_* GIT_DIFF_OPTS GIT_EXTERNAL_DIFF
 			GIT_TERMINAL_PROMPT GIT_SSH_COMMAND GIT_SSH_VARIANT GIT_SSL_CAINFO GIT_SSL_NO_VERIFY GIT_LFS_* GIT_TRACE* GIT_REFLOG_ACTION
 			GIT_OPTIONAL_LOCKS GIT_CONFIG_NOSYSTEM GIT_DEFAULT_HASH GIT_LITERAL_PATHSPECS GIT_ALLOW_PROTOCOL GIT_EXEC_PATH SKIP HUSKY
-			PERL5LIB PERL5OPT PERL_* LUA_* TEXINPUTS BIBINPUTS TEXMFHOME FORCE_SOURCE_DATE R_LIBS* OCAML* OPAM* ERL_* MIX_*
+			PERL5LIB PERL5OPT PERL_* LUA_* OCAML* OPAM* ERL_* MIX_*
 			DEB_* DEBFULLNAME DEBEMAIL`,
 		outputs:  "TMPDIR",
-		readOnly: []string{"~/perl5", "$TEXMFHOME"},
-		places:   []place{{variable: "TEXMFHOME", fallback: "~/texmf"}},
+		readOnly: []string{"~/perl5"},
 		settings: settings{aboveProject: ".editorconfig .clang-format .clang-tidy"},
 	},
 	{
@@ -87,7 +86,7 @@ var presets = []preset{
 		// In an empty home, every go command would start a second one to sum up its counters.
 		write:    []file{{"$XDG_CONFIG_HOME/go/telemetry/mode", "off"}},
 		readOnly: []string{"$GOBIN", "$GOROOT"},
-		prefixes: []prefix{{"pkg/tool", "*"}},
+		prefixes: []prefix{{sign: "pkg/tool", parts: "*"}},
 		settings: settings{files: []string{"$GOENV"}, aboveProject: "go.work go.work.sum"},
 		caches: []cacheRule{
 			{name: "go-modules", path: "$GOMODCACHE", lockfile: "go.sum"}, {name: "go-build", path: "$GOCACHE"},
@@ -104,7 +103,7 @@ var presets = []preset{
 		},
 		// npm notes its last check in the home, so it would check on every run.
 		set:      []Variable{{"npm_config_update_notifier", "false"}},
-		prefixes: []prefix{{"lib/node_modules", "bin lib/node_modules include/node"}}, // nvm, fnm, n, npm's own prefix
+		prefixes: []prefix{{"lib/node_modules", "bin lib/node_modules include/node", "etc/npmrc"}}, // nvm, fnm, n, npm's own prefix
 		settings: settings{
 			files:        []string{"$npm_config_userconfig", "$npm_config_globalconfig"},
 			aboveProject: ".nvmrc .node-version", pathKeys: "cafile nodedir",
@@ -192,10 +191,10 @@ var presets = []preset{
 			"$PYENV_ROOT", "$UV_PYTHON_INSTALL_DIR", "$UV_TOOL_DIR", "$XDG_DATA_HOME/pipx/venvs", "~/.local/pipx/venvs",
 			"$XDG_DATA_HOME/pypoetry/venv",
 		},
-		prefixes: []prefix{{"pyvenv.cfg", anyInstallation + " pyvenv.cfg"}},
+		prefixes: []prefix{{"pyvenv.cfg", anyInstallation + " pyvenv.cfg", "pip.conf"}},
 		settings: settings{
 			files: []string{
-				"$PIP_CONFIG_FILE", "$XDG_CONFIG_HOME/pip/pip.conf", "~/.pip/pip.conf", "$VIRTUAL_ENV/pip.conf",
+				"$PIP_CONFIG_FILE", "$XDG_CONFIG_HOME/pip/pip.conf", "~/.pip/pip.conf",
 				"$UV_CONFIG_FILE", "$XDG_CONFIG_HOME/uv/uv.toml", "$XDG_CONFIG_HOME/uv/.python-version",
 				"$XDG_CONFIG_HOME/pypoetry/config.toml",
 			},
@@ -213,7 +212,7 @@ var presets = []preset{
 	{
 		name: "conda", commands: "conda mamba micromamba", pass: "CONDA* MAMBA_*",
 		// Not etc and conda-meta, which hold an environment's variables and its channels' tokens.
-		prefixes: []prefix{{"conda-meta", anyInstallation + " condabin ssl *-linux-* compiler_compat go opt targets nvvm fonts"}},
+		prefixes: []prefix{{"conda-meta", anyInstallation + " condabin ssl *-linux-* compiler_compat go opt targets nvvm fonts", ".condarc"}},
 		settings: settings{files: []string{"$CONDARC", "~/.condarc", "~/.mambarc", "$XDG_CONFIG_HOME/conda/.condarc"}},
 	},
 	{
@@ -221,14 +220,14 @@ var presets = []preset{
 		pass:     "JAVA_* JDK_* _JAVA_OPTIONS CLASSPATH SBT_OPTS ANT_OPTS ANDROID_HOME ANDROID_SDK_ROOT ANDROID_NDK_* SDKMAN_DIR",
 		places:   []place{{variable: "SDKMAN_DIR", fallback: "~/.sdkman"}},
 		readOnly: []string{"$SDKMAN_DIR/candidates", "~/.jdks", "~/.jenv", "$JAVA_HOME", "$ANDROID_HOME", "$ANDROID_SDK_ROOT"},
-		prefixes: []prefix{{"lib/jvm.cfg", "*"}},
+		prefixes: []prefix{{sign: "lib/jvm.cfg", parts: "*"}},
 	},
 	{
 		name: "maven", commands: "mvn mvnw mvnd", markers: "pom.xml", pass: "MAVEN_* MVNW_* M2_HOME",
 		places:   []place{{variable: "maven.repo.local", key: "localRepository", fallback: "~/.m2/repository"}},
-		prefixes: []prefix{{"bin/m2.conf", "bin boot lib conf/logging"}},
+		prefixes: []prefix{{"bin/m2.conf", "bin boot lib conf/logging", "conf/settings.xml"}},
 		settings: settings{
-			files:    []string{"~/.m2/settings.xml", "~/.m2/toolchains.xml", "$SDKMAN_DIR/candidates/maven/current/conf/settings.xml"},
+			files:    []string{"~/.m2/settings.xml", "~/.m2/toolchains.xml"},
 			pathKeys: "jdkHome", dropKeys: "servers",
 		},
 		caches:     []cacheRule{{name: "maven", path: "$maven.repo.local"}, {name: "maven-wrapper", path: "~/.m2/wrapper"}},
@@ -297,6 +296,13 @@ var presets = []preset{
 		settings: settings{files: []string{"~/.nuget/NuGet/NuGet.Config"}, aboveProject: "global.json NuGet.Config nuget.config"},
 		caches:   []cacheRule{{name: "nuget", path: "$NUGET_PACKAGES"}},
 	},
+	{
+		name: "tex", commands: "tex pdftex latex pdflatex xelatex lualatex latexmk bibtex biber kpsewhich",
+		pass:     "TEXINPUTS BIBINPUTS BSTINPUTS TEXMFHOME FORCE_SOURCE_DATE",
+		places:   []place{{variable: "TEXMFHOME", fallback: "~/texmf"}},
+		readOnly: []string{"$TEXMFHOME", "~/.TinyTeX", "$XDG_DATA_HOME/fonts", "~/.fonts"},
+	},
+	{name: "r", commands: "R Rscript", pass: "R_LIBS*", readOnly: []string{"~/R/x86_64-pc-linux-gnu-library", "~/R/aarch64-unknown-linux-gnu-library", "$R_LIBS_USER"}},
 	{
 		name: "managers", commands: "mise asdf volta fnm", pass: "MISE_* ASDF_* VOLTA_HOME HOMEBREW_PREFIX",
 		places: []place{

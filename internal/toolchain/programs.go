@@ -48,7 +48,10 @@ func (d *detector) addInstallation(root string) {
 				if !known {
 					parts, known = "", true
 				}
-				parts += " " + prefix.parts
+				if parts += " " + prefix.parts; prefix.settings != "" {
+					file, _ := d.resolve(root + "/" + prefix.settings)
+					d.copySettings(&d.presets[i], d.newPlaces(d.presets), file, file)
+				}
 			}
 		}
 	}

@@ -107,7 +107,7 @@ func isRandom(piece string) bool {
 			wordy += len(run)
 		}
 	}
-	return len(piece) >= 12 && letters > 2 && (turns >= 1 && 2*wordy < len(piece) || turns >= 4 && 4*wordy < 3*len(piece))
+	return len(piece) >= 12 && letters > 2 && (turns >= 1 && 2*wordy < len(piece) || turns >= 4 && 4*wordy < 3*len(piece) || turns >= 4 && letters < len(piece) && len(piece) >= 20)
 }
 
 // withoutCredentials takes the password and the query out of every URL in text,

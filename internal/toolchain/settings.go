@@ -33,18 +33,18 @@ func (d *detector) copySettings(p *preset, places *places, source, dest string) 
 	if p.name == "cargo" && filepath.Base(source) == "config" {
 		filter = filterTOML
 	}
-	var unjudged []string
+	unjudged := false
 	keep := func(key, value string) bool {
 		if isSecret(key) || s.dropKeys.has(key) || d.bypassesGateway(key) {
 			return false
 		}
 		if s.unsafe != nil && s.unsafe(key, value) {
-			unjudged = append(unjudged, key)
+			unjudged = true
 			return false
 		}
 		places.configure(p.places, key, value)
-		if s.pathKeys.has(key) {
-			d.show(namedPath(value, source, places))
+		if path := namedPath(value, source, places); s.pathKeys.has(key) && !overlay.Within(path, source) {
+			d.show(path)
 		}
 		if s.includeKeys.has(key) && value != "" {
 			d.copySettings(p, places, besides(source, value), besides(dest, value))
@@ -54,7 +54,7 @@ func (d *detector) copySettings(p *preset, places *places, source, dest string) 
 	}
 	d.copyFile(source, dest, func(content []byte) ([]byte, error) {
 		content, err := filter(d.withVariables(content), keep)
-		if len(unjudged) > 0 || bytes.Contains(content, []byte(leftOut)) {
+		if (unjudged || bytes.Contains(content, []byte(leftOut))) && !slices.Contains(d.Readable, source) {
 			d.remark("the job's %s lacks what may be a token; to let the whole file in, add --ro %s", text.Path(source), text.ShellPath(source))
 		}
 		return content, err
@@ -85,16 +85,18 @@ func (d *detector) bypassesGateway(key string) bool {
 	return d.Proxied && !words("goproxy gonoproxy").has(key) && (strings.HasSuffix(key, "proxy") || key == "proxies")
 }
 
-// namedPath reads a path in a settings file. Only cargo's are relative to a
-// fixed folder: the one that holds .cargo.
+// namedPath reads a path in a settings file. A relative one in TOML starts at the file's
+// folder, or for cargo at the one that holds .cargo.
 func namedPath(value, file string, places *places) string {
-	if filepath.IsAbs(value) || strings.HasPrefix(value, "~/") {
+	switch dir := filepath.Dir(file); {
+	case filepath.IsAbs(value) || strings.HasPrefix(value, "~/"):
 		return filepath.Clean(places.onHost(value))
+	case filepath.Base(dir) == ".cargo":
+		return filepath.Join(dir, "..", value)
+	case filepath.Ext(file) == ".toml":
+		return filepath.Join(dir, value)
 	}
-	if value == "" || filepath.Base(filepath.Dir(file)) != ".cargo" {
-		return ""
-	}
-	return filepath.Join(file, "../..", value)
+	return ""
 }
 
 // copyOf is in the phase above the mask that blacklist mode has for the original.

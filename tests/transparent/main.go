@@ -1,11 +1,11 @@
-// Transparent runs real test suites outside and inside the sandbox, as an
-// unprivileged user, and compares them test by test. It fails on a difference
+// Transparent runs everyday commands and real test suites outside and inside the
+// sandbox, as an unprivileged user, and compares them. It fails on a difference
 // that expected.txt does not explain.
 //
-//	go run ./tests/transparent [-allow FEATURES] [PACKAGE...]
+//	go run ./tests/transparent [-allow FEATURES] [ECOSYSTEM|PACKAGE...]
 //
-// By default the suites are those parts of Go's standard library that lean on
-// the system and dial nothing, and this project's unit tests.
+// By default it takes every ecosystem of tests/everyday, those parts of Go's standard
+// library that lean on the system and dial nothing, and this project's unit tests.
 package main
 
 import (
@@ -18,6 +18,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -25,6 +26,7 @@ import (
 	"strings"
 	"testing"
 
+	"sylph-sbx/tests/everyday"
 	"sylph-sbx/tests/harness"
 )
 
@@ -34,6 +36,8 @@ var standard = []string{"os", "os/exec", "os/signal", "syscall", "io/fs", "path/
 var expected string
 
 var allow = flag.String("allow", "", "the sandbox's --allow `features`, to see which differences they remove")
+
+var conda = flag.String("conda", ".tools/everyday", "the `folder` of the tools that scripts/deps takes from conda-forge")
 
 func main() {
 	log.SetFlags(0)
@@ -50,9 +54,19 @@ func main() {
 // stageAndRun compiles each suite once, so that both sides run the same program.
 func stageAndRun(patterns []string) error {
 	if len(patterns) == 0 {
-		patterns = append(standard, "./...")
+		patterns = slices.Concat(everyday.Names(), standard, []string{"./..."})
 	}
-	suites, err := findSuites(patterns)
+	tools, _ := filepath.Abs(*conda) // without a current folder, go list fails below
+	args := []string{"-allow=" + *allow, "-conda=" + tools}
+	var packages []string
+	for _, pattern := range patterns {
+		if slices.Contains(everyday.Names(), pattern) {
+			args = append(args, pattern)
+		} else {
+			packages = append(packages, pattern)
+		}
+	}
+	suites, err := findSuites(packages)
 	if err != nil {
 		return err
 	}
@@ -61,7 +75,6 @@ func stageAndRun(patterns []string) error {
 		return err
 	}
 	defer stage.Close()
-	args := []string{"-allow=" + *allow}
 	for _, s := range suites {
 		compile := exec.Command("go", "test", "-c", "-o", stage.Dir+"/"+binary(s.ImportPath), s.ImportPath)
 		if output, err := compile.CombinedOutput(); err != nil {
@@ -79,6 +92,9 @@ type suite struct {
 
 // findSuites leaves out the tests that need the harness: they start sandboxes themselves.
 func findSuites(patterns []string) (suites []suite, err error) {
+	if len(patterns) == 0 {
+		return nil, nil
+	}
 	list, err := exec.Command("go", append([]string{"list", "-json"}, patterns...)...).Output()
 	for decoder := json.NewDecoder(strings.NewReader(string(list))); err == nil && decoder.More(); {
 		var s suite
@@ -92,7 +108,22 @@ func findSuites(patterns []string) (suites []suite, err error) {
 
 func binary(pkg string) string { return "suites/" + strings.ReplaceAll(pkg, "/", "_") + ".test" }
 
-func compareAll(t testing.TB, suites []string) {
+// compareAll takes the names of ecosystems, and then each suite as PACKAGE=DIR.
+func compareAll(t testing.TB, args []string) {
+	total, differing := 0, 0
+	for ; len(args) > 0 && !strings.Contains(args[0], "="); args = args[1:] {
+		commands, differences := everyday.Compare(t, args[0], *conda)
+		fmt.Printf("%s: %d of %d commands are the same\n%s", args[0], commands-len(differences), commands, strings.Join(differences, ""))
+		total, differing = total+commands, differing+len(differences)
+	}
+	fmt.Printf("%d of %d commands are the same\n", total-differing, total)
+	compareSuites(t, args)
+	if differing > 0 {
+		t.Fatalf("%d commands differ", differing)
+	}
+}
+
+func compareSuites(t testing.TB, suites []string) {
 	e := harness.New(t)
 	e.Run("go", "env", "-w", "CGO_ENABLED=0", "GOFLAGS=-buildvcs=false", "GOPROXY="+harness.GoProxy()).OK()
 	e.Write("go.mod", "module sample\n") // so that the Go preset applies
