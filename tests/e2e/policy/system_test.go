@@ -128,7 +128,7 @@ func TestLossesAreTold(t *testing.T) {
 func TestAnUnchangedEtcIsNotCopiedAgain(t *testing.T) {
 	e := harness.New(t)
 	run := onMachine(t, e)
-	const start = "sylph-sbx test -s /etc/mtab && ls -i ~/.local/state/sylph-sbx/etc | grep -v closed"
+	const start = "sylph-sbx grep -q proc /etc/mtab && ls -i ~/.local/state/sylph-sbx/etc | grep -v closed"
 	first := run("ln -s ../proc/self/mounts /etc/mtab; " + start).OK().Stdout
 	assert.Equal(t, "the copies", run(start).OK().Stdout, first)
 }
