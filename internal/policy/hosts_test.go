@@ -1,9 +1,14 @@
 package policy
 
 import (
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -191,4 +196,21 @@ func TestManyClosedFilesHideTheirPackage(t *testing.T) {
 		assert.Equal(t, "it shows "+path, assert.Must(planned.View()).Shows(path), want)
 	}
 	assert.Equal(t, "the budget of a job with no config", planned.Spec.Budget, plan.Spec{}.Budget)
+}
+
+// The property test of dry runs shows that planning wrote nothing for some
+// settings. This shows that it has no call to write with.
+func TestPlanningWritesNothing(t *testing.T) {
+	allowed := []string{"DevNull", "ModeSymlink", "Root", "OpenRoot", "File", "SameFile", "Expand"}
+	for _, name := range assert.Must(filepath.Glob("*.go")) {
+		if strings.HasSuffix(name, "_test.go") {
+			continue
+		}
+		ast.Inspect(assert.Must(parser.ParseFile(token.NewFileSet(), name, nil, 0)), func(node ast.Node) bool {
+			if use, ok := node.(*ast.SelectorExpr); ok && fmt.Sprint(use.X) == "os" && !slices.Contains(allowed, use.Sel.Name) {
+				t.Errorf("%s uses os.%s: read through p.Host, and write through an effect", name, use.Sel.Name)
+			}
+			return true
+		})
+	}
 }

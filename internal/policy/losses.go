@@ -144,9 +144,7 @@ func (a aftermath) offer(flag, path, otherwise string) string {
 func (a aftermath) hiddenInputs() (notes []plan.Note) {
 	var told []string
 	for _, m := range a.mentions() {
-		top := a.View.At(m.inside)
-		if !m.whole && !a.Failed || top.Kind != overlay.Tmpfs && top.Kind != overlay.Folder && top.CopyOf != "/etc" && top.Fix == "" ||
-			a.has(m.inside) && m.inside != a.home && top.Fix == "" || top.Phase == overlay.Masks || a.hasImage() && !overlay.Within(a.home, m.outside) {
+		if !m.whole && !a.Failed || !a.lacks(m) {
 			continue
 		}
 		path, flag := m.outside, "to let it in, add --ro"
@@ -159,6 +157,21 @@ func (a aftermath) hiddenInputs() (notes []plan.Note) {
 		}
 	}
 	return notes
+}
+
+// lacks reports whether the job had nothing of the host's where it looked. The
+// masks in a project have a line of their own.
+func (a aftermath) lacks(m mention) bool {
+	if a.hasImage() && !overlay.Within(a.home, m.outside) {
+		return false
+	}
+	switch top := a.View.At(m.inside); {
+	case top.Kind == overlay.Hide:
+		return top.Phase == overlay.Base
+	case top.Kind == overlay.Tmpfs, top.Kind == overlay.Folder, top.CopyOf == "/etc":
+		return !a.has(m.inside) || m.inside == a.home
+	}
+	return false
 }
 
 // foreignACL explains the EINVAL of a copy that keeps permissions.

@@ -293,10 +293,12 @@ func (c Copy) copyItem(it item, path string) error {
 	if err != nil || !Secrets(nil).opens(it.source, info) {
 		return nil
 	}
-	head, err := io.ReadAll(io.LimitReader(from, maxKeyFile))
+	content := bytes.NewBuffer(make([]byte, 0, min(info.Size(), maxKeyFile)+bytes.MinRead))
+	read, err := content.ReadFrom(io.LimitReader(from, maxKeyFile))
 	if err != nil {
 		return nil // as some files of /sys answer
 	}
+	head := content.Bytes()
 	if c.Filter != nil {
 		head = c.Filter(filepath.Join(c.From, it.name), head)
 	}
@@ -305,7 +307,9 @@ func (c Copy) copyItem(it item, path string) error {
 		return err
 	}
 	if !bytes.Contains(head, []byte("PRIVATE KEY-----")) { // a key stays empty, whatever its mode
-		_, err = io.Copy(to, io.MultiReader(bytes.NewReader(head), from))
+		if _, err = to.Write(head); err == nil && read == maxKeyFile {
+			_, err = io.Copy(to, from)
+		}
 	}
 	return cmp.Or(err, to.Close())
 }

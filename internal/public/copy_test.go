@@ -85,6 +85,7 @@ func TestALinkIntoRunIsFollowedAndKeptCurrent(t *testing.T) {
 func TestNoticesEveryKindOfChange(t *testing.T) {
 	for _, c := range []struct{ change, name, want string }{
 		{"echo more >>etc/ssl/certs/a", "ssl/certs/a", "cert\nmore\n"},
+		{"yes | head -c 3000000 >etc/large", "large", strings.Repeat("y\n", 1500000)},
 		{"ln -s a etc/ssl/certs/b", "ssl/certs/b", "cert\n"},
 		{"mkdir etc/java-21; echo new >etc/java-21/x", "java-21/x", "new\n"},
 		{"chmod 600 etc/ssl/certs/a", "ssl/certs/a", ""},
