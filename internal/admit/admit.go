@@ -62,7 +62,7 @@ func Enter(ctx context.Context, dirs store.Dirs, request Request) (*Ticket, erro
 	if err != nil {
 		return nil, err
 	}
-	t := &Ticket{table: table, slot: -1, header: newHeader(request), details: newDetails(request), folders: FoldersPath(dirs)}
+	t := &Ticket{table: table, slot: -1, header: newHeader(request), details: newDetails(request), folders: dirs.JobFolders()}
 	if err := t.enter(ctx, dirs, request); err != nil {
 		t.Close()
 		return nil, err

@@ -63,7 +63,7 @@ func List(dirs store.Dirs) ([]Job, error) {
 			return nil, err
 		}
 		job := newJob(entry.header, details)
-		job.Folder = folderPath(FoldersPath(dirs), entry.slot, entry.PID)
+		job.Folder = folderPath(dirs.JobFolders(), entry.slot, entry.PID)
 		jobs = append(jobs, job)
 	}
 	return jobs, nil

@@ -112,9 +112,6 @@ func booked(jobs []entry) (sum int64) {
 	return sum
 }
 
-// FoldersPath holds a folder for each running job.
-func FoldersPath(dirs store.Dirs) string { return filepath.Join(dirs.State, "run", "folders") }
-
 const folderName = "%d-%d" // the slot and the PID
 
 func folderPath(folders string, slot int, pid int64) string {

@@ -80,7 +80,7 @@ func start(ctx context.Context, planned *plan.Plan, observer Observer, foregroun
 	spec.Mounts = slices.Clone(spec.Mounts) // the caller may start the plan again
 	j := &Job{spec: spec, effects: planned.Effects, observer: observer, config: sandbox.Config{
 		Bwrap: spec.Bwrap.Path, BindFD: spec.Bwrap.BindFD, HostNetwork: !spec.Network.Isolated(),
-		UID: spec.UID, GID: spec.GID, Syscalls: spec.Syscalls, Foreground: foreground,
+		UID: spec.UID, GID: spec.GID, Syscalls: sandbox.Syscalls(spec.Syscalls), Foreground: foreground,
 	}}
 	j.tell(planned.Notes)
 	for _, step := range []func(context.Context) error{

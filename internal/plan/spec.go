@@ -7,9 +7,9 @@ import (
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gateway"
 	"sylph-sbx/internal/host"
+	"sylph-sbx/internal/seccomp"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/overlay"
-	"sylph-sbx/sandbox"
 	"sylph-sbx/scope"
 )
 
@@ -48,7 +48,7 @@ type Spec struct {
 
 	Network  gateway.Policy
 	Model    *gateway.Model // the API of an agent, if it passes the gateway
-	Syscalls sandbox.Syscalls
+	Syscalls seccomp.Options
 	UID, GID int // inside the sandbox
 }
 

@@ -5,17 +5,17 @@ import (
 	"os"
 	"path/filepath"
 
-	"sylph-sbx/internal/admit"
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/overlay"
-	"sylph-sbx/sandbox"
 )
 
 const (
 	// binDir holds sylph-sbx itself inside every sandbox.
-	binDir  = "/run/sylph-sbx/bin"
-	runSize = 16 << 20
+	binDir = "/run/sylph-sbx/bin"
+	// cgroupDir is where runtimes look for their CPU quota.
+	cgroupDir = "/sys/fs/cgroup"
+	runSize   = 16 << 20
 	// rootStandIn is root's number inside. As uid 0, tools such as tar try what
 	// takes capabilities, and fail.
 	rootStandIn = 1000
@@ -37,7 +37,7 @@ func (p *planner) privateFolders() error {
 		p.setenv("FAKEROOTDONTTRYCHOWN", "1")
 	}
 	p.procAndDev()
-	scratch, size := filepath.Join(admit.FoldersPath(p.Dirs), "JOB"), p.tmpfsSize(p.Spec.Limits.Memory)
+	scratch, size := filepath.Join(p.Dirs.JobFolders(), "JOB"), p.tmpfsSize(p.Spec.Limits.Memory)
 	p.effect(plan.MakeScratch{Path: scratch})
 	p.mount(overlay.Mount{Kind: overlay.Tmpfs, Upper: scratch + "/var-tmp", Dest: "/var/tmp", Size: size, Rule: "private"})
 	if !p.showsHost() {
@@ -92,7 +92,7 @@ func (p *planner) runtime() error {
 		overlay.Mount{Phase: overlay.Runtime, Kind: overlay.File, Dest: plan.ConfinementPath, Rule: "sylph-sbx"},
 	)
 	if p.Spec.Enforce == config.EnforceAuto || p.Spec.Enforce == config.EnforceSystemd {
-		p.mount(overlay.Mount{Kind: overlay.Folder, Dest: sandbox.CgroupDir, Rule: "the job's cgroup, if a scope holds the caps"})
+		p.mount(overlay.Mount{Kind: overlay.Folder, Dest: cgroupDir, Rule: "the job's cgroup, if a scope holds the caps"})
 	}
 	p.setenv("PATH", p.path+":"+binDir)
 	return nil

@@ -26,6 +26,6 @@ func (p *planner) seal() error {
 			hide(dir+"/systemd", "the user manager's socket")
 		}
 	}
-	p.mount(overlay.Mount{Phase: overlay.Sealed, Kind: overlay.Protect, Source: "/sys/fs/cgroup", Rule: "the caps"})
+	p.mount(overlay.Mount{Phase: overlay.Sealed, Kind: overlay.Protect, Source: cgroupDir, Rule: "the caps"})
 	return nil
 }

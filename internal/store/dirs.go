@@ -107,3 +107,6 @@ func ProjectKey(project string) string {
 
 // LockPath returns the file of a --lock.
 func (d Dirs) LockPath(name string) string { return filepath.Join(d.State, "run", "locks", name) }
+
+// JobFolders holds a folder for each running job.
+func (d Dirs) JobFolders() string { return filepath.Join(d.State, "run", "folders") }
