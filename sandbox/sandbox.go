@@ -29,6 +29,7 @@ type Syscalls struct {
 	Compat32     bool // 32-bit programs, which otherwise die of SIGSYS
 	FakeAffinity bool // sched_setaffinity succeeds and does nothing
 	FakeRoot     bool // so do chown, set*id, setgroups, capset and mknod of a device
+	Watched      bool // a refused call goes to the listener of Sandbox.Watch; with none, it gives ENOSYS
 }
 
 // Config describes a sandbox.
@@ -75,6 +76,7 @@ type Totals struct {
 // Sandbox is a running bubblewrap whose init awaits requests. It is safe for
 // concurrent use.
 type Sandbox struct {
+	syscalls Syscalls
 	pid      int
 	wire     *pid1.Wire
 	signals  chan os.Signal // for a foreground program
@@ -101,7 +103,7 @@ func Start(c Config) (*Sandbox, error) {
 	}
 	defer l.output.Close()
 	s := &Sandbox{
-		pid: l.pid, wire: l.wire, stopping: c.Stopping,
+		pid: l.pid, wire: l.wire, syscalls: c.Syscalls, stopping: c.Stopping,
 		replies: make(chan pid1.Message, 1), done: make(chan struct{}), processes: map[int64]*Process{},
 	}
 	if err = l.enter(c.Enter); err == nil {

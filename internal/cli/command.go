@@ -65,7 +65,7 @@ func (r *commandRun) run(ctx context.Context, argv []string) error {
 	if err != nil {
 		return err
 	}
-	result, err := job.Run(ctx, c.plan, observer(c.settings), job.Command{Foreground: true})
+	result, err := c.run(ctx)
 	if err != nil {
 		complain(err)
 	}

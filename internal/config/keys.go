@@ -147,6 +147,8 @@ func runKeys(s *Settings) []key {
 		{name: "allow", flag: "allow", arg: "FEATURE", field: features(&s.Allow),
 			nest: NestIdle,
 			help: "allow userns, ptrace, 32bit, gpu, kvm, display or audio"},
+		{name: "why", flag: "why", field: one(&s.Why, parseBool),
+			help: "then list what the command asked for and the sandbox kept from it, with the flags that let it in"},
 		{name: "cow", flag: "cow", field: one(&s.Cow, parseCow),
 			help: "keep writes to the project apart, for diff and apply; --cow=NAME carries on an earlier run"},
 		{name: "cow-copy", flag: "cow-copy", field: one(&s.CowCopy, parseBool),

@@ -40,6 +40,7 @@ type Settings struct {
 	Chdir      string
 	Git        GitMode
 	Allow      []Feature
+	Why        bool
 	Cow        Cow
 	CowCopy    bool
 	Image      string

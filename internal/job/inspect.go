@@ -26,7 +26,7 @@ func (j *Job) inspect(inspections []plan.Inspection) {
 	}
 	defer root.Close()
 	for _, inspection := range inspections {
-		notes := inspection(plan.Outcome{View: j.config.View, Failed: j.failed}, root)
+		notes := inspection(plan.Outcome{View: j.config.View, Failed: j.failed, Made: j.made.list()}, root)
 		j.audits = append(slices.Clip(j.audits), func(plan.Outcome) []plan.Note { return notes })
 	}
 }

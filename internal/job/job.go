@@ -45,6 +45,7 @@ type Job struct {
 
 	guards  guardWatch
 	touches touchWatch
+	made    madeFolders
 }
 
 // Run runs one command, by default the spec's, in a job of its own. When the
@@ -56,6 +57,12 @@ func Run(ctx context.Context, planned *plan.Plan, observer Observer, command Com
 	}
 	if command.Timeout == 0 {
 		command.Timeout = planned.Spec.Timeout
+	}
+	if command.Before != nil {
+		if err := command.Before(j.sandbox, j.config.View); err != nil {
+			j.Close()
+			return Result{}, err
+		}
 	}
 	p, err := j.Exec(command)
 	if err != nil {

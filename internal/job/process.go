@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"sylph-sbx/overlay"
 	"sylph-sbx/sandbox"
 	"sylph-sbx/scope"
 )
@@ -28,6 +29,8 @@ type Command struct {
 	Foreground     bool // for Run alone: our own stdio, terminal and signals
 
 	Timeout time.Duration
+	// Before, for Run alone, gets the sandbox while that has run nothing.
+	Before func(*sandbox.Sandbox, *overlay.View) error
 }
 
 // Process is a running Command.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
 
 	"sylph-sbx/internal/gitdir"
 	"sylph-sbx/overlay"
@@ -33,6 +35,24 @@ func (j *Job) watchWorktrees(context.Context) error {
 	return nil
 }
 
+// madeFolders are those that makePrivateFolder was asked for.
+type madeFolders struct {
+	sync.Mutex
+	paths []string
+}
+
+func (m *madeFolders) add(path string) {
+	m.Lock()
+	defer m.Unlock()
+	m.paths = append(m.paths, path)
+}
+
+func (m *madeFolders) list() []string {
+	m.Lock()
+	defer m.Unlock()
+	return slices.Clone(m.paths)
+}
+
 // makePrivateFolder makes a folder in the sandbox, if that is writable there and
 // shows nothing of the host.
 func (j *Job) makePrivateFolder(path string) {
@@ -40,6 +60,7 @@ func (j *Job) makePrivateFolder(path string) {
 	if top.Kind != overlay.Tmpfs {
 		return
 	}
+	j.made.add(path)
 	dir, err := j.sandbox.Open(top.Dest)
 	if err != nil {
 		return

@@ -103,6 +103,8 @@ func (in *initProcess) answer(request Message) ([]int, error) {
 	case Dismiss:
 		dismiss()
 		return nil, nil
+	case Watch:
+		return watch(request.Files[0])
 	case Terminal:
 		return openTerminal()
 	case Listen:

@@ -20,6 +20,7 @@ const (
 	Listen                 // A: a port of the loopback, or words: a path; the reply holds the socket
 	Dial                   // A: a port of the loopback; the reply holds the socket
 	Open                   // words: a path; the reply holds the file
+	Watch                  // files: a seccomp filter for every later program; the reply holds its listener
 	Dismiss                // SIGTERM to every process; the reply waits a moment for their end
 )
 

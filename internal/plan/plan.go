@@ -59,6 +59,7 @@ type Outcome struct {
 	View    *overlay.View // that the job had
 	Failed  bool          // its one command exited by itself, and not with 0
 	Refused []string      // the HOST:PORTs that the gateway kept it from
+	Made    []string      // the folders that we made in it during the run
 	Touched []string      // those of WatchOpens and WatchLocks that it tried to use
 }
 

@@ -14,7 +14,10 @@ import (
 // features adds what --allow asks for.
 func (p *planner) features() error {
 	if p.Purpose == Command {
+		p.Spec.Syscalls.Watched = p.Settings.Why
 		p.afterRun(p.hintAtSyscalls)
+	} else if p.Settings.Why {
+		p.notice("--why watches a command, not a session")
 	}
 	for _, feature := range slices.Compact(slices.Sorted(slices.Values(p.Settings.Allow))) {
 		g := grant{planner: p, rule: "--allow " + string(feature)}

@@ -147,7 +147,13 @@ func (p *planner) guardGit(survey *gitdir.Project, mode config.GitMode) {
 		paths = append(paths, survey.GitDirs()...)
 	}
 	for _, path := range paths {
-		p.mount(overlay.Mount{Phase: overlay.Masks, Kind: overlay.Protect, Source: path, Rule: "--git " + string(mode), Fix: "--git writable"})
+		fix := "--git writable" // git replaces a file, which no bind of it allows
+		if mode == config.GitReadOnly {
+			fix = "--git protected"
+		} else if p.isDir(path) {
+			fix = "--rw " + p.typed(filepath.Clean(path))
+		}
+		p.mount(overlay.Mount{Phase: overlay.Masks, Kind: overlay.Protect, Source: path, Rule: "--git " + string(mode), Fix: fix})
 	}
 	// Git cannot record a branch's upstream, so it should neither need nor try to.
 	for _, setting := range []plan.GitSetting{{Key: "push.default", Value: "current"}, {Key: "branch.autosetupmerge", Value: "false"}} {

@@ -1,9 +1,13 @@
 package policy
 
 import (
+	"cmp"
 	"path/filepath"
+	"slices"
 
+	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/public"
+	"sylph-sbx/overlay"
 )
 
 // systemSecrets are closed in every mode, whatever their modes say.
@@ -64,4 +68,24 @@ func (p *planner) secretStores() []string {
 	below(p.Host.Getenv("XDG_DATA_HOME"), dataSecrets...)
 	below(p.Host.Getenv("CARGO_HOME"), "credentials", "credentials.toml")
 	return append(paths, systemSecrets...)
+}
+
+// SecretPlaces returns the paths that nothing should suggest letting into a job:
+// the known stores, and all that its plan hides.
+func SecretPlaces(spec *plan.Spec) []string {
+	p := &planner{Request: Request{Host: spec.Host}}
+	p.home, _ = spec.Host.Home() // the plan has passed this
+	paths := slices.Concat(p.secretStores(), p.socketsInTmp(), []string{p.Host.Getenv("XDG_RUNTIME_DIR")})
+	for _, m := range spec.Mounts {
+		if m.Kind == overlay.Hide || m.Kind == overlay.File && m.CopyOf != "" { // the second is a copy without tokens
+			paths = append(paths, cmp.Or(m.CopyOf, m.Source))
+		}
+	}
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) })
+	for _, path := range paths {
+		if resolved, err := p.Host.Resolve(path); err == nil && resolved != path {
+			paths = append(paths, resolved)
+		}
+	}
+	return paths
 }

@@ -15,7 +15,7 @@ import (
 
 // Options vary the filter. They are sandbox.Syscalls, which explains each.
 type Options struct {
-	Userns, Ptrace, Compat32, FakeAffinity, FakeRoot bool
+	Userns, Ptrace, Compat32, FakeAffinity, FakeRoot, Watched bool
 }
 
 // Filter returns the program for bwrap's --seccomp on this architecture.
@@ -52,12 +52,14 @@ type span struct {
 const (
 	allow   = unix.SECCOMP_RET_ALLOW
 	kill    = unix.SECCOMP_RET_KILL_PROCESS
-	succeed = unix.SECCOMP_RET_ERRNO // with errno 0
+	notify  = unix.SECCOMP_RET_USER_NOTIF // ENOSYS if nobody listens
+	succeed = unix.SECCOMP_RET_ERRNO      // with errno 0
 	eperm   = unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)
 	einval  = unix.SECCOMP_RET_ERRNO | uint32(unix.EINVAL)
 	enosys  = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
 	efamily = unix.SECCOMP_RET_ERRNO | uint32(unix.EAFNOSUPPORT)
 
+	audit64Bit = 1 << 31 // in the number of an ABI
 	// addrNoRandomize is what setarch -R asks for, as sanitizers and benchmarks do. It weakens only the job itself.
 	addrNoRandomize = 0x40000
 
@@ -65,7 +67,8 @@ const (
 		unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWTIME
 )
 
-func filterFor(goarch string, options Options) []byte {
+// filterFor passes a listener the watched calls of the native ABI.
+func filterFor(goarch string, options Options, watched ...uint32) []byte {
 	p := newProgram()
 	otherwise := p.ret(kill)
 	// On any other architecture no ABI matches, so nothing runs.
@@ -81,7 +84,11 @@ func filterFor(goarch string, options Options) []byte {
 		{"arm64", unix.AUDIT_ARCH_AARCH64, spansArm64[:], true},
 	} {
 		if abi.goarch == goarch && abi.wanted {
-			calls := p.load(offsetNumber, p.search(options.ranges(p, abi.spans)))
+			verdict := p.search(options.ranges(p, abi.spans))
+			if len(watched) > 0 && abi.audit&audit64Bit != 0 {
+				verdict = p.oneOf(watched, p.ret(notify), verdict)
+			}
+			calls := p.load(offsetNumber, verdict)
 			otherwise = p.branch(unix.BPF_JEQ, abi.audit, calls, otherwise)
 		}
 	}
@@ -104,7 +111,11 @@ func (o Options) ranges(p *program, spans []span) []numberRange {
 // verdicts emits the code that ends the filter for each class. Every argument
 // tested is 32 bits wide to the kernel, so only those bits are compared.
 func (o Options) verdicts(p *program) [mknodat + 1]label {
-	yes, no, absent := p.ret(allow), p.ret(eperm), p.ret(enosys)
+	refusal := eperm
+	if o.Watched { // an errno would win over the watcher's verdict
+		refusal = notify
+	}
+	yes, no, absent := p.ret(allow), p.ret(refusal), p.ret(enosys)
 	v := [...]label{
 		unknown: absent, allowed: yes, denied: no,
 		mounting: yes, cloning: yes, cloning3: yes, tracing: yes, personality: yes,

@@ -140,7 +140,7 @@ func TestOtherABIs(t *testing.T) {
 func TestEveryVariantFollowsTheTables(t *testing.T) {
 	fixed := map[class]uint32{unknown: enosys, allowed: allow, denied: eperm}
 	for bits := range 32 {
-		options := Options{bits&1 != 0, bits&2 != 0, bits&4 != 0, bits&8 != 0, bits&16 != 0}
+		options := Options{bits&1 != 0, bits&2 != 0, bits&4 != 0, bits&8 != 0, bits&16 != 0, false}
 		for i, abi := range testABIs {
 			verdict := machine(t, abi.goarch, options)
 			for j, s := range abi.spans {
@@ -156,6 +156,26 @@ func TestEveryVariantFollowsTheTables(t *testing.T) {
 					t.Errorf("calls %d to %d on ABI %#x with %+v do not get %#x", s.first, last, abi.audit, options, want)
 				}
 			}
+		}
+	}
+}
+
+func TestWatchingAllowsNoMore(t *testing.T) {
+	for _, abi := range testABIs {
+		plain, watched := machine(t, abi.goarch, Options{Compat32: true}), machine(t, abi.goarch, Options{Compat32: true, Watched: true})
+		for number := range uint32(600) {
+			want := plain(abi.audit, number)
+			if want == eperm {
+				want = notify
+			}
+			if got := watched(abi.audit, number); got != want {
+				t.Errorf("call %d on ABI %#x gets %#x, not %#x", number, abi.audit, got, want)
+			}
+		}
+	}
+	for bits := range 32 { // none outgrows a jump
+		for _, goarch := range []string{"amd64", "arm64"} {
+			filterFor(goarch, Options{bits&1 != 0, bits&2 != 0, bits&4 != 0, bits&8 != 0, bits&16 != 0, true}, make([]uint32, 40)...)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -59,6 +60,7 @@ func (b *bench) raceNative(before string, argv ...string) {
 	sandboxed := append([]string{"sylph-sbx", "--cpus", strconv.Itoa(runtime.NumCPU()), "--"}, argv...)
 	rivals := []rival{b.command("native", argv...), b.command("sylph-sbx", sandboxed...)}
 	if before != "" {
+		rivals = append(rivals, b.command("sylph-sbx --why", slices.Insert(slices.Clone(sandboxed), 1, "--why")...))
 		for i, timed := range rivals {
 			rivals[i].run = func() time.Duration {
 				b.Sh(before)

@@ -161,3 +161,9 @@ func TestTheJobCannotTypeIntoATerminal(t *testing.T) {
 	term.run("sylph-sbx ./tiocsti").expect("filtered: true").succeeded()
 	term.run("./tiocsti").expect("filtered: false")
 }
+
+func TestOnlyATerminalIsOfferedWhy(t *testing.T) {
+	term, e := openTerminal(t)
+	term.run("sylph-sbx false").expect("--why lists")
+	e.Sbx("false").Fails().Omits("--why")
+}

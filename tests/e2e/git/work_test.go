@@ -73,7 +73,7 @@ func TestAWorktreeAddedMeanwhileSurvives(t *testing.T) {
 	p := e.Start(e.Command("sylph-sbx", "sh", "-c",
 		"echo ready; until test -e ~/late/.git; do sleep 0.02; done; git worktree prune; ls ~/late")).Await("ready")
 	e.Sh("git worktree add -q ~/late")
-	p.Wait().OK().Omits("file")
+	p.Wait().OK().Omits("file", "~/late")
 	e.Sh("git -C ~/late status")
 }
 
