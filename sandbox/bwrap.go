@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/syndtr/gocapability/capability"
 	"golang.org/x/sys/unix"
 
 	"sylph-sbx/internal/pid1"
@@ -134,15 +133,12 @@ func (l *launch) awaitInit() error {
 	if hello.From == 0 {
 		return errors.New("cannot tell which process is the sandbox's init")
 	}
-	held, err := capability.NewPid2(hello.From)
-	if err == nil {
-		err = held.Load()
-	}
-	if err != nil {
+	var held [2]unix.CapUserData // the low and the high 32
+	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3, Pid: int32(hello.From)}, &held[0]); err != nil {
 		return fmt.Errorf("cannot read the capabilities of the sandbox's init: %w", err)
 	}
-	if !held.Empty(capability.CAPS) {
-		return &StartError{"bubblewrap left it capabilities: " + held.StringCap(capability.PERMITTED)}
+	if held != [2]unix.CapUserData{} {
+		return &StartError{fmt.Sprintf("bubblewrap left it capabilities: %08x%08x", held[1].Permitted, held[0].Permitted)}
 	}
 	return nil
 }
