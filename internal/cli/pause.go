@@ -60,7 +60,7 @@ func resizeCommand() *cobra.Command {
 		Use:   "resize [--memory SIZE] [--cpus N] [--tasks N] JOB",
 		Short: "Change the caps of a running job",
 		Long: "Changes the caps of a running job. A cap that the budget cannot give, or that is\n" +
-			"below present use, is refused and nothing changes. " + jobHelp,
+			"below present use, is refused and nothing changes.\n" + jobHelp,
 		DisableFlagsInUseLine: true,
 		Args:                  takes(1, 1),
 		PreRunE:               onHostOnly,

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -217,6 +216,6 @@ func (m Manager) runAlone(ctx context.Context, l Launch, record store.Session, c
 		return 0, err
 	}
 	defer folders.Close()
-	result, err := job.Run(ctx, planned, job.Print(cmp.Or(command.Stderr, io.Writer(os.Stderr)), settings.Quiet), command)
+	result, err := job.Run(ctx, planned, job.Print(os.Stderr, settings.Quiet), command) // a server's result has only what the command wrote
 	return result.ExitCode, err
 }
