@@ -136,6 +136,13 @@ func (p procfs) addStatus(one *process) {
 	}
 }
 
+// isBlocked goes by the name of the kernel's function in which a process sleeps.
+func (p procfs) isBlocked(pid int) bool {
+	function := p.read(pid, "wchan")
+	return slices.ContainsFunc([]string{"pipe_", "unix_stream_", "sock_alloc_send", "sk_wait_data"},
+		func(part string) bool { return bytes.Contains(function, []byte(part)) })
+}
+
 // readLive reads a file about a process's memory. If the main thread has
 // exited the file lacks key, and another thread has the figures.
 func (p procfs) readLive(pid int, name, key string) []byte {

@@ -103,6 +103,11 @@ func (t *Tree) read() []process {
 		} else {
 			t.proc.addStatus(one)
 		}
+		if one.state == 'S' && one.Threads == 1 && one.private > doubtful/2 {
+			if one.Blocked = before.Blocked; !seen || before.state != 'S' || before.CPU != one.CPU || before.resident != one.resident {
+				one.Blocked = t.proc.isBlocked(one.PID)
+			}
+		}
 		parent := now[one.Parent]
 		if seen {
 			one.discount = min(before.discount, one.private+one.shmem)

@@ -76,7 +76,7 @@ func (m machine) decide(now Reading, rules Rules) (machine, []Action) {
 	// Ending a small job would not help, and so neither would waiting for that.
 	relieves := now.Firm >= floor/2 && now.Firm+now.Others.Memory >= 2*floor
 	outwaited := m.waited > machinePatience
-	alone := now.Firm > (pool.Size-pool.Available)/8*7 // nobody else has anything to give back
+	alone := now.Firm > (pool.Size-pool.Available)/5*4 // nobody else has anything to give back
 	grew := now.Firm >= floor/4 && now.Firm > m.base+floor/16
 	freeze := short && (m.frozen || grew) && !alone && !now.Signalled() && (relieves || !outwaited)
 	if relieves && largest && (freeze && outwaited || m.crisis > crisisPatience || alone && pool.Available < floor/2) {

@@ -39,6 +39,7 @@ type step struct {
 	ran   time.Duration // before then
 	quiet time.Duration // since then
 	busy  bool          // it used CPU in that time
+	stuck bool          // it has waited for another process while none ran
 	below int64         // the memory of its descendants
 
 	held  bool
@@ -53,7 +54,7 @@ func (s *step) settled() bool {
 	if s.busy {
 		longest = 10 * time.Second
 	}
-	return !s.held && s.quiet > min(max(s.ran, time.Second), longest)
+	return !s.held && (s.stuck || s.quiet > min(max(s.ran, time.Second), longest))
 }
 
 // drives tells whether it is a make or a shell, which waits for its children.
@@ -137,6 +138,7 @@ func (p *pacer) follow(now Reading) (ended int64) {
 		p.cpu, p.sinceEnd, p.sinceChange, p.sinceBusy = now.CPU, 0, 0, 0
 	}
 
+	idle := !slices.ContainsFunc(now.Processes, func(p scope.Process) bool { return p.Running })
 	var steps []step
 	// The child of a large process, such as a compiler's linker, ranks right behind that.
 	elders, ranks := map[int][]int{}, map[int][]int{}
@@ -155,6 +157,7 @@ func (p *pacer) follow(now Reading) (ended int64) {
 			continue
 		}
 		s.update(process, now.Elapsed)
+		s.stuck = s.Blocked && s.quiet > 2*shortestWait && (s.stuck || idle)
 		ranks[s.PID] = append(slices.Clip(elders[s.Parent]), age)
 		if s.peak >= p.limit/16 {
 			elders[s.PID] = ranks[s.PID]
