@@ -44,7 +44,7 @@ type step struct {
 
 	held  bool
 	leads bool
-	led   int  // how often it has become the oldest growing step
+	woke  int  // how often an older step has gone on once this one was let go
 	freed bool // we gave up holding it
 }
 
@@ -254,8 +254,8 @@ func (p *pacer) choose(used int64, cpus float64) (hold []bool) {
 		// It must see a request to end, and a shell would take a stop for Ctrl-Z.
 		s.freed = s.freed || s.Signalled || s.Watched
 		leads := !hasLead && !s.settled() && !s.drives()
-		if leads && !s.leads {
-			s.led++
+		if s.leads && hasLead {
+			s.woke++
 		}
 		s.leads, hasLead = leads, hasLead || leads
 		if s.settled() {
@@ -279,7 +279,7 @@ func (p *pacer) choose(used int64, cpus float64) (hold []bool) {
 		}
 		switch {
 		case s.freed:
-		case leads || s.led > 1: // a step that leads again takes turns with another, as in a pipe
+		case leads || s.woke > 1: // the lead needs it, as in a pipe
 			hold[i] = sure-s.Memory >= free && (awaited > p.share(worthAwaiting) || !leads)
 		case room <= 0:
 			hold[i] = true
