@@ -139,7 +139,7 @@ func (p procfs) addStatus(one *process) {
 // isBlocked goes by the name of the kernel's function in which a process sleeps.
 func (p procfs) isBlocked(pid int) bool {
 	function := p.read(pid, "wchan")
-	return slices.ContainsFunc([]string{"pipe_", "unix_stream_", "sock_alloc_send", "sk_wait_data"},
+	return slices.ContainsFunc([]string{"pipe_", "unix_stream_", "sock_alloc_send", "sk_wait_data", "do_wait", "sigsuspend"},
 		func(part string) bool { return bytes.Contains(function, []byte(part)) })
 }
 

@@ -85,7 +85,7 @@ type Process struct {
 	Promised int64
 
 	Running   bool // or ready to
-	Blocked   bool // on a pipe or a socket, and so on another process
+	Blocked   bool // on a pipe, a socket or a child; only told while some process is stopped
 	Stopped   bool
 	Signalled bool // stopped, with a request to end that it has yet to see
 	Watched   bool // it leads a shell's foreground job, and that shell would see it stop

@@ -94,6 +94,7 @@ func (t *Tree) Sample() Sample {
 func (t *Tree) read() []process {
 	all := t.proc.processes(t.root)
 	now := make(map[int]process, len(all))
+	anyStopped := slices.ContainsFunc(all, func(one process) bool { return one.Stopped })
 	for i := range all {
 		one := &all[i]
 		before, seen := t.last[one.PID]
@@ -103,11 +104,7 @@ func (t *Tree) read() []process {
 		} else {
 			t.proc.addStatus(one)
 		}
-		if one.state == 'S' && one.Threads == 1 && one.private > doubtful/2 {
-			if one.Blocked = before.Blocked; !seen || before.state != 'S' || before.CPU != one.CPU || before.resident != one.resident {
-				one.Blocked = t.proc.isBlocked(one.PID)
-			}
-		}
+		one.Blocked = anyStopped && one.state == 'S' && one.Threads == 1 && t.proc.isBlocked(one.PID)
 		parent := now[one.Parent]
 		if seen {
 			one.discount = min(before.discount, one.private+one.shmem)

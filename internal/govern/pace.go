@@ -28,6 +28,9 @@ const (
 	busyPatience = 30 * time.Second
 	lastPatience = 10 * time.Minute
 
+	// deadlock is how long to wait when every process waits for another.
+	deadlock = 250 * time.Millisecond
+
 	keptPeaks = 32 // for each program
 )
 
@@ -45,6 +48,7 @@ type step struct {
 	held  bool
 	leads bool
 	woke  int  // how often an older step has gone on once this one was let go
+	fresh bool // it has not grown since it was let go, so it may be done growing
 	freed bool // we gave up holding it
 }
 
@@ -69,9 +73,10 @@ type pacer struct {
 	cpu     time.Duration
 
 	// How long the oldest held step has waited since an older one ended, since the
-	// memory of one changed, and since the job used any CPU to speak of.
-	sinceEnd, sinceChange, sinceBusy time.Duration
-	giveUps                          int // in a row; each halves the patience
+	// memory of one changed, since the job used any CPU to speak of, and since it had
+	// a process that did not wait for another.
+	sinceEnd, sinceChange, sinceBusy, sinceLive time.Duration
+	giveUps                                     int // in a row; each halves the patience
 }
 
 func (p pacer) holds() bool { return slices.ContainsFunc(p.steps, func(s step) bool { return s.held }) }
@@ -101,6 +106,7 @@ func (p pacer) decide(now Reading, limit int64, cpus float64) (pacer, []Action) 
 		if typical, _ := p.expected(s); !s.settled() && !s.drives() {
 			demand += max(typical-s.Memory, 0)
 		}
+		hold[i] = hold[i] && !s.fresh
 		switch {
 		case hold[i] && !s.Stopped: // also one that fg has continued
 			actions = append(actions, Action{Verb: Hold, PID: s.PID})
@@ -108,7 +114,7 @@ func (p pacer) decide(now Reading, limit int64, cpus float64) (pacer, []Action) 
 			continue // the job has stopped it, so it is not ours to continue
 		case !hold[i] && s.held:
 			actions = append(actions, Action{Verb: Release, PID: s.PID})
-			s.quiet = 0
+			s.quiet, s.fresh = 0, true
 		}
 		s.held = hold[i]
 	}
@@ -131,6 +137,10 @@ func (p *pacer) follow(now Reading) (ended int64) {
 	p.sinceEnd, p.sinceChange, p.sinceBusy = p.sinceEnd+now.Elapsed, p.sinceChange+now.Elapsed, p.sinceBusy+now.Elapsed
 	if now.CPU-p.cpu > max(p.sinceBusy/10, 50*time.Millisecond) {
 		p.cpu, p.sinceBusy = now.CPU, 0
+	}
+	p.sinceLive += now.Elapsed
+	if slices.ContainsFunc(now.Processes, func(p scope.Process) bool { return !p.Blocked && !p.Stopped && p.Memory > 0 && p.PID != scope.Init }) {
+		p.sinceLive = 0
 	}
 	// Only older steps count as progress: newer ones could come and go for ever.
 	oldestHeld := slices.IndexFunc(p.steps, func(s step) bool { return s.held })
@@ -191,7 +201,7 @@ func (s *step) update(now scope.Process, elapsed time.Duration) {
 	}
 	switch {
 	case now.Memory > s.mark+max(s.mark/32, stepSize/8):
-		s.mark, s.ran, s.quiet, s.busy = now.Memory, s.ran+s.quiet, 0, false
+		s.mark, s.ran, s.quiet, s.busy, s.fresh = now.Memory, s.ran+s.quiet, 0, false, false
 	case now.Memory < s.mark/4*3: // a worker between two tasks
 		s.mark = now.Memory
 	}
@@ -228,12 +238,12 @@ func (p pacer) expected(s *step) (typical, most int64) {
 func (p *pacer) giveUpIfStuck() {
 	patience := func(full time.Duration) time.Duration { return max(full>>p.giveUps, time.Second) }
 	if min(p.sinceChange, p.sinceBusy) < patience(idlePatience) && p.sinceChange < patience(busyPatience) &&
-		p.sinceEnd < patience(lastPatience) {
+		p.sinceEnd < patience(lastPatience) && p.sinceLive < deadlock {
 		return
 	}
 	if i := slices.IndexFunc(p.steps, func(s step) bool { return s.held }); i >= 0 {
 		p.steps[i].freed = true
-		p.sinceEnd, p.sinceChange, p.giveUps = 0, 0, p.giveUps+1
+		p.sinceEnd, p.sinceChange, p.sinceLive, p.giveUps = 0, 0, 0, p.giveUps+1
 	}
 }
 
