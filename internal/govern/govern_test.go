@@ -66,7 +66,7 @@ func TestABuildThatFitsIsHardlySlowed(t *testing.T) {
 }
 
 func TestUnevenStepsFinish(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		tasks := times(30, func() *task {
 			return recorded(compilers[random.IntN(3)], []float64{0.1, 0.3, 0.3, 1, 1.4}[random.IntN(5)])

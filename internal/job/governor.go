@@ -50,8 +50,9 @@ type governor struct {
 	kernelKills int
 	overruns    scope.Overruns // our own kills; a scope counts the kernel's
 	why         string         // of the latest, if its cause does not say it all
-	fullest     scope.Sample   // the last that was near the memory cap
-	failure     error          // for which the job was ended
+	fullest     scope.Sample   // of late
+	fullestAt   time.Time
+	failure     error // for which the job was ended
 }
 
 // holdCaps starts the governor, which every job has.
@@ -123,8 +124,8 @@ func (g *governor) sample() scope.Sample {
 		g.noticeKernelKill(now)
 	}
 	// After the kernel's kill, the culprit is in no sample.
-	if limit := g.rules.Limits.Memory; now.Firm > limit/4 && (now.Firm >= g.fullest.Firm || now.Firm >= g.last.Firm) {
-		g.fullest = now
+	if limit := g.rules.Limits.Memory; now.Firm > limit/4 && (now.Firm >= g.fullest.Firm || time.Since(g.fullestAt) > killFallout) {
+		g.fullest, g.fullestAt = now, time.Now()
 	}
 	if len(now.Processes) > 0 {
 		g.last = now
