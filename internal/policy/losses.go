@@ -154,7 +154,7 @@ func (a aftermath) hiddenInputs() (notes []plan.Note) {
 		}
 		if a.Host.Usable(path) && !a.View.Shows(path) && !slices.Contains(told, path) && len(told) < maxNamed {
 			told = append(told, path)
-			notes = append(notes, plan.Hintf("the job cannot see %s; %s", text.Path(path), a.offer(flag, path, "secrets are kept there")))
+			notes = append(notes, plan.Hintf("the job cannot see %s; %s", text.Path(path), a.offer(flag, path, "secrets are kept there, so give --ro only the part that it needs")))
 		}
 	}
 	return notes

@@ -5,6 +5,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,4 +43,27 @@ func TestImportsFollowTheTableOfPackages(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestTheAuditListIsWhatPolicyAndJobImport(t *testing.T) {
+	_, section, _ := strings.Cut(harness.New(t).Read(harness.Repo("docs/architecture.md")), "\n## What to audit\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	var listed []string
+	for _, name := range codeSpan.FindAllStringSubmatch(section[strings.Index(section, "|"):], -1) {
+		listed = append(listed, name[1])
+	}
+	trusted := []string{"internal/policy", "internal/job"}
+	for i := 0; i < len(trusted); i++ {
+		for _, imported := range assert.Must(build.ImportDir(harness.Repo(trusted[i]), 0)).Imports {
+			if dir, ours := strings.CutPrefix(imported, "sylph-sbx/"); ours && !slices.Contains(trusted, dir) {
+				trusted = append(trusted, dir)
+			}
+		}
+	}
+	for i, dir := range trusted {
+		trusted[i] = path.Base(dir)
+	}
+	slices.Sort(listed)
+	slices.Sort(trusted)
+	assert.Equal(t, "the packages to audit", strings.Join(listed, " "), strings.Join(trusted, " "))
 }
