@@ -32,6 +32,8 @@ type Model struct {
 
 	// WithinBudget is asked before each metered request. False refuses it with 402.
 	WithinBudget func() bool
+	// Meanwhile runs beside each metered request, and the job gets no answer before its end.
+	Meanwhile func()
 	// Charged gets each metered reply's cost before the job sees the reply's end.
 	Charged func(meter.Charge)
 	// Unauthorized is called when the key is refused, revoked or cannot be read.

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -159,6 +160,11 @@ func (c modelCall) relayMetered(w http.ResponseWriter, r *http.Request, format m
 		return
 	}
 	defer release()
+	var meanwhile sync.WaitGroup
+	if m.Meanwhile != nil {
+		meanwhile.Go(m.Meanwhile)
+	}
+	defer meanwhile.Wait()
 	counts, err := m.prices.NewReply(format, request)
 	switch {
 	case err != nil:
@@ -181,7 +187,7 @@ func (c modelCall) relayMetered(w http.ResponseWriter, r *http.Request, format m
 	c.swapTrouble(Trouble{Kind: Outage, Detail: "there is no answer from " + m.at.host})
 	metered := &meteredBody{counts: counts, ended: c.replyEnded}
 	c.relayFree(w, r, func(reply *http.Response) {
-		if reply.StatusCode < http.StatusMultipleChoices {
+		if meanwhile.Wait(); reply.StatusCode < http.StatusMultipleChoices {
 			metered.source, reply.Body = reply.Body, metered
 			return
 		}

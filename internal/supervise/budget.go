@@ -17,8 +17,8 @@ func (s *supervisor) meter() {
 		return
 	}
 	equivalent := s.setup.Agent.OnSubscription(api)
+	api.Meanwhile = s.checkpoint
 	api.WithinBudget = func() bool {
-		s.checkpoint()
 		var request modelRequest
 		err := s.ask(&request)
 		if request.hold != nil {

@@ -112,9 +112,9 @@ func (n *nextStep) apply(s *supervisor) error {
 	return nil
 }
 
-// checkpoint runs while the gateway holds a request. One that fails shows among the steps.
+// checkpoint runs while the model is at work, and the agent waits. One that fails shows among the steps.
 func (s *supervisor) checkpoint() {
 	if next := new(nextStep); s.ask(next) == nil && next.recorder != nil {
-		_ = next.recorder.Checkpoint(context.Background(), next.step)
+		next.recorder.Checkpoint(context.Background(), next.step)
 	}
 }

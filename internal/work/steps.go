@@ -69,6 +69,7 @@ type Recorder struct {
 	number  int
 	stored  int64
 	missing string // why the last one was not taken
+	read    func() // lets the agent go on; may be nil
 }
 
 // Record starts taking checkpoints. What the clones hold now is no step of a
@@ -128,7 +129,11 @@ func (r *Recorder) take(ctx context.Context, step *store.Step) error {
 	}
 	step.Paths = []string{}
 	for i, clone := range r.clones {
-		now, paths, size, err := clone.Take(ctx, r.last[i], maxCheckpoints-r.stored)
+		now, paths, size, err := clone.Take(ctx, r.last[i], maxCheckpoints-r.stored, func() {
+			if i == len(r.clones)-1 && r.read != nil {
+				r.read()
+			}
+		})
 		if err != nil {
 			return err
 		}
@@ -143,11 +148,18 @@ func (r *Recorder) take(ctx context.Context, step *store.Step) error {
 }
 
 // Checkpoint completes step and records it, if a file has changed since the last.
-// One that fails is recorded as missing, once for each cause in a row.
-func (r *Recorder) Checkpoint(ctx context.Context, step store.Step) error {
+// One that fails is recorded as missing, once for each cause in a row. It returns
+// as soon as the clones have been read, and Close waits for the rest.
+func (r *Recorder) Checkpoint(ctx context.Context, step store.Step) {
+	read := make(chan struct{})
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.checkpoint(ctx, step, false)
+	r.read = sync.OnceFunc(func() { close(read) })
+	go func() {
+		defer r.mu.Unlock()
+		defer r.read()
+		_ = r.checkpoint(ctx, step, false) // it shows among the steps
+	}()
+	<-read
 }
 
 func (r *Recorder) checkpoint(ctx context.Context, step store.Step, commitsCount bool) error {

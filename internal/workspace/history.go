@@ -79,8 +79,8 @@ func (r *Recorder) call(ctx context.Context, limit time.Duration, stdin io.Reade
 }
 
 // Take stores what has changed since last, and returns the changed paths and their
-// size. It refuses to store more than room.
-func (r *Recorder) Take(ctx context.Context, last store.Checkpoint, room int64) (now store.Checkpoint, paths []string, size int64, err error) {
+// size. It refuses to store more than room. It may call read once the clone is free to change.
+func (r *Recorder) Take(ctx context.Context, last store.Checkpoint, room int64, read func()) (now store.Checkpoint, paths []string, size int64, err error) {
 	answer, err := r.call(ctx, checkpointLimit, nil, "look", r.head, fmt.Sprint(max(room, 1)))
 	if err != nil {
 		return last, nil, 0, err
@@ -97,7 +97,11 @@ func (r *Recorder) Take(ctx context.Context, last store.Checkpoint, room int64) 
 	if size > room {
 		return last, nil, 0, fmt.Errorf("its files take %s, and the session's checkpoints have room for %s more", text.Bytes(size), text.Bytes(max(room, 0)))
 	}
-	if answer, err = r.call(ctx, checkpointLimit, strings.NewReader(list), "keep", head, last.Tree); err != nil {
+	if _, err := r.call(ctx, checkpointLimit, strings.NewReader(list), "stage"); err != nil {
+		return last, nil, 0, err
+	}
+	read()
+	if answer, err = r.call(ctx, checkpointLimit, nil, "keep", head, last.Tree); err != nil {
 		return last, nil, 0, err
 	}
 	tree, answer, _ := strings.Cut(answer, "\n")

@@ -46,9 +46,11 @@ look() {
 	git ls-files -z --modified --others --exclude-standard
 }
 
-# keep HEAD TREE: stores the paths on stdin. Prints the tree, its commit, and how it differs from TREE.
+# Stores the files whose paths are on stdin.
+stage() { exec git update-index -z --add --remove --replace --stdin; }
+
+# keep HEAD TREE: prints the tree of what is staged, its commit, and how it differs from TREE.
 keep() {
-	git update-index -z --add --remove --replace --stdin
 	tree=$(git write-tree)
 	echo "$tree"
 	seal "$1" "$tree"
