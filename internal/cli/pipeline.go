@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -215,9 +216,15 @@ func printSteps(plan *pipeline.Plan) {
 		fmt.Printf("  max-cost: %s, for all steps together\n", session.USD(plan.MaxCost))
 	}
 	for _, step := range plan.Redacted() {
-		fmt.Printf("\nstep %s (%s)\n", step.Name, text.Line(step.Agent, 0))
+		fmt.Printf("\nstep %s (%s)\n", step.Name, text.Line(cmp.Or(step.Agent, "no agent"), 0))
 		if len(step.DependsOn) > 0 {
 			fmt.Println("  after:", strings.Join(step.DependsOn, ", "))
+		}
+		if step.From != "" {
+			fmt.Println("  from:", step.From)
+		}
+		if step.Judge != nil {
+			fmt.Println("  judge: with auto_pr", step.Judge.AutoPR)
 		}
 		for _, flag := range step.Flags {
 			fmt.Printf("  %s: %s\n", flag.Name, strings.ReplaceAll(text.Plain(strings.TrimSpace(flag.Value)), "\n", "\n    "))

@@ -16,15 +16,19 @@ const (
 
 func (r *Run) fleet() string { return r.file("fleet") }
 
-// leaveMessage never writes through what a step has put in the shared folder.
 func (r *Run) leaveMessage(step, message string) error {
+	return r.leave(filepath.Join(messagesDir, step), message)
+}
+
+// leave never writes through what a step has put in the shared folder.
+func (r *Run) leave(file, content string) error {
 	fleet, err := os.OpenRoot(r.fleet())
 	if err != nil {
 		return err
 	}
 	defer fleet.Close()
-	if err = fleet.MkdirAll(messagesDir, 0o700); err == nil {
-		err = untrusted.Replace(fleet, filepath.Join(messagesDir, step), []byte(strings.TrimRight(message, "\n")+"\n"))
+	if err = fleet.MkdirAll(filepath.Dir(file), 0o700); err == nil {
+		err = untrusted.Replace(fleet, file, []byte(strings.TrimRight(content, "\n")+"\n"))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot leave its message in %s: %w", fleetDest, err)

@@ -52,6 +52,9 @@ func (f *file) ordered() ([]writtenStep, error) {
 		if step.dependsOn, err = f.needs(&step); err != nil {
 			return err
 		}
+		if err := f.checkPassing(step); err != nil {
+			return err
+		}
 		for _, need := range step.dependsOn {
 			if start := slices.Index(path, need.text); start >= 0 {
 				return errorAt(need.line, "steps depend on each other in a cycle: %s -> %s",

@@ -40,12 +40,16 @@ type Plan struct {
 // Step is one session of a plan.
 type Step struct {
 	Name      string   `json:"name"`
-	Agent     string   `json:"agent"`
+	Agent     string   `json:"agent"`          // empty for a judge that only ranks
+	From      string   `json:"from,omitempty"` // one of DependsOn, whose work it starts with
+	Judge     *Judge   `json:"judge,omitempty"`
 	DependsOn []string `json:"depends_on"`
 	Flags     []Flag   `json:"flags"`
 	Afterword string   `json:"afterword,omitempty"` // follows the prompt
 	Line      int      `json:"-"`
 }
+
+func (s Step) onlyRanks() bool { return s.Judge != nil && s.Agent == "" }
 
 // Flag is a flag of spawn.
 type Flag struct {
@@ -114,7 +118,7 @@ func newPlan(data []byte, r Request) (*Plan, error) {
 }
 
 func newStep(written writtenStep, defaults settings, vars *variables, base config.Request) (Step, error) {
-	step := Step{Name: written.name.text, Line: written.name.line, DependsOn: []string{}}
+	step := Step{Name: written.name.text, Line: written.name.line, DependsOn: []string{}, From: written.from.text}
 	for _, need := range written.dependsOn {
 		step.DependsOn = append(step.DependsOn, need.text)
 	}
@@ -127,6 +131,15 @@ func newStep(written writtenStep, defaults settings, vars *variables, base confi
 	}
 	maps.Copy(keys, defaults)
 	maps.Copy(keys, written.settings)
+	if written.judge != nil {
+		judge := written.judge.Judge
+		judge.byCriteria = written.settings["prompt"] == nil
+		var err error
+		step.Judge, keys = &judge, judgeSettings(keys, written)
+		if judge.Base, err = vars.inText(written.judge.base); err != nil || keys["prompt"] == nil {
+			return step, err
+		}
+	}
 	var scripts string
 	for _, key := range settingKeys() {
 		// Only now are the type and the profile known, which decide what a prompt is.
@@ -186,6 +199,9 @@ func (p *Plan) Config(step Step) config.Request {
 }
 
 func (p *Plan) check(step *Step) error {
+	if step.onlyRanks() {
+		return nil
+	}
 	load := func(flags []Flag) (*config.Settings, error) {
 		settings, err := config.Load(p.Config(Step{Flags: flags}))
 		if err == nil {
@@ -211,6 +227,12 @@ func (p *Plan) check(step *Step) error {
 		return errorAt(step.Line, "step %s has no prompt", step.Name)
 	case asked.Loop != 0:
 		return errorAt(step.Line, "step %s would never end: the config sets loop for it", step.Name)
+	case step.From != "" && len(asked.Repos) == 0:
+		return errorAt(step.Line, "step %s has no repo for the work of %s", step.Name, step.From)
+	case step.Judge != nil && !agent.IsScript(step.Agent):
+		step.Afterword = howToJudge(step.Name)
+	case step.Judge != nil && step.Judge.byCriteria:
+		return errorAt(step.Line, "the judge %s has criteria, so its type must be an agent with a model", step.Name)
 	case len(step.DependsOn) > 0 && !agent.IsScript(step.Agent):
 		step.Afterword = whereMessagesAre(step.DependsOn)
 	}

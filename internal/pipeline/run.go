@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,13 +41,14 @@ type StepOutcome struct {
 	Session  string  `json:"session"` // empty if it never started
 	State    string  `json:"state"`   // a session's, or skipped
 	Detail   string  `json:"detail,omitempty"`
+	Winner   string  `json:"winner,omitempty"` // the session that a judge chose
 	ExitCode int     `json:"-"`
 	CostUSD  float64 `json:"cost_usd"`
 }
 
 // Preflight checks that each step could start on this host.
 func (p *Plan) Preflight(dirs store.Dirs) error {
-	for _, step := range p.Steps {
+	for _, step := range slices.DeleteFunc(slices.Clone(p.Steps), Step.onlyRanks) {
 		request := session.Request{Config: p.Config(step), Agent: step.Agent, Group: &session.Group{MaxCost: p.MaxCost}}
 		if _, err := (session.Manager{Dirs: dirs}).Plan(request); err != nil {
 			return inFile(p.File, errorAt(step.Line, "step %s: %w", step.Name, err))
@@ -86,8 +88,12 @@ func (r *Run) Execute(ctx context.Context, notice func(string)) Outcome {
 }
 
 func (r *Run) step(ctx context.Context, step Step, ended map[string]func() StepOutcome, notice func(string)) StepOutcome {
-	for _, need := range step.DependsOn {
-		if ended[need]().State != string(store.Done) {
+	var done []StepOutcome
+	for i, need := range step.DependsOn {
+		// A judge needs only one of its candidates.
+		if result := ended[need](); result.State == string(store.Done) {
+			done = append(done, result)
+		} else if step.Judge == nil || len(done) == 0 && i == len(step.DependsOn)-1 {
 			r.note(skipped, step.Name)
 			return StepOutcome{Name: step.Name, State: skipped, Detail: need + " did not succeed"}
 		}
@@ -95,8 +101,17 @@ func (r *Run) step(ctx context.Context, step Step, ended map[string]func() StepO
 	if ctx.Err() != nil {
 		return StepOutcome{Name: step.Name, State: skipped, Detail: "the run was stopped", ExitCode: session.StatusStopped}
 	}
-	info, err := r.session(ctx, step, notice)
-	result := StepOutcome{step.Name, info.Name, string(info.State), info.Detail, info.Status(), info.CostUSD}
+	var result StepOutcome
+	var err error
+	switch {
+	case step.Judge != nil:
+		result, err = r.judge(ctx, step, done, notice)
+	case step.From != "":
+		from := ended[step.From]()
+		result, err = r.session(ctx, step, cmp.Or(from.Winner, from.Session), notice)
+	default:
+		result, err = r.session(ctx, step, "", notice)
+	}
 	if err != nil {
 		result.State, result.Detail, result.ExitCode = string(store.Failed), err.Error(), job.ExitRefused
 		r.report(r.sessionName(step), err.Error())
@@ -106,17 +121,21 @@ func (r *Run) step(ctx context.Context, step Step, ended map[string]func() StepO
 
 func (r *Run) sessionName(step Step) string { return r.Name + "-" + step.Name }
 
-func (r *Run) session(ctx context.Context, step Step, notice func(string)) (session.Info, error) {
+// session runs a step, on the work of the session from if that is not empty.
+func (r *Run) session(ctx context.Context, step Step, from string, notice func(string)) (StepOutcome, error) {
 	m, name := r.manager(), r.sessionName(step)
-	if err := r.start(step, notice); err != nil {
-		return session.Info{}, err
+	if err := r.start(step, from, notice); err != nil {
+		return StepOutcome{Name: step.Name}, err
 	}
 	info, err := m.Wait(ctx, name)
 	if ctx.Err() != nil {
 		info, err = m.Stop(context.WithoutCancel(ctx), name)
 	}
+	result := StepOutcome{
+		Name: step.Name, Session: info.Name, State: string(info.State), Detail: info.Detail, ExitCode: info.Status(), CostUSD: info.CostUSD,
+	}
 	if err != nil || info.State != store.Done {
-		return info, err
+		return result, err
 	}
 	output, err := m.Output(info.Name)
 	if file := step.Name; err == nil {
@@ -126,11 +145,11 @@ func (r *Run) session(ctx context.Context, step Step, notice func(string)) (sess
 		}
 		err = r.leaveMessage(file, output.Message)
 	}
-	return info, err
+	return result, err
 }
 
 // start leaves alone a session that an earlier runner started, unless it has failed.
-func (r *Run) start(step Step, notice func(string)) error {
+func (r *Run) start(step Step, from string, notice func(string)) error {
 	m, name := r.manager(), r.sessionName(step)
 	_ = r.Dirs.RemoveAlert(source(name)) // of an earlier try, if there was one
 	earlier, err := m.Get(name)
@@ -140,7 +159,7 @@ func (r *Run) start(step Step, notice func(string)) error {
 		request.Flags = append(request.Flags, config.Flag{Name: "name", Value: config.Secret(name)})
 		shares := []session.Share{{Source: r.fleet(), Dest: fleetDest}}
 		_, err = m.Spawn(session.Request{
-			Config: request, Agent: step.Agent, Afterword: step.Afterword, Group: r.Group, Shares: shares,
+			Config: request, Agent: step.Agent, Afterword: step.Afterword, Group: r.Group, Shares: shares, From: from,
 		})
 	case err != nil || earlier.State == store.Done || !earlier.State.Ended():
 		return err

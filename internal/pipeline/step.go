@@ -27,6 +27,8 @@ type writtenStep struct {
 	dependsOn []value
 	settings  settings
 	models    []value // a step for each; in such a step, its own
+	from      value   // the step whose work it starts with
+	judge     *writtenJudge
 }
 
 // settingKeys but for type are flags of spawn, with _ for -.
@@ -55,6 +57,10 @@ func (f *file) setInStep(step *writtenStep, m member) (err error) {
 		step.name, err = scalar(m.key, m.value)
 	case m.key == "depends_on":
 		step.dependsOn, err = scalars(m.key, m.value)
+	case m.key == "from":
+		step.from, err = scalar(m.key, m.value)
+	case m.key == "judge":
+		step.judge, err = f.parseJudge(m.value)
 	case m.key == "models":
 		step.models, err = scalars(m.key, m.value)
 	case m.key == "repo", m.key == "notify":
@@ -87,9 +93,12 @@ func (f *file) addStep(n *yaml.Node) error { return f.addStepFor(n, nil) }
 
 // addStepFor adds a step, or one for each of its models or else of its stage's.
 func (f *file) addStepFor(n *yaml.Node, models []value) error {
-	step, err := f.parseStep(n, "a step", "name", "depends_on", "models")
+	step, err := f.parseStep(n, "a step", "name", "depends_on", "from", "models", "judge")
 	if err != nil {
 		return err
+	}
+	if step.from.text != "" {
+		step.dependsOn = append(step.dependsOn, step.from)
 	}
 	if step.models != nil {
 		models = step.models
@@ -140,7 +149,7 @@ func (f *file) step(name string) *writtenStep {
 }
 
 func (f *file) addStage(n *yaml.Node) error {
-	all, err := f.known(n, "a stage", "name", "depends_on", "models", "agents", "steps")
+	all, err := f.known(n, "a stage", "name", "depends_on", "models", "judge", "agents", "steps")
 	var own writtenStep
 	var lists []*yaml.Node
 	for _, m := range all {
@@ -157,6 +166,10 @@ func (f *file) addStage(n *yaml.Node) error {
 	switch {
 	case err != nil:
 		return err
+	case own.judge != nil && len(lists) > 0:
+		return errorAt(n.Line, "a stage has a judge or steps, not both")
+	case own.judge != nil:
+		return f.add(own)
 	case s.name.text == "" || len(f.steps) == first:
 		return errorAt(n.Line, "a stage needs a name, and a list of steps")
 	case slices.ContainsFunc(f.stages[:others], func(other stage) bool { return other.name.text == s.name.text }):

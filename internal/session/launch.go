@@ -26,6 +26,7 @@ type Launch struct {
 	Messages  []agent.Message `json:"messages,omitempty"` // that the agent has yet to get
 	Afterword string          `json:"afterword,omitempty"`
 	Shares    []Share         `json:"shares,omitempty"`
+	From      string          `json:"from,omitempty"`
 	Group     *Group          `json:"group,omitempty"`
 
 	// These hold for the latest start alone.

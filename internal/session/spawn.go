@@ -34,12 +34,13 @@ type Request struct {
 	Afterword string         // follows the brief, be that a prompt or a file
 	Terminal  bool           // the caller has one, so the session may be interactive
 	Shares    []Share
+	From      string       // if not empty, the session whose work its clones start with
 	Group     *Group       // may be nil
 	Notice    func(string) // may be nil
 }
 
 func (r Request) order() order {
-	l := Launch{Dir: r.Config.Dir, Project: r.Config.Project, Args: r.Args, Afterword: r.Afterword, Shares: r.Shares, Group: r.Group}
+	l := Launch{Dir: r.Config.Dir, Project: r.Config.Project, Args: r.Args, Afterword: r.Afterword, Shares: r.Shares, From: r.From, Group: r.Group}
 	return order{Launch: l.With(r.Config.Flags...), Agent: r.Agent, Terminal: r.Terminal}
 }
 

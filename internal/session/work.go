@@ -90,10 +90,10 @@ func (m Manager) OpenPullRequest(ctx context.Context, name string, to work.Desti
 	if err != nil {
 		return pr, err
 	}
-	proposal := workspace.Proposal{Branch: pr.Branch, Title: name}
+	proposal := workspace.Proposal{Branch: pr.Branch, Title: name, Base: to.Base}
 	if len(info.Clones) == 1 {
 		clone := info.Clones[0]
-		if proposal.Base = clone.Branch; filepath.IsAbs(clone.Source) && gitdir.Root(clone.Source) == clone.Source && !m.Dirs.JobsWrite(clone.Source) {
+		if proposal.Base = cmp.Or(to.Base, clone.Branch); filepath.IsAbs(clone.Source) && gitdir.Root(clone.Source) == clone.Source && !m.Dirs.JobsWrite(clone.Source) {
 			cwd = clone.Source
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/work"
 	"sylph-sbx/internal/workspace"
 )
 
@@ -21,7 +22,16 @@ func (s *supervisor) clone() (err error) {
 		s.transition(cloning, "cloning "+clone.Source)
 		var checkout workspace.Checkout
 		settings, dir := s.setup.Settings, session.CloneDir(s.record, clone)
-		s.await(func(ctx context.Context) { checkout, err = workspace.Clone(ctx, s.Dirs, settings, clone.Source, dir) })
+		from := s.launch.From
+		s.await(func(ctx context.Context) {
+			if checkout, err = workspace.Clone(ctx, s.Dirs, settings, clone.Source, dir); err != nil || from == "" {
+				return
+			}
+			var earlier work.Workspace
+			if earlier, err = s.Work(from); err == nil {
+				checkout.Base, err = earlier.PassOn(ctx, clone.Source, checkout)
+			}
+		})
 		if err != nil {
 			return err
 		}

@@ -17,6 +17,7 @@ type Destination struct {
 	Dir  string // in a checkout of the user's own
 	Repo string // of several clones, which; if empty, the one named like the checkout
 	Step *int   // nil: the work as it is now
+	Base string // the branch that a pull request is for; empty: --branch, else the default
 }
 
 // Handover is what a handoff did.
@@ -51,6 +52,17 @@ func (w Workspace) Handoff(ctx context.Context, to Destination) (done Handover, 
 		done.Left = append(done.Left, "the ignored "+Some(survey.Ignored))
 	}
 	return done, err
+}
+
+// PassOn gives a new clone of source the work in this session's, and returns the
+// base from which the two then count.
+func (w Workspace) PassOn(ctx context.Context, source string, heir workspace.Checkout) (base string, err error) {
+	for _, clone := range w.checkouts() {
+		if clone.Source == source {
+			return clone.Base, clone.PassOn(ctx, heir)
+		}
+	}
+	return "", fmt.Errorf("%s has no clone of %s to start from", w.record.Name, text.Path(source))
 }
 
 func (w Workspace) save(index int, clone store.Clone) error {

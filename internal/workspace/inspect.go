@@ -23,6 +23,7 @@ type inspection struct {
 	content bool // it reads the content of uncommitted files, not only their hashes
 	ignored bool // the files that git ignores are part of the work
 	stdout  io.Writer
+	heir    string // a new clone that it may write
 }
 
 // inspect returns the script's notes for the user. No config applies, so that work
@@ -53,6 +54,9 @@ func (c Checkout) runInspection(ctx context.Context, what inspection, scratch st
 	own := []overlay.Mount{bind(overlay.ReadOnly, c.Path, cloneDest)}
 	if scratch != "" {
 		own = append(own, bind(overlay.Writable, scratch, scratchDest))
+	}
+	if what.heir != "" {
+		own = append(own, bind(overlay.Writable, what.heir, "/heir"))
 	}
 	if host.Exists(c.History) {
 		own = append(own, bind(overlay.ReadOnly, c.History, historyDest))
@@ -89,7 +93,13 @@ func (c Checkout) Diff(ctx context.Context, options DiffOptions, w io.Writer) (n
 	case name != "":
 		args = append(args, "--src-prefix=a/"+name+"/", "--dst-prefix=b/"+name+"/")
 	}
-	return c.inspect(ctx, inspection{[]string{"upstream.sh", "diff.sh"}, args, true, options.Ignored, w})
+	return c.inspect(ctx, inspection{scripts: []string{"upstream.sh", "diff.sh"}, args: args, content: true, ignored: options.Ignored, stdout: w})
+}
+
+// PassOn puts the work, committed or not, into a clone in which no agent has run.
+func (c Checkout) PassOn(ctx context.Context, heir Checkout) error {
+	_, err := c.inspect(ctx, inspection{scripts: []string{"inherit.sh"}, content: true, stdout: io.Discard, heir: heir.Path})
+	return err
 }
 
 // Survey is what a clone holds.
