@@ -31,12 +31,15 @@ type inspection struct {
 // and to memory only if the disk is full.
 func (c Checkout) inspect(ctx context.Context, what inspection) (notes []string, err error) {
 	var stderr string
+	stdout := &watchedWriter{Writer: what.stdout}
+	what.stdout = stdout
 	scratch, done, err := c.Dirs.TakeScratch()
 	if err == nil {
 		stderr, err = c.runInspection(ctx, what, scratch)
 		done()
 	}
-	if scratch == "" || err != nil && saysFull(stderr) {
+	// Programs have many words for a full disk, so any complaint may be one.
+	if scratch == "" || err != nil && stderr != "" && !stdout.used {
 		stderr, err = c.runInspection(ctx, what, "")
 	}
 	if err != nil {
@@ -68,9 +71,15 @@ func (c Checkout) runInspection(ctx context.Context, what inspection, scratch st
 	}, nil, what.stdout)
 }
 
-func saysFull(stderr string) bool {
-	stderr = strings.ToLower(stderr)
-	return strings.Contains(stderr, "no space left") || strings.Contains(stderr, "quota exceeded")
+// watchedWriter notes whether anything was written.
+type watchedWriter struct {
+	io.Writer
+	used bool
+}
+
+func (w *watchedWriter) Write(p []byte) (int, error) {
+	w.used = true
+	return w.Writer.Write(p)
 }
 
 // DiffOptions say what Diff shows.

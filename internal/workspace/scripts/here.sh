@@ -16,5 +16,5 @@ git() { command git -c include.path=/tmp/config "$@"; }
 	for filter in $FILTERS; do git ls-files -zs ":(attr:filter=$filter)"; done
 } >/tmp/touched
 if [ -s /tmp/touched ]; then git update-index -z --index-info </tmp/touched; fi
-git add --all --ignore-errors 2>/tmp/errors || if grep -ie "no space left" -e "quota exceeded" /tmp/errors >&2; then exit 1; fi
+git add --all --ignore-errors 2>/tmp/errors || if grep -ie "no space left" -e "quota exceeded" -e "out of diskspace" /tmp/errors >&2; then exit 1; fi
 seal "$START" "$(git write-tree)" "Add what was uncommitted when the session started"

@@ -50,7 +50,7 @@ capture() {
 		git update-index -z --no-skip-worktree --stdin
 	git update-index -q --unmerged --ignore-submodules --refresh >/dev/null 2>&1 || true # or each file that was only touched is stored again
 	if ! add_all 2>/tmp/errors || grep -q "could not open directory" /tmp/errors; then
-		if grep -ie "no space left" -e "quota exceeded" /tmp/errors >&2; then exit 1; fi
+		if grep -ie "no space left" -e "quota exceeded" -e "out of diskspace" /tmp/errors >&2; then exit 1; fi
 		: >/tmp/incomplete
 	fi
 	seal "$parent" "$(git write-tree --missing-ok)"
