@@ -146,7 +146,7 @@ func (l *launch) awaitInit() error {
 // isolation returns the options that are not about files.
 func (c *Config) isolation() []string {
 	options := []string{
-		"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup",
+		"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
 		"--uid", strconv.Itoa(c.UID), "--gid", strconv.Itoa(c.GID), "--cap-drop", "ALL",
 		"--as-pid-1", "--seccomp", strconv.Itoa(seccompFD),
 	}
@@ -163,7 +163,9 @@ func (c *Config) isolation() []string {
 func (l *launch) release(cgroup string) error {
 	options := l.options
 	if cgroup != "" {
-		options = append(options, "--ro-bind", cgroup, CgroupDir)
+		// Only then: beside the host's own cgroup mounts, a namespace gives paths
+		// that match none of them, and Java's runtime throws.
+		options = append(options, "--unshare-cgroup", "--ro-bind", cgroup, CgroupDir)
 	}
 	options = append(options, "--perms", "0444", "--file", strconv.Itoa(listingFD), optionsFile)
 	listing := strings.ReplaceAll(strings.Join(options, " "), " --", "\n--") + "\n"

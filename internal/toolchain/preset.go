@@ -26,6 +26,7 @@ type preset struct {
 	write   []file     // for the private home
 
 	readOnly   []string
+	ifCalled   []string // read-only too, but not worth a bind in other builds
 	hide       []string
 	prefixes   []prefix
 	settings   settings

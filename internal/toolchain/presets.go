@@ -8,6 +8,8 @@ const launchers words = `sh bash dash zsh fish ksh env xargs nice time timeout f
 // such as etc, may hold tokens.
 const anyInstallation words = "bin sbin lib lib64 libexec include share"
 
+var fonts = []string{"$XDG_DATA_HOME/fonts", "~/.fonts"}
+
 // presets is a table and no file, so that a start parses nothing.
 var presets = []preset{
 	{
@@ -95,7 +97,8 @@ var presets = []preset{
 	},
 	{
 		name: "node", commands: "node npm npx corepack yarn pnpm", markers: "package.json",
-		pass: "NODE_* NPM_CONFIG_* COREPACK_* BABEL_ENV BROWSERSLIST* TS_NODE_*",
+		pass: `NODE NODE_* NPM_CONFIG_* COREPACK_* BABEL_ENV BROWSERSLIST* TS_NODE_*
+			NPM_PACKAGE_* NPM_LIFECYCLE_* NPM_COMMAND NPM_EXECPATH NPM_NODE_EXECPATH INIT_CWD COLOR`,
 		places: []place{
 			{variable: "npm_config_userconfig", fallback: "~/.npmrc"},
 			{variable: "npm_config_cache", key: "cache", fallback: "~/.npm"},
@@ -160,7 +163,7 @@ var presets = []preset{
 		caches: []cacheRule{{name: "deno-remote", path: "$DENO_DIR/remote"}, {name: "deno-npm", path: "$DENO_DIR/npm"}},
 	},
 	{
-		name: "playwright", commands: "playwright", pass: "PLAYWRIGHT_* PWDEBUG",
+		name: "playwright", commands: "playwright", pass: "PLAYWRIGHT_* PWDEBUG", ifCalled: fonts,
 		markers: "playwright.config.ts playwright.config.js package.json:playwright pyproject.toml:playwright requirements.txt:playwright",
 		places:  []place{{variable: "PLAYWRIGHT_BROWSERS_PATH", fallback: "$XDG_CACHE_HOME/ms-playwright"}},
 		caches:  []cacheRule{{name: "playwright", path: "$PLAYWRIGHT_BROWSERS_PATH"}},
@@ -300,7 +303,7 @@ var presets = []preset{
 		name: "tex", commands: "tex pdftex latex pdflatex xelatex lualatex latexmk bibtex biber kpsewhich",
 		pass:     "TEXINPUTS BIBINPUTS BSTINPUTS TEXMFHOME FORCE_SOURCE_DATE",
 		places:   []place{{variable: "TEXMFHOME", fallback: "~/texmf"}},
-		readOnly: []string{"$TEXMFHOME", "~/.TinyTeX", "$XDG_DATA_HOME/fonts", "~/.fonts"},
+		readOnly: []string{"$TEXMFHOME", "~/.TinyTeX"}, ifCalled: fonts,
 	},
 	{name: "r", commands: "R Rscript", pass: "R_LIBS*", readOnly: []string{"~/R/x86_64-pc-linux-gnu-library", "~/R/aarch64-unknown-linux-gnu-library", "$R_LIBS_USER"}},
 	{

@@ -78,7 +78,7 @@ func TestWhichVariablesPass(t *testing.T) {
 	env := map[string]string{
 		"GOARM": "5", "npm_config_loglevel": "warn", "GIT_AUTHOR_NAME": "Ann", "CARGO_TARGET_DIR": "ROOT/project/t", "BUNDLE_WITHOUT": "a:b",
 		"http_proxy": "u:T0KEN@p:1", "ALL_PROXY": "socks5://p", "CARGO_BUILD_TARGET_DIR": "ROOT/t", "CARGO_REGISTRY_TOKEN": "T0KEN",
-		"BUNDLE_GEMS__EXAMPLE__ORG": "T0KEN", "GOOGLE_CLOUD_PROJECT": "T0KEN", "DATABASE_URL": "T0KEN",
+		"BUNDLE_GEMS__EXAMPLE__ORG": "T0KEN", "GOOGLE_CLOUD_PROJECT": "T0KEN", "DATABASE_URL": "T0KEN", "FLAGS": "", "GO": "",
 	}
 	root, query := world(t, nil, env)
 	query.Argv = []string{"true"}

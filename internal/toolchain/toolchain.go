@@ -125,6 +125,9 @@ func (d *detector) addPreset(p *preset, places *places) {
 	if d.Root != "" {
 		return
 	}
+	for _, path := range p.ifCalled {
+		d.show(places.onHost(path))
+	}
 	for _, v := range p.set {
 		d.Env = append(d.Env, Variable{v.Name, places.inside(v.Value)})
 	}

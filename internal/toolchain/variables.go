@@ -14,21 +14,18 @@ import (
 // Variable is one for the job's environment.
 type Variable struct{ Name, Value string }
 
-// A nameSet holds NAME and PREFIX*, in either case.
+// A nameSet holds NAME and PREFIX*, in either case. Each start makes one of some hundred
+// names to look up a few dozen, so it searches their text and builds no map.
 type nameSet struct {
-	names    map[string]bool
+	text     string
 	prefixes []string
 }
 
-func newNameSet(lists ...words) nameSet {
-	set := nameSet{names: make(map[string]bool, 64*len(lists))}
-	for _, list := range lists {
-		for name := range strings.FieldsSeq(strings.ToUpper(string(list))) {
-			if prefix, isPrefix := strings.CutSuffix(name, "*"); isPrefix {
-				set.prefixes = append(set.prefixes, prefix)
-			} else {
-				set.names[name] = true
-			}
+func newNameSet(lists ...string) nameSet {
+	set := nameSet{text: strings.ToUpper(" " + strings.Join(lists, " ") + " ")}
+	for before := range strings.SplitSeq(set.text[:strings.LastIndexByte(set.text, '*')+1], "*") {
+		if prefix := before[strings.LastIndexAny(before, " \t")+1:]; prefix != "" {
+			set.prefixes = append(set.prefixes, prefix)
 		}
 	}
 	return set
@@ -36,17 +33,27 @@ func newNameSet(lists ...words) nameSet {
 
 func (s nameSet) has(name string) bool {
 	name = strings.ToUpper(name)
-	return s.names[name] || slices.ContainsFunc(s.prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	for rest := s.text; name != ""; {
+		at := strings.Index(rest[1:], name) + 1
+		if at == 0 || at+len(name) == len(rest) {
+			break
+		}
+		if rest[at-1] <= ' ' && rest[at+len(name)] <= ' ' {
+			return true
+		}
+		rest = rest[at:]
+	}
+	return slices.ContainsFunc(s.prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // addVariables passes those of the host's variables that a preset names, without their secrets.
 // It gives them to every command, since they cost nothing.
 func (d *detector) addVariables(presets []preset, places *places) {
-	var pass, outputs words
+	pass, written := make([]string, len(presets)), make([]string, len(presets))
 	for i := range presets {
-		pass, outputs = pass+" "+presets[i].pass, outputs+" "+presets[i].outputs
+		pass[i], written[i] = string(presets[i].pass), string(presets[i].outputs)
 	}
-	passing := newNameSet(pass)
+	passing, outputs := newNameSet(pass...), newNameSet(written...)
 	for _, entry := range d.Host.Environ {
 		name, value, _ := strings.Cut(entry, "=")
 		unfit := func(p preset) bool {
@@ -80,7 +87,7 @@ func (d *detector) isWritable(path string) bool {
 // followVariables lets in what the job's variables point to, where that is of a kind
 // that holds no secret, and tells of the rest.
 func (d *detector) followVariables() {
-	const libraries words = "lib lib64 include pkgconfig aclocal site-packages node_modules perl5 certs"
+	const libraries words = "lib lib64 include pkgconfig aclocal site-packages node_modules perl5"
 	for _, v := range d.Env {
 		d.rule = "named by " + v.Name
 		d.showFileURLs(v.Value)
@@ -136,7 +143,7 @@ func (d *detector) addTerminal() {
 }
 
 // IsShellsOwn returns a test for the variables that nobody sets for a job.
-func IsShellsOwn() func(name string) bool { return newNameSet(shellsOwn).has }
+func IsShellsOwn() func(name string) bool { return newNameSet(string(shellsOwn)).has }
 
 // digest is short, so that it tells a change and not what was there.
 func digest(text string) string { return fmt.Sprintf("%.4x", sha256.Sum256([]byte(text))) }

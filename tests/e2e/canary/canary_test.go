@@ -114,7 +114,7 @@ func commands(t *testing.T) {
 			kept = append(kept, w.Path(path)+"\n")
 		}
 	}
-	for _, flags := range [][]string{{"--report", w.Path("~/report.json")}, {"--net", "public"}, {"--cow"}, {"--rw", "."}} {
+	for _, flags := range [][]string{{"--report", w.Path("~/report.json")}, {"--net", "public"}, {"--cow"}, {"--why"}, {"--rw", "."}} {
 		w.clean(append(flags, "sh", "-c", inside+"; : ccache")...).OK().Prints("searched").Prints(kept...)
 	}
 	w.UseBwrap(harness.OldBwrap)
