@@ -21,13 +21,13 @@ type Pipe struct {
 
 // Way says where data may flow. A program can open a descriptor again in any
 // mode, so for one way only it gets a new pipe that we copy to or from.
-type Way int
+type Way string
 
 // The ways.
 const (
-	Inward Way = iota
-	Outward
-	BothWays
+	Inward   Way = "inward"
+	Outward  Way = "outward"
+	BothWays Way = "both ways"
 )
 
 // end returns the program's end of a pipe.

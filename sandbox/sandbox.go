@@ -37,6 +37,10 @@ type Config struct {
 	Bwrap  string // the path of bubblewrap 0.8 or later
 	BindFD bool   // whether it has --bind-fd
 
+	// Bare runs one program with no bubblewrap and no confinement. Of the rest, only
+	// Foreground, Stopping and Enter then count.
+	Bare bool
+
 	// View must have /proc, /dev and a tmpfs at /run.
 	View        *overlay.View
 	HostNetwork bool // else the sandbox has a loopback of its own and nothing more
@@ -97,29 +101,43 @@ type Sandbox struct {
 
 // Start sets up a sandbox, and returns when it is ready to run programs.
 func Start(c Config) (*Sandbox, error) {
-	l, err := spawn(&c)
-	if err != nil {
-		return nil, err
-	}
-	defer l.output.Close()
 	s := &Sandbox{
-		pid: l.pid, wire: l.wire, syscalls: c.Syscalls, stopping: c.Stopping,
+		syscalls: c.Syscalls, stopping: c.Stopping,
 		replies: make(chan pid1.Message, 1), done: make(chan struct{}), processes: map[int64]*Process{},
 	}
-	if err = l.enter(c.Enter); err == nil {
-		if c.Foreground {
-			s.signals = catchSignals() // that is slow, and here we only wait
-		}
-		err = l.awaitInit()
+	start := s.startConfined
+	if c.Bare {
+		start = s.startBare
 	}
+	err := start(&c)
+	if err == nil {
+		go s.listen()
+		return s, nil
+	}
+	if s.wire != nil {
+		_ = unix.Close(s.wire.FD)
+	}
+	if s.pid > 0 {
+		_ = unix.Kill(s.pid, unix.SIGKILL)
+		reap(s.pid)
+	}
+	return nil, err
+}
+
+func (s *Sandbox) startConfined(c *Config) error {
+	l, err := spawn(c)
 	if err != nil {
-		_ = unix.Kill(l.pid, unix.SIGKILL)
-		_ = unix.Close(l.wire.FD)
-		reap(l.pid)
-		return nil, err
+		return err
 	}
-	go s.listen()
-	return s, nil
+	defer l.output.Close()
+	s.pid, s.wire = l.pid, l.wire
+	if err := l.enter(c.Enter); err != nil {
+		return err
+	}
+	if c.Foreground {
+		s.signals = catchSignals() // that is slow, and here we only wait
+	}
+	return l.awaitInit()
 }
 
 func reap(pid int) {

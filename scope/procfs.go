@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"sylph-sbx/internal/program"
 )
 
 // procfs is a descriptor of the /proc of one PID namespace. A process may end
@@ -65,19 +67,6 @@ func (p procfs) ids(path string) []int {
 
 func (p procfs) threads(pid int) []int { return p.ids(strconv.Itoa(pid) + "/task") }
 
-// descendants lists a process and all below it. One whose parent ends meanwhile may be missed.
-func (p procfs) descendants(root int) []int {
-	pids := []int{root}
-	for i := 0; i < len(pids); i++ {
-		for _, thread := range p.threads(pids[i]) {
-			for child := range bytes.FieldsSeq(p.read(pids[i], "task/"+strconv.Itoa(thread)+"/children")) {
-				pids = append(pids, int(number(child)))
-			}
-		}
-	}
-	return pids
-}
-
 // processes lists root's descendants, or for Init the whole namespace, by age and
 // with what their stat files say.
 func (p procfs) processes(root int) []process {
@@ -85,7 +74,7 @@ func (p procfs) processes(root int) []process {
 	if root == Init {
 		pids = p.ids(".")
 	} else {
-		pids = p.descendants(root)
+		pids = append([]int{root}, program.Descendants(root)...)
 	}
 	all := make([]process, 0, len(pids))
 	for _, pid := range pids {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"sylph-sbx/internal/program"
 )
 
 const (
@@ -222,7 +224,7 @@ func (t *Tree) Signal(pid int, signal syscall.Signal) error {
 	// Only a namespace ends with its first process.
 	if signal == syscall.SIGKILL && t.root != Init {
 		t.Freeze()
-		for _, pid := range t.proc.descendants(t.root)[1:] {
+		for _, pid := range program.Descendants(t.root) {
 			_ = t.proc.signal(pid, signal) // it may have ended
 		}
 	}

@@ -23,13 +23,14 @@ import (
 
 // Request describes a job that wants to start.
 type Request struct {
-	Argv    []string // only the program and its subcommand are recorded
-	Project string
-	Session string
-	Limits  scope.Limits
-	Budget  int64 // bytes of memory for all jobs together
-	Queue   bool  // wait until Limits.Memory fits in Budget
-	Locks   []string
+	Argv     []string // only the program and its subcommand are recorded
+	Project  string
+	Session  string
+	Limits   scope.Limits
+	Budget   int64 // bytes of memory for all jobs together
+	Queue    bool  // wait until Limits.Memory fits in Budget
+	Locks    []string
+	CapsOnly bool // it has no sandbox
 	// Waiting, if set, is told what the job waits for, such as
 	// `lock "emulator", held by make test (pid 412)`, and again when that changes.
 	Waiting func(why string)

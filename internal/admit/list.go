@@ -29,6 +29,7 @@ type Job struct {
 	WaitingFor string    `json:"waiting_for"`
 	EnforcedBy string    `json:"enforced_by"`
 	Locks      []string  `json:"locks"`
+	CapsOnly   bool      `json:"caps_only,omitempty"`
 
 	Memory     int64   `json:"memory_bytes"`
 	MemoryCap  int64   `json:"memory_cap_bytes"`
@@ -73,7 +74,7 @@ func newJob(h header, d details) Job {
 	job := Job{
 		PID: int(h.PID), Command: d.command, Project: d.project, Session: d.session,
 		State: Queued, Since: time.Unix(0, h.Since).UTC(), WaitingFor: d.waitingFor,
-		EnforcedBy: d.enforcedBy, Locks: d.locks,
+		EnforcedBy: d.enforcedBy, Locks: d.locks, CapsOnly: h.Flags&capsOnly != 0,
 		Memory: h.UsedMemory, MemoryCap: h.Memory, Budget: h.Budget,
 		CPUs: math.Round(h.UsedCPUs*100) / 100, CPUsCap: h.CPUs, CPUSeconds: h.UsedTime.Seconds(),
 		Tasks: int(h.UsedTasks), TasksCap: int(h.Tasks),
@@ -87,6 +88,11 @@ func newJob(h header, d details) Job {
 }
 
 // Name is the job's session, or else its command.
-func (j Job) Name() string { return text.Line(cmp.Or(j.Session, j.Command), 0) }
+func (j Job) Name() string {
+	if j.CapsOnly {
+		return text.Line(j.Command, 0) + " (caps-only)"
+	}
+	return text.Line(cmp.Or(j.Session, j.Command), 0)
+}
 
 func (j Job) describe() string { return fmt.Sprintf("%s (pid %d)", j.Name(), j.PID) }

@@ -27,6 +27,7 @@ type flags int32
 const (
 	paused flags = 1 << iota
 	idle
+	capsOnly
 )
 
 // header is the part of a record that every starting job reads. It is stored
@@ -62,6 +63,7 @@ func newHeader(request Request) header {
 		Tasks:   int64(request.Limits.Tasks),
 		Budget:  request.Budget,
 	}
+	h.setFlag(capsOnly, request.CapsOnly)
 	if request.Queue {
 		h.State = awaitsMemory
 	}

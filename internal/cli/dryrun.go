@@ -61,6 +61,9 @@ func printPlan(planned *plan.Plan, settings *config.Settings) error {
 	for _, port := range spec.Network.HostPorts {
 		row("host port", fmt.Sprint(port))
 	}
+	for _, pipe := range spec.Pipes {
+		row("descriptor", fmt.Sprint(pipe.Number, ", ", pipe.Way))
+	}
 	for _, effect := range planned.Effects {
 		row("first", effect.String())
 	}

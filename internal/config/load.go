@@ -97,7 +97,7 @@ func (l *loader) inForce() (*Settings, error) {
 	s.Files, s.Notices, s.Refusal, s.Profiles = l.files, l.notices, l.refusal, slices.Sorted(maps.Keys(l.profiles))
 	s.Named.addDocument(l.document)
 	s.Named.addDocument(l.skipped)
-	return &s, nil
+	return &s, l.checkCapsOnly(&s, chosen)
 }
 
 // settle fills settings anew from entries, which come weakest first.

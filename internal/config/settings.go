@@ -27,6 +27,8 @@ type Settings struct {
 	Budget     Budget
 	Locks      []string
 	ShareLocks []string
+	CapsOnly   bool
+	Unconfined []string // under CapsOnly, the keys in force that would have confined the job
 
 	Mode       Mode
 	Binds      []Bind // ro and rw together, weakest layer first

@@ -14,7 +14,7 @@ func (j *Job) admit(ctx context.Context) error {
 	spec := &j.spec
 	ticket, err := admit.Enter(ctx, spec.Dirs, admit.Request{
 		Argv: spec.Argv, Project: spec.Project, Session: spec.Session,
-		Limits: spec.Limits, Budget: spec.Budget.Memory, Queue: spec.Queue, Locks: spec.Locks,
+		Limits: spec.Limits, Budget: spec.Budget.Memory, Queue: spec.Queue, Locks: spec.Locks, CapsOnly: spec.CapsOnly,
 		Waiting: func(why string) { j.observer.Waiting("waiting for " + why) },
 	})
 	if err != nil {

@@ -120,7 +120,7 @@ func (g *governor) set(limits scope.Limits) error {
 		return err
 	}
 	tasks := 0
-	if g.rules.Watchdog {
+	if g.rules.Watchdog && !g.job.spec.CapsOnly { // with no namespace, that limit counts all of the user's
 		tasks = limits.Tasks
 	}
 	return scope.Repin(g.job.sandbox.PID(), new(g.job.admission.CPUs()), tasks)

@@ -211,6 +211,9 @@ func (g *governor) totals() (scope.Usage, govern.Held) {
 
 // openTree asks the init only once, for the root.
 func (j *Job) openTree(limits scope.Limits) (tree *scope.Tree, err error) {
+	if j.spec.CapsOnly {
+		return scope.OpenDescendants(j.sandbox.PID(), limits)
+	}
 	root, err := j.sandbox.Open("/")
 	if err != nil {
 		return nil, err

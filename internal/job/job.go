@@ -87,7 +87,7 @@ func start(ctx context.Context, planned *plan.Plan, observer Observer, foregroun
 	spec.Mounts = slices.Clone(spec.Mounts) // the caller may start the plan again
 	j := &Job{spec: spec, effects: planned.Effects, observer: observer, config: sandbox.Config{
 		Bwrap: spec.Bwrap.Path, BindFD: spec.Bwrap.BindFD, HostNetwork: !spec.Network.Isolated(),
-		UID: spec.UID, GID: spec.GID, Syscalls: sandbox.Syscalls(spec.Syscalls), Foreground: foreground,
+		UID: spec.UID, GID: spec.GID, Syscalls: sandbox.Syscalls(spec.Syscalls), Foreground: foreground, Bare: spec.CapsOnly,
 	}}
 	j.tell(planned.Notes)
 	for _, step := range []func(context.Context) error{
@@ -139,6 +139,7 @@ func (j *Job) Close() Result {
 		hosts := j.network.report()
 		j.totals = Result{
 			EnforcedBy:      j.caps.enforcedBy,
+			CapsOnly:        j.spec.CapsOnly,
 			WallSeconds:     time.Since(j.began).Seconds(),
 			HeldSeconds:     held.Time.Seconds(),
 			CPUSeconds:      max(used.CPU, reaped.CPU).Seconds(),

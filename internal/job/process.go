@@ -54,7 +54,7 @@ func (j *Job) Exec(c Command) (*Process, error) {
 	p := &Process{job: j, overruns: j.governor.overrunsSoFar(!j.hasRun.Swap(true)), done: make(chan struct{})}
 	var err error
 	p.process, err = j.sandbox.Exec(sandbox.Command{
-		Argv: c.Argv, Dir: dir, Env: j.environmentFor(dir, c.Env),
+		Argv: c.Argv, Dir: dir, Env: j.environmentFor(dir, c.Env), Pipes: j.pipes(),
 		Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, Terminal: c.Terminal, Foreground: c.Foreground,
 	})
 	if failure, ok := errors.AsType[*sandbox.ExecError](err); ok {
@@ -65,6 +65,14 @@ func (j *Job) Exec(c Command) (*Process, error) {
 	}
 	go p.await(c.Timeout)
 	return p, nil
+}
+
+// pipes are the descriptors that our caller left for a command, which is its job's one process.
+func (j *Job) pipes() (pipes []sandbox.Pipe) {
+	for _, pipe := range j.spec.Pipes {
+		pipes = append(pipes, sandbox.Pipe{Number: pipe.Number, Way: sandbox.Way(pipe.Way), File: os.NewFile(uintptr(pipe.Number), "pipe")})
+	}
+	return pipes
 }
 
 func (p *Process) await(timeout time.Duration) {

@@ -63,6 +63,7 @@ type End struct {
 type Result struct {
 	End
 	EnforcedBy      config.Enforce `json:"enforced_by"`
+	CapsOnly        bool           `json:"caps_only,omitempty"`
 	WallSeconds     float64        `json:"wall_seconds"`
 	HeldSeconds     float64        `json:"held_seconds"`
 	CPUSeconds      float64        `json:"cpu_seconds"`

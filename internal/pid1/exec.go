@@ -70,6 +70,9 @@ func (in *initProcess) exec(request Message) error {
 		return during(ExecStep, err)
 	}
 	in.ids[pid] = request.ID
+	if syscall.Getpid() != 1 {
+		outliveSignals()
+	}
 	select {
 	case in.started <- struct{}{}:
 	default:

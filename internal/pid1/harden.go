@@ -23,6 +23,18 @@ func harden(maxTasks uint64) error {
 	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_DUMPABLE, 0, 0); errno != 0 {
 		return during("prctl", errno)
 	}
+	if err := standApart(); err != nil {
+		return err
+	}
+	shedSignals()
+	if err := limitTasks(maxTasks); err != nil {
+		return during("setrlimit", err)
+	}
+	return during("landlock", scopeAbstractSockets())
+}
+
+// standApart keeps the init's descriptors from its programs, and gives it a session and a name.
+func standApart() error {
 	if _, _, errno := syscall.RawSyscall(sysCloseRange, 3, 1<<32-1, closeRangeCloexec); errno != 0 {
 		return during("sylph-sbx needs Linux 5.14 or later: close_range", errno)
 	}
@@ -36,11 +48,7 @@ func harden(maxTasks uint64) error {
 	}
 	name := []byte("sylph-sbx-init\x00")
 	_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_NAME, uintptr(unsafe.Pointer(&name[0])), 0)
-	shedSignals()
-	if err := limitTasks(maxTasks); err != nil {
-		return during("setrlimit", err)
-	}
-	return during("landlock", scopeAbstractSockets())
+	return nil
 }
 
 // shedSignals removes the Go runtime's fatal handlers. The kernel then drops

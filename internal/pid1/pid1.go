@@ -29,12 +29,14 @@ const marker = "SYLPH_INIT_MAX_TASKS"
 // This runs on the main thread, which starts every program: Landlock binds only that one.
 func init() {
 	value, asked := syscall.Getenv(marker)
-	if !asked || syscall.Getpid() != 1 {
+	if !asked || syscall.Getpid() != 1 && value != bareValue {
 		return
 	}
 	in := &initProcess{wire: &Wire{FD: WireFD}, score: openOOMScore(), ids: map[int]int64{}, started: make(chan struct{}, 1)}
 	maxTasks, err := strconv.ParseUint(value, 10, 64)
-	if err == nil {
+	if value == bareValue {
+		err = becomeSubreaper()
+	} else if err == nil {
 		err = harden(maxTasks)
 	}
 	if err != nil {
@@ -158,12 +160,12 @@ func (in *initProcess) reap() {
 	}
 }
 
-func anyLive() bool { return syscall.Kill(-1, 0) == nil }
+func anyLive() bool { return signalAll(0) }
 
 // dismiss gives processes half a second to clean up, such as a git its lock files.
 func dismiss() {
-	_ = syscall.Kill(-1, syscall.SIGTERM)
-	_ = syscall.Kill(-1, syscall.SIGCONT)
+	signalAll(syscall.SIGTERM)
+	signalAll(syscall.SIGCONT)
 	for tries := 0; tries < 250 && anyLive(); tries++ {
 		_ = syscall.Nanosleep(&syscall.Timespec{Nsec: 2e6}, nil)
 	}
@@ -172,9 +174,13 @@ func dismiss() {
 // end kills what is left. The kernel would at our exit, but the supervisor is
 // to know that it is done, and what it used, without waiting for the unmounting.
 func (in *initProcess) end() {
-	_ = syscall.Kill(-1, syscall.SIGKILL)
-	for {
-		if _, err := syscall.Wait4(-1, nil, syscall.WALL, nil); errors.Is(err, syscall.ECHILD) {
+	// With no namespace, a process may fork before its signal arrives.
+	for signalAll(syscall.SIGKILL) {
+		pid, err := syscall.Wait4(-1, nil, syscall.WALL, nil)
+		for pid > 0 {
+			pid, _ = syscall.Wait4(-1, nil, syscall.WALL|syscall.WNOHANG, nil)
+		}
+		if errors.Is(err, syscall.ECHILD) {
 			break
 		}
 	}

@@ -26,7 +26,9 @@ type Spec struct {
 	Dirs  store.Dirs
 	Bwrap host.Bwrap
 
-	Mounts []overlay.Mount
+	CapsOnly bool // there is no sandbox, and Mounts only say so
+	Pipes    []Pipe
+	Mounts   []overlay.Mount
 	// For audits: masked files that the job may open, and config files of git's that it may lock.
 	WatchOpens, WatchLocks []string
 
@@ -54,6 +56,22 @@ type Spec struct {
 
 // NoFloor is the MinFree of a job that may fill a disk.
 const NoFloor = -1
+
+// A Pipe is a descriptor that sylph-sbx has inherited, and passes on under the same number.
+type Pipe struct {
+	Number int
+	Way    Way
+}
+
+// Way says where data may flow through a Pipe.
+type Way string
+
+// The ways.
+const (
+	Inward   Way = "inward"
+	Outward  Way = "outward"
+	BothWays Way = "both ways"
+)
 
 // GitSetting reaches git through its environment, above every config file.
 type GitSetting struct{ Key, Value string }

@@ -5,6 +5,7 @@ package policy
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"path/filepath"
 	"slices"
 
@@ -16,6 +17,7 @@ import (
 	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/store"
+	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 	"sylph-sbx/scope"
 )
@@ -25,11 +27,12 @@ type Purpose int
 
 // The purposes.
 const (
-	Command Purpose = iota // the user's command, in the caller's project
-	Session                // an agent, with its hooks and actions, in folders of its own
-	Helper                 // a program of ours, such as git in a clone
-	Build                  // a step of an image's build
-	Trial                  // doctor's proof that a sandbox starts
+	Command  Purpose = iota // the user's command, in the caller's project
+	Session                 // an agent, with its hooks and actions, in folders of its own
+	Helper                  // a program of ours, such as git in a clone
+	Build                   // a step of an image's build
+	CapsOnly                // a Command with no sandbox
+	Trial                   // doctor's proof that a sandbox starts
 )
 
 // Request asks for a job.
@@ -61,8 +64,9 @@ type step func(*planner) error
 // steps plan a job of each purpose. Mounts find their own order. For variables,
 // a later step wins.
 var steps = map[Purpose][]step{
-	Command: slices.Concat(usersSteps, []step{(*planner).tellLosses, (*planner).agent}, lastSteps),
-	Session: slices.Concat(usersSteps, []step{(*planner).session}, lastSteps),
+	Command:  slices.Concat(usersSteps, []step{(*planner).pipes, (*planner).tellLosses, (*planner).agent}, lastSteps),
+	CapsOnly: {(*planner).limits, (*planner).unconfined},
+	Session:  slices.Concat(usersSteps, []step{(*planner).session}, lastSteps),
 	Helper: slices.Concat([]step{
 		(*planner).limits, (*planner).placeOwn, (*planner).baseEnvironment, (*planner).system, (*planner).privateFolders,
 		(*planner).runtime, (*planner).help, (*planner).neverMount,
@@ -114,6 +118,12 @@ func Resolve(request Request) (*plan.Plan, error) {
 	p, err := newPlanner(request)
 	if err = cmp.Or(err, p.Settings.Refusal); err != nil {
 		return nil, err
+	}
+	if p.Settings.CapsOnly && p.Purpose == Command {
+		p.Purpose = CapsOnly
+	} else if p.Settings.CapsOnly && p.Purpose != Helper {
+		return nil, text.Hint(errors.New("caps-only is for plain commands: a session or a build always has a sandbox"),
+			"leave it out, or give --caps-only=false")
 	}
 	if err := p.run(steps[p.Purpose]...); err != nil {
 		return nil, err
