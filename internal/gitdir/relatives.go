@@ -2,9 +2,7 @@ package gitdir
 
 import (
 	"io/fs"
-	"os"
 	"path/filepath"
-	"time"
 )
 
 // maxModuleDepth bounds the slashes in a submodule's name.
@@ -90,28 +88,4 @@ func configuredTree(dir string) string {
 		}
 	}
 	return tree
-}
-
-// Records remembers the state of each worktree's record.
-type Records map[string]string
-
-// Changed returns the .git files of the worktrees in a folder of records that
-// are new or have moved, and the records that git may still be writing.
-func (known Records) Changed(folder string) (dotGits, unfinished []string) {
-	entries, _ := os.ReadDir(folder)
-	for _, entry := range entries[:min(len(entries), maxRepos)] {
-		record := filepath.Join(folder, entry.Name())
-		now := stamp(record + "/gitdir")
-		if was, seen := known[record]; seen && was == now {
-			continue
-		}
-		if dotGit := worktreeOf(record); dotGit != "" {
-			dotGits = append(dotGits, dotGit)
-		} else if info, err := entry.Info(); err == nil && time.Since(info.ModTime()).Abs() < settled {
-			unfinished = append(unfinished, record)
-			continue
-		}
-		known[record] = now
-	}
-	return dotGits, unfinished
 }

@@ -14,25 +14,39 @@ import (
 
 // watchWorktrees does for a worktree that is added during the run what the plan
 // does for the others: an empty folder in the place of its .git file keeps the
-// job's git from taking it for gone.
+// job's git from taking it for gone. Where no folder can be made, a lock does.
 func (j *Job) watchWorktrees(context.Context) error {
 	if len(j.spec.Worktrees) == 0 {
 		return nil
 	}
-	known := gitdir.Records{}
+	locks := &gitdir.WorktreeLocks{}
+	j.afterEnd = append(j.afterEnd, locks.Release)
 	j.whileRunning(watchDelay, func(running context.Context) {
+		known, planned := gitdir.Records{}, map[string]bool{}
+		for _, m := range j.config.View.Mounts() {
+			planned[m.Dest] = true
+		}
 		watchFolders(running, func() (folders []string) {
 			for _, records := range j.spec.Worktrees {
-				dotGits, unfinished := known.Changed(records)
-				for _, dotGit := range dotGits {
-					j.makePrivateFolder(dotGit)
+				worktrees, unfinished := known.Changed(records)
+				for record, dotGit := range worktrees {
+					if !planned[dotGit] && !j.config.View.Shows(dotGit) && !j.makePrivateFolder(dotGit) && j.canWrite(record) {
+						locks.Add(record)
+					}
 				}
 				folders = append(append(folders, filepath.Dir(records), records), unfinished...)
 			}
-			return folders
+			return append(folders, locks.Hold()...)
 		})
 	})
 	return nil
+}
+
+func (j *Job) canWrite(path string) bool {
+	view := j.config.View
+	return slices.ContainsFunc(view.Places(path), func(dest string) bool {
+		return view.At(dest).Kind == overlay.Writable && view.At(dest).CopyOf == ""
+	})
 }
 
 // madeFolders are those that makePrivateFolder was asked for.
@@ -55,19 +69,21 @@ func (m *madeFolders) list() []string {
 
 // makePrivateFolder makes a folder in the sandbox, if that is writable there and
 // shows nothing of the host.
-func (j *Job) makePrivateFolder(path string) {
+func (j *Job) makePrivateFolder(path string) (made bool) {
 	top := j.config.View.At(path)
 	if top.Kind != overlay.Tmpfs {
-		return
+		return false
 	}
 	j.made.add(path)
 	dir, err := j.sandbox.Open(top.Dest)
 	if err != nil {
-		return
+		return false
 	}
 	defer dir.Close()
-	if root, err := os.OpenRoot(fmt.Sprint("/proc/self/fd/", dir.Fd())); err == nil {
-		_ = root.MkdirAll("."+path[len(top.Dest):], 0o755)
-		root.Close()
+	root, err := os.OpenRoot(fmt.Sprint("/proc/self/fd/", dir.Fd()))
+	if err != nil {
+		return false
 	}
+	defer root.Close()
+	return root.MkdirAll("."+path[len(top.Dest):], 0o755) == nil
 }

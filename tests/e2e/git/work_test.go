@@ -77,6 +77,16 @@ func TestAWorktreeAddedMeanwhileSurvives(t *testing.T) {
 	e.Sh("git -C ~/late status")
 }
 
+func TestAWorktreeAddedWhereNoFolderCanBeMadeIsLocked(t *testing.T) {
+	e := checkout(t)
+	e.Sh("mkdir ~/empty ~/disk")
+	p := e.Start(e.Command("sylph-sbx", "--ro", e.Path("~/empty")+":"+e.Path("~/disk"), "sh", "-c",
+		"echo ready; until grep -qs sylph-sbx .git/worktrees/late/locked; do sleep 0.02; done; git worktree prune")).Await("ready")
+	e.Sh("git worktree add -q ~/disk/late")
+	p.Wait().OK()
+	e.Sh("git -C ~/disk/late status; git worktree remove ~/disk/late")
+}
+
 func TestAJobAddsAndRemovesWorktreesInItsProject(t *testing.T) {
 	e := checkout(t)
 	job(e, ".", "git worktree add -q trees/task").OK()
