@@ -3,6 +3,7 @@ package policy
 import (
 	"bytes"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"slices"
 
@@ -25,6 +26,9 @@ var (
 
 const (
 	systemRule = "the system"
+	// Each folder that is searched costs every start a stat. Root's job could read any
+	// file that is missed, so for it there is no such limit.
+	searchedFolders = 512
 	// With more than maxClosed masks, each package that needs manyClosed is hidden whole.
 	maxClosed  = 100
 	manyClosed = 4
@@ -87,6 +91,9 @@ type finding struct {
 func (p *planner) searchData() {
 	machine, file := p.Host, filepath.Join(p.Dirs.State, "etc", "closed")
 	search := public.Search{Secrets: systemSecrets, Skip: []string{p.home, p.project, p.Dirs.State, p.Dirs.Data}, Now: machine.Now}
+	if search.Folders = searchedFolders; machine.UID == 0 {
+		search.Folders = math.MaxInt
+	}
 	p.search = make(chan finding, 1)
 	go func() {
 		for _, dir := range dataTrees {
@@ -96,7 +103,8 @@ func (p *planner) searchData() {
 		}
 		before, _ := machine.ReadFile(file)
 		closed, memory := search.Closed(machine, before)
-		found := finding{roots: search.Roots, closed: closed}
+		sockets, _ := machine.ReadFile("/proc/net/unix")
+		found := finding{roots: search.Roots, closed: append(closed, search.Listening(sockets)...)}
 		if !bytes.Equal(before, memory) {
 			found.memory = &plan.WriteState{Path: file, Data: memory, What: "what is closed in /opt and /var"}
 		}

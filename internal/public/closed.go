@@ -12,28 +12,25 @@ import (
 	"sylph-sbx/overlay"
 )
 
-const (
-	// maxFolders bounds a search, since each folder costs every start a stat.
-	maxFolders = 512
-	// listingLife is how long a listing is trusted. A folder's stamp tells of a new
-	// entry, but not of a chmod of an old one.
-	listingLife = time.Hour
-)
+// listingLife is how long a listing is trusted. A folder's stamp tells of a new
+// entry, but not of a chmod of an old one.
+const listingLife = time.Hour
 
 // Search looks for what not everyone may read in some trees.
 type Search struct {
 	Roots   []string
 	Secrets Secrets
 	Skip    []string // folders that the job is meant to have, or to lack, whole
+	Folders int      // how many to look at: those nearest to the roots
 	Now     time.Time
 }
 
 // A listing is what matters of one folder's entries.
 type listing struct{ stamp, folders, closed string } // names, each ended by a slash
 
-// Closed returns the sockets and the paths that not everyone may read, in the
-// maxFolders folders nearest to the roots. It reads only those that have changed
-// since the search that returned memory, and returns its own.
+// Closed returns the sockets and the paths that not everyone may read. It reads
+// only the folders that have changed since the search that returned memory, and
+// returns its own.
 func (s Search) Closed(files overlay.Files, memory []byte) (closed []string, _ []byte) {
 	known := map[string]listing{}
 	for fields := range slices.Chunk(strings.Split(string(memory), "\x00"), 4) {
@@ -43,7 +40,7 @@ func (s Search) Closed(files overlay.Files, memory []byte) (closed []string, _ [
 	}
 	memory = make([]byte, 0, len(memory))
 	queue, age := slices.Clone(s.Roots), uint64(s.Now.Truncate(listingLife).Unix())
-	for i := 0; i < min(len(queue), maxFolders); i++ {
+	for i := 0; i < min(len(queue), s.Folders); i++ {
 		dir := queue[i]
 		info, err := files.Lstat(dir)
 		if err != nil || !info.IsDir() {
@@ -91,4 +88,17 @@ func (s Search) list(files overlay.Files, dir string, info fs.FileInfo) listing 
 		}
 	}
 	return listing{folders: string(folders), closed: string(closed)}
+}
+
+// Listening returns the sockets below the roots, at any depth, that a table such
+// as /proc/net/unix names.
+func (s Search) Listening(table []byte) (sockets []string) {
+	for line := range strings.Lines(string(table)) {
+		_, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " /")
+		holds := func(dir string) bool { return overlay.Within(dir, "/"+name) }
+		if slices.ContainsFunc(s.Roots, holds) && !slices.ContainsFunc(s.Skip, holds) && !slices.Contains(sockets, "/"+name) {
+			sockets = append(sockets, "/"+name)
+		}
+	}
+	return sockets
 }

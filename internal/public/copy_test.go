@@ -138,7 +138,7 @@ func TestOriginalForeseesTheCopy(t *testing.T) {
 
 func TestSearchFindsWhatIsClosedAndKeepsUp(t *testing.T) {
 	f := newFixture(t)
-	search := Search{Roots: []string{f.root + "/etc"}, Secrets: Secrets{f.root + "/etc/ssl/private"}, Now: time.Unix(0, 0)}
+	search := Search{Roots: []string{f.root + "/etc"}, Secrets: Secrets{f.root + "/etc/ssl/private"}, Folders: 10, Now: time.Unix(0, 0)}
 	var memory []byte
 	finds := func(want string) {
 		t.Helper()

@@ -145,3 +145,16 @@ func TestNeighboursOfNeighboursAreNamed(t *testing.T) {
 	e.Write("../go.work", "use ./project\nuse ./lib")
 	e.Sbx("sh", "-c", "exit 1").Fails().Says("--ro " + e.Root + "/lib")
 }
+
+func TestASocketIsHiddenAtAnyDepth(t *testing.T) {
+	e := harness.New(t)
+	onMachine(t, e)(`mkdir -p $(seq -f /opt/%g 600) /opt/z/run; chmod -R a+rX /opt
+		python3 -c 'import socket, subprocess
+s = socket.socket(socket.AF_UNIX); s.bind("/opt/z/run/s"); s.listen()
+for prefix in [], ["sylph-sbx"]: print(subprocess.call(prefix + ["./connect", "/opt/z/run/s"]))'`).OK().Prints("0\n1\n")
+}
+
+func TestRootsJobReadsNoClosedFileAtAnyDepth(t *testing.T) {
+	onMachine(t, harness.New(t))(`umask 022; mkdir -p $(seq -f /opt/%g 600) /opt/z/deep; echo public >/opt/z/deep/a
+		umask 077; echo kept >/opt/z/deep/b; cat /opt/z/deep/b >/dev/null && sylph-sbx cat /opt/z/deep/a /opt/z/deep/b`).Prints("public").Omits("kept")
+}
