@@ -15,6 +15,7 @@ import (
 const (
 	maxWords      = 1000 // of a command line; what follows is files
 	maxSubfolders = 200  // of the project's root, to look into
+	maxNamed      = 8
 	maxRecipes    = 30
 )
 
@@ -126,6 +127,16 @@ func (d *detector) holds(f *folder, marker string) bool {
 		f.heads[name] = d.head(f.path + "/" + name)
 	}
 	return found && strings.Contains(f.heads[name], word)
+}
+
+// namedPrograms returns the first words of the command line that could be found on PATH.
+func (d *detector) namedPrograms() []string {
+	names := slices.DeleteFunc(slices.Concat(d.commands...), func(word string) bool {
+		return word[0] == '-' || word[0] == '.' || strings.ContainsFunc(word, text.NotInName)
+	})
+	names = names[:min(len(names), maxNamed)]
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // mentions reports whether the command line, or a recipe that it may follow, has a program's name.

@@ -313,7 +313,7 @@ var presets = []preset{
 			{variable: "MISE_DATA_DIR", fallback: "$XDG_DATA_HOME/mise"}, {variable: "MISE_CONFIG_DIR", fallback: "$XDG_CONFIG_HOME/mise"},
 		},
 		readOnly: []string{
-			"$ASDF_DATA_DIR", "$ASDF_DIR", "$MISE_DATA_DIR/installs", "$MISE_DATA_DIR/shims", "$MISE_DATA_DIR/plugins",
+			"$ASDF_DATA_DIR", "$ASDF_DIR", "$MISE_DATA_DIR/installs", "$MISE_DATA_DIR/shims", "$MISE_DATA_DIR/plugins", "~/.local/bin/mise",
 			"$XDG_STATE_HOME/mise/trusted-configs", "$VOLTA_HOME", "~/.nodenv", "~/.goenv", "~/.ghcup", "/home/linuxbrew/.linuxbrew",
 		},
 		settings: settings{

@@ -33,6 +33,24 @@ func (d *detector) addPath() {
 			d.addLoose(dir, path[i+1:])
 		}
 	}
+	for _, name := range d.namedPrograms() {
+		if i := slices.IndexFunc(path, func(dir string) bool { return filepath.IsAbs(dir) && d.exists(dir+"/"+name) }); i >= 0 {
+			d.addLinkTarget(filepath.Join(path[i], name))
+		}
+	}
+}
+
+// addLinkTarget follows a link that the job sees, such as a manager's shim. If it
+// led nowhere, the next program of that name would run in silence.
+func (d *detector) addLinkTarget(link string) {
+	target, err := d.resolve(link)
+	if err != nil || !d.sees(filepath.Dir(link)) || d.sees(target) || !d.isProgram(target) {
+		return
+	}
+	if root, isBin := strings.CutSuffix(filepath.Dir(target), "/bin"); isBin {
+		d.addInstallation(root)
+	}
+	d.show(target)
 }
 
 // addInstallation shows root's programs and libraries, if it is one.
@@ -107,11 +125,9 @@ func (d *detector) localBin() string { return filepath.Join(d.Home, ".local", "b
 
 // addLoose picks programs from a hidden folder of PATH, which the folders of later follow.
 func (d *detector) addLoose(dir string, later []string) {
-	var names []string
+	names := d.namedPrograms() // elsewhere a folder may be slow to list, as Windows' are in WSL
 	if overlay.Within(d.Home, dir) {
 		names = d.names(dir)
-	} else if len(d.Argv) > 0 && !strings.Contains(d.Argv[0], "/") { // it may be slow to list, as Windows' are in WSL
-		names = d.Argv[:1]
 	}
 	for _, name := range names {
 		path := filepath.Join(dir, name)

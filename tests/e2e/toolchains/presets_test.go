@@ -157,3 +157,12 @@ func TestAnInstallationsOwnSettingsAreFiltered(t *testing.T) {
 	e.PrependPath(node + "bin")
 	silent(t, e.Sbx("node")).Prints("<offline>true", "ignore-scripts=true").Omits(token)
 }
+
+func TestAShimLeadsToItsTool(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Write("~/elsewhere/manager", "#!/bin/sh\necho managed\n")
+	e.Sh("mkdir -p ~/.asdf/shims && ln -s ~/elsewhere/manager ~/.asdf/shims/node")
+	e.PrependPath("~/.asdf/shims")
+	silent(t, e.Sbx("sh", "-c", "node --version")).Prints("managed")
+}
