@@ -142,7 +142,7 @@ func (a *Agent) Notices(model *gateway.Model) (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s uses your login in %s, which stays at the gateway", a.Name, text.Path(model.Key.File)))
 	}
 	if s := a.setup(); !s.empty() {
-		lines = append(lines, fmt.Sprintf("%s gets your set-up from %s; left out: %s",
+		lines = append(lines, fmt.Sprintf("%s gets your set-up from %s (--bare: none of it); left out: %s",
 			a.Name, text.Path(s.folder), text.Line(strings.Join(append([]string{"login", "history"}, s.leftOut...), ", "), 0)))
 	}
 	return lines

@@ -57,7 +57,9 @@ func (a *Agent) readSetup(checkouts ...string) *setup {
 		return s
 	}
 	s.folder = a.hostFolder()
-	a.vendor.readSetup(s)
+	if a.vendor.readSetup(s); a.settings.Bare {
+		s = &setup{folder: s.folder, provider: s.provider, env: s.env} // the way to the model stays
+	}
 	return s
 }
 

@@ -79,8 +79,8 @@ func TestSetupComesWithoutSecrets(t *testing.T) {
 
 func TestSetupFollowsTheHostAndKeepsWhatTheAgentChanged(t *testing.T) {
 	home, state := newHome(t), t.TempDir()
-	seed := func() string {
-		a, _ := Find("claude", &config.Settings{})
+	seed := func(bare bool) string {
+		a, _ := Find("claude", &config.Settings{Bare: bare})
 		assert.NoError(t, a.Seed(Turn{State: state, Prompt: "p"}))
 		skills, _ := fs.Glob(os.DirFS(state), "skills/*")
 		return fmt.Sprint(string(assert.Must(os.ReadFile(state+"/settings.json"))), skills)
@@ -89,9 +89,10 @@ func TestSetupFollowsTheHostAndKeepsWhatTheAgentChanged(t *testing.T) {
 	put(t, home+"/.claude/settings.json", `{"a":1,"b":1,"c":1}`)
 	put(t, state+"/skills/own/SKILL.md", "")
 	put(t, state+"/settings.json", `{"b":"own"}`)
-	assert.Equal(t, "first", seed(), `{"a":1,"b":"own","c":1}[skills/host skills/own]`)
+	assert.Equal(t, "first", seed(false), `{"a":1,"b":"own","c":1}[skills/host skills/own]`)
 	put(t, home+"/.claude/settings.json", `{"a":2,"b":2}`)
-	assert.Equal(t, "changed", seed(), `{"a":2,"b":"own"}[skills/host skills/own]`)
+	assert.Equal(t, "changed", seed(false), `{"a":2,"b":"own"}[skills/host skills/own]`)
+	assert.Equal(t, "bare", seed(true), `{"b":"own"}[skills/own]`)
 }
 
 func TestTheHostsLoginGoesToItsVendorAlone(t *testing.T) {

@@ -215,6 +215,8 @@ func (d *decoder) keyValue(table []string, node *unstable.Node) error {
 		return d.value(a, value, 0)
 	case d.scratch.key(a).shape == scalar:
 		return d.errorf("%s takes one value, not a list", a)
+	case d.scratch.key(a).emptyCounts && value.Child() == nil:
+		return d.value(a, &unstable.Node{Kind: unstable.String}, 1)
 	}
 	for items, n := value.Children(), 1; err == nil && items.Next(); n++ {
 		d.moveTo(items.Node().Raw)

@@ -30,8 +30,9 @@ const (
 
 // A field parses one value into its place in a Settings.
 type field struct {
-	set   func(entry) error
-	shape shape
+	set         func(entry) error
+	shape       shape
+	emptyCounts bool // [] is a value, and is set as one empty item
 }
 
 type shape int
@@ -181,6 +182,8 @@ func runKeys(s *Settings) []key {
 		{name: "ssh", flag: "ssh", field: one(&s.SSH, parseBool),
 			nest: NestIdle,
 			help: "let the job sign with the host's ssh agent"},
+		{name: "bare", flag: "bare", field: one(&s.Bare, parseBool),
+			help: "start an agent without your own instructions, skills, settings and MCP servers"},
 	}
 }
 
@@ -267,6 +270,8 @@ func credentialKeys(c *Credential) []key {
 		{name: "auth", field: one(&c.Auth, oneOf("bearer", "basic", "header"))},
 		{name: "header", field: one(&c.Header, parseName)},
 		{name: "user", field: one(&c.User, parseText)},
+		{name: "push", field: rules(&c.Push, parseRefPattern)},
+		{name: "requests", field: rules(&c.Requests, parseRequestRule)},
 	}
 }
 
@@ -274,8 +279,8 @@ func priceKeys(p *Price) []key {
 	return []key{
 		{name: "input", field: one(&p.Input, parseUSD)},
 		{name: "output", field: one(&p.Output, parseUSD)},
-		{name: "cache-read", field: one(&p.CacheRead, parseUSD)},
-		{name: "cache-write", field: one(&p.CacheWrite, parseUSD)},
+		{name: "cache-read", field: one(&p.CacheRead, parseOptionalUSD)},
+		{name: "cache-write", field: one(&p.CacheWrite, parseOptionalUSD)},
 	}
 }
 

@@ -116,8 +116,8 @@ func TestFormat1(t *testing.T) {
 		Agents: map[string]Agent{"own": {
 			Command: []string{"own", "-p"}, Args: []string{"-v"}, CredentialFile: "/key", BaseURL: "https://api.example.org",
 		}},
-		Credentials: map[string]Credential{"forge": {"https://git.example.org", "/token", "header", "X-Token", "git"}},
-		Prices:      map[string]Price{"m-1.5": {3, 15, 0.3, 3.75}},
+		Credentials: map[string]Credential{"forge": {"https://git.example.org", "/token", "header", "X-Token", "git", nil, nil}},
+		Prices:      map[string]Price{"m-1.5": {3, 15, new(0.3), new(3.75)}},
 		Actions:     map[string]Action{"test": {"go test ./...", "Run the tests"}},
 	})
 }

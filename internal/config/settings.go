@@ -58,6 +58,7 @@ type Settings struct {
 	Session Session
 
 	Agents      map[string]Agent
+	Bare        bool // an agent starts without the user's own set-up
 	Credentials map[string]Credential
 	Prices      map[string]Price
 	Actions     map[string]Action
@@ -210,10 +211,16 @@ type Credential struct {
 	Auth   string // "bearer", "basic" or "header"; empty follows the file's form
 	Header string
 	User   string
+
+	// Push and Requests are nil where there is no rule, and empty where nothing is allowed.
+	Push, Requests []string
 }
 
 // Price is in USD per million tokens.
-type Price struct{ Input, Output, CacheRead, CacheWrite float64 }
+type Price struct {
+	Input, Output         float64
+	CacheRead, CacheWrite *float64 // nil if left out
+}
 
 // Action is a named command for a session's sandbox.
 type Action struct{ Command, Description string }

@@ -149,6 +149,11 @@ func parseUSD(e entry) (float64, error) {
 	return n, nil
 }
 
+func parseOptionalUSD(e entry) (*float64, error) {
+	value, err := parseUSD(e)
+	return &value, err
+}
+
 // parseBudgetUSD refuses 0, which a reader could take for "nothing" or "no limit".
 func parseBudgetUSD(e entry) (float64, error) {
 	n, err := parseUSD(e)

@@ -133,3 +133,17 @@ func TestBadCredentials(t *testing.T) {
 		}
 	}
 }
+
+func TestPagesAndLFSObjectsStayAtTheGateway(t *testing.T) {
+	_, local, placeholder := forge(t, config.Credential{URL: "http://example.org/org/app", File: secretFile(t, testSecret)},
+		func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Link", `<http://example.org/org/app/issues?page=2>; rel="next", </org/app/last>, <http://example.org/org/other>`)
+			fmt.Fprint(w, `{"objects":[{"oid":"1","size":4,"actions":{"verify":null,"upload":{"href":"https://store.test/1","header":{"Authorization":"signed"}},
+				"download":{"href":"http://example.org/org/app.git/1","header":{"Authorization":"minted"}}}}]}`)
+		})
+	assert.Equal(t, "links", send("GET", local+"/issues", "", "X-Token", placeholder).Header.Get("Link"),
+		"<"+local+`/issues?page=2>; rel="next", <`+local+"/last>, <http://example.org/org/other>")
+	assert.Contains(t, page(send("POST", local+".git/info/lfs/objects/batch", "{}", gitHeader, placeholder)),
+		`{"href":"`+local+`.git/1","header":{"Sylph-Git-Token":"`+placeholder+`"}}`, `{"href":"https://store.test/1","header":{"Authorization":"signed"}}`)
+	assert.Equal(t, "another repository", send("GET", local+".github", "", "X-Token", placeholder).StatusCode, 307)
+}

@@ -23,7 +23,12 @@ type destination struct {
 	port uint16
 }
 
-func (d destination) String() string { return net.JoinHostPort(d.host, strconv.Itoa(int(d.port))) }
+func (d destination) String() string {
+	if d.port == 0 { // a lookup
+		return d.host
+	}
+	return net.JoinHostPort(d.host, strconv.Itoa(int(d.port)))
+}
 
 func parseDestination(hostPort string) (destination, error) {
 	host, portText, err := net.SplitHostPort(hostPort)

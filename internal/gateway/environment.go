@@ -1,6 +1,10 @@
 package gateway
 
-import "strings"
+import (
+	"net/netip"
+	"slices"
+	"strings"
+)
 
 // AddressEnv names the variable that holds the gateway's HOST:PORT inside.
 const AddressEnv = "SYLPH_GATEWAY"
@@ -27,26 +31,36 @@ func (g *Gateway) Env(noProxy string) []string {
 		granted := g.credentials[c.Name]
 		env = append(env, c.variable("URL")+"="+g.url()+granted.localPath(), c.variable("TOKEN")+"="+granted.placeholder)
 	}
+	if g.policy.ghHosts() != nil {
+		env = append(env, "GH_CONFIG_DIR="+GHConfigDir)
+	}
 	if g.policy.SSHAgent != "" {
 		env = append(env, "SSH_AUTH_SOCK="+agentSocket)
 	}
 	return env
 }
 
-// GitConfig calls set with each of the job's git settings.
-func (g *Gateway) GitConfig(set func(key, value string)) {
+// GitConfig calls set with each of the job's git settings. noProxy is its NO_PROXY.
+func (g *Gateway) GitConfig(noProxy string, set func(key, value string)) {
 	if g.policy.Proxied() {
 		set("http.proxy", g.url()) // the user's own would win over the variables
 	}
 	for _, c := range g.policy.Credentials {
 		granted := g.credentials[c.Name]
-		local, remote := g.url()+granted.localPath(), granted.base.String()
+		path, header := strings.TrimSuffix(granted.base.EscapedPath(), ".git"), gitHeader+": "+granted.placeholder
 		// Git matches by plain prefix: only a path may go without its slash, for it may name a repository.
-		if granted.base.Path == "" {
-			local, remote = local+"/", remote+"/"
+		if path == "" {
+			path = "/"
 		}
-		set("url."+local+".insteadOf", remote)
-		set("http."+g.url()+granted.mount()+".extraHeader", gitHeader+": "+granted.placeholder)
+		remote := granted.base.Scheme + "://" + granted.base.Host + path
+		set("url."+g.url()+granted.mount()+path+".insteadOf", remote)
+		set("http."+g.url()+granted.mount()+".extraHeader", header)
+		// gh learns the forge from `git remote -v`, so a push's URL keeps the name.
+		if named := "http://" + g.namedAddress(granted); takesProxy(granted.at.host, noProxy) {
+			set("url."+named+path+".pushInsteadOf", remote)
+			set("http."+named+".proxy", g.url())
+			set("http."+named+".extraHeader", header)
+		}
 	}
 }
 
@@ -67,3 +81,12 @@ func (g *Gateway) FillModelURL(words []string) []string {
 }
 
 func (g *Gateway) url() string { return "http://" + g.address }
+
+// takesProxy reports whether git and LFS are sure to ask a proxy for that host.
+func takesProxy(host, noProxy string) bool {
+	_, err := netip.ParseAddr(host)
+	return err != nil && !slices.ContainsFunc(strings.Fields(strings.ToLower(strings.ReplaceAll(noProxy+",localhost", ",", " "))), func(entry string) bool {
+		name, _, _ := strings.Cut(strings.TrimLeft(entry, "*."), ":")
+		return strings.HasSuffix(host, name) && (name != "" || entry == "*")
+	})
+}

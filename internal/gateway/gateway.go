@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -28,7 +29,10 @@ const (
 // Inside is the sandbox's side of the network.
 type Inside interface {
 	Listen(network, address string) (net.Listener, error)
+	ListenPacket(netip.AddrPort) (net.PacketConn, error)
 	Dial(port uint16) (net.Conn, error)
+	DialAddress(netip.AddrPort) (net.Conn, error)
+	AddAddress(netip.Addr) error
 }
 
 // Options are the parts of a gateway that are not plain data.
@@ -59,9 +63,10 @@ type Gateway struct {
 	held        *semaphore.Weighted
 	callbacks   sync.Mutex
 
-	opening   sync.Mutex // guards these two, once Start has returned
+	opening   sync.Mutex // guards these three, once Start has returned
 	listeners []net.Listener
-	inward    []uint16 // the host's ports that the job has
+	inward    map[netip.AddrPort]bool // where the job finds something of the outside
+	standIns  []string                // the names that it has looked up
 
 	mu      sync.Mutex
 	rules   []rule
@@ -84,7 +89,7 @@ func Start(policy Policy, inside Inside, options Options) (*Gateway, error) {
 
 func newGateway(policy Policy, options Options, out outside) (g *Gateway, err error) {
 	g = &Gateway{
-		policy: policy, options: options, outside: out, idleLimit: tunnelIdleLimit,
+		policy: policy, options: options, outside: out, idleLimit: tunnelIdleLimit, inward: map[netip.AddrPort]bool{},
 		connections: semaphore.NewWeighted(maxConnections), splices: semaphore.NewWeighted(maxSplices),
 		held: semaphore.NewWeighted(maxHeld), signers: semaphore.NewWeighted(maxAgentClients),
 	}
@@ -118,6 +123,17 @@ func (g *Gateway) listen(inside Inside) error {
 		g.address = listener.Addr().String()
 		g.serveProxy(listener)
 	}
+	if g.policy.Proxied() {
+		g.letAddressesIn(g.rules)
+		g.serveDNS()
+	}
+	if g.policy.ghHosts() != nil {
+		listener, err := inside.Listen("unix", ghSocket)
+		if err != nil {
+			return fmt.Errorf("cannot open the gateway's socket for gh: %w", err)
+		}
+		g.serveGH(listener)
+	}
 	if g.policy.SSHAgent != "" {
 		listener, err := inside.Listen("unix", agentSocket)
 		if err != nil {
@@ -132,6 +148,7 @@ func (g *Gateway) listen(inside Inside) error {
 // the handler returns.
 func (g *Gateway) serve(listener net.Listener, handle func(net.Conn)) {
 	g.listeners = append(g.listeners, listener)
+	context.AfterFunc(g.ctx, func() { listener.Close() }) // one that a late lookup opens
 	go func() {
 		for {
 			conn, err := listener.Accept()
@@ -170,8 +187,9 @@ func (g *Gateway) Allow(entry string) error {
 		return err
 	}
 	g.mu.Lock()
-	defer g.mu.Unlock()
 	g.rules = append(g.rules, rules...)
+	g.mu.Unlock()
+	g.letAddressesIn(rules)
 	return nil
 }
 

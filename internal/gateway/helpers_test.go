@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -103,9 +104,11 @@ func (sameNetwork) Listen(network, address string) (net.Listener, error) {
 	return net.Listen(network, address)
 }
 
-func (sameNetwork) Dial(port uint16) (net.Conn, error) {
-	return net.Dial("tcp", destination{"127.0.0.1", port}.String())
-}
+// It has no server of its own, and none of our privileges.
+func (sameNetwork) Dial(uint16) (net.Conn, error)                       { return nil, syscall.ECONNREFUSED }
+func (sameNetwork) DialAddress(netip.AddrPort) (net.Conn, error)        { return nil, syscall.ECONNREFUSED }
+func (sameNetwork) ListenPacket(netip.AddrPort) (net.PacketConn, error) { return nil, syscall.EPERM }
+func (sameNetwork) AddAddress(netip.Addr) error                         { return syscall.EPERM }
 
 func (w *world) start(t testing.TB, policy Policy, options Options, adjust ...func(*Gateway)) *Gateway {
 	t.Helper()

@@ -6,21 +6,14 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 )
 
 // serveProxy serves SOCKS5 and HTTP on one port, told apart by the first byte.
 func (g *Gateway) serveProxy(listener net.Listener) {
-	queue := httpQueue{g.ctx, listener.Addr(), make(chan net.Conn)}
-	server := &http.Server{
-		Handler:           http.HandlerFunc(g.serveHTTP),
-		MaxHeaderBytes:    maxHeaderBytes,
-		ReadHeaderTimeout: handshakeTimeout,
-		IdleTimeout:       keepAliveTimeout,
-		ErrorLog:          silent(),
-	}
-	go server.Serve(queue) //nolint:errcheck // it returns only when the gateway closes
+	queue := g.newHTTPServer(listener.Addr(), g.serveHTTP)
 	g.serve(listener, func(conn net.Conn) {
 		if conn.SetDeadline(time.Now().Add(handshakeTimeout)) != nil {
 			return
@@ -34,6 +27,25 @@ func (g *Gateway) serveProxy(listener net.Listener) {
 			g.serveSOCKS(conn)
 		}
 	})
+}
+
+func (g *Gateway) newHTTPServer(addr net.Addr, serve http.HandlerFunc) httpQueue {
+	queue := httpQueue{g.ctx, addr, make(chan net.Conn)}
+	server := &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.EqualFold(r.Method, http.MethodTrace) {
+				answer(w, http.StatusForbidden, "TRACE would show the secrets that the gateway adds")
+			} else {
+				serve(w, r)
+			}
+		}),
+		MaxHeaderBytes:    maxHeaderBytes,
+		ReadHeaderTimeout: handshakeTimeout,
+		IdleTimeout:       keepAliveTimeout,
+		ErrorLog:          silent(),
+	}
+	go server.Serve(queue) //nolint:errcheck // it returns only when the gateway closes
+	return queue
 }
 
 // silent keeps what a job's connections do off the user's terminal.

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -49,7 +48,7 @@ func (g *Gateway) newModelAPI(m *Model) (*modelAPI, error) {
 	prices := meter.NewTable()
 	for name, p := range m.Prices {
 		prices.Set(name, meter.Price{Input: p.Input, Output: p.Output,
-			CacheRead: cmp.Or(p.CacheRead, p.Input), CacheWrite: cmp.Or(p.CacheWrite, p.Input)})
+			CacheRead: *cmp.Or(p.CacheRead, &p.Input), CacheWrite: *cmp.Or(p.CacheWrite, &p.Input)})
 	}
 	return &modelAPI{Model: m, service: s, prices: prices, transport: g.newTransport(authorities), inFlight: semaphore.NewWeighted(maxInFlight)}, err
 }
@@ -182,7 +181,7 @@ func (c modelCall) relayMetered(w http.ResponseWriter, r *http.Request, format m
 	ctx, cancel := context.WithTimeout(c.ctx, modelTimeout)
 	defer cancel()
 	r = r.WithContext(ctx)
-	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(request)), int64(len(request)), nil
+	setBody(r, request)
 	// This stands until the reply says otherwise.
 	c.swapTrouble(Trouble{Kind: Outage, Detail: "there is no answer from " + m.at.host})
 	metered := &meteredBody{counts: counts, ended: c.replyEnded}

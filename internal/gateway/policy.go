@@ -6,7 +6,10 @@
 package gateway
 
 import (
+	"fmt"
+
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/text"
 )
 
 // Policy says what a job may reach. It holds no secret, only where one lies.
@@ -33,6 +36,16 @@ func (p Policy) Check() error {
 	}
 	_, err := grantAll(p.Credentials)
 	return err
+}
+
+// CheckSSH refuses the ssh agent to a job whose pushes have rules.
+func (p Policy) CheckSSH() error {
+	for _, c := range p.Credentials {
+		if c.Push != nil {
+			return text.Hint(fmt.Errorf("--ssh would go round the push rules of credential %s", c.Name), "leave out --ssh, and push over HTTPS")
+		}
+	}
+	return nil
 }
 
 // Credential is a granted entry of [credentials].

@@ -4,13 +4,14 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/netip"
 	"slices"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/text"
 )
 
-// firstUserPort is the lowest port on which a sandbox can listen.
+// firstUserPort is the lowest port that a sandbox can have on every host.
 const firstUserPort = 1024
 
 func (g *Gateway) forwardPorts() error {
@@ -34,22 +35,23 @@ func (g *Gateway) forwardPorts() error {
 // letIn forwards those ports of the host that the job does not have yet.
 func (g *Gateway) letIn(ports []uint16) error {
 	for _, port := range ports {
-		if slices.Contains(g.inward, port) {
+		at := netip.AddrPortFrom(loopback, port)
+		if g.inward[at] {
 			continue
 		}
 		if slices.ContainsFunc(g.policy.Publish, func(pair config.PortPair) bool { return pair.Job == port }) {
 			return text.Hint(fmt.Errorf("cannot publish the job's port %d: it leads to the host's", port),
 				"leave out --host-port %d, or let the job listen on another port", port)
 		}
-		listener, err := g.inside.Listen("tcp", destination{"127.0.0.1", port}.String())
-		if err != nil {
-			err = fmt.Errorf("cannot let port %d of the host in: %w", port, err)
-			if port < firstUserPort {
-				return text.Hint(err, "a sandbox listens on ports from %d; below, go through the proxy with --allow-host", firstUserPort)
-			}
-			return text.Hint(err, "if the job listens on that port itself, end what does")
+		if port < firstUserPort {
+			return text.Hint(fmt.Errorf("cannot let port %d of the host in", port),
+				"a sandbox listens on ports from %d; below, go through the proxy with --allow-host", firstUserPort)
 		}
-		g.inward = append(g.inward, port)
+		listener, err := g.inside.Listen("tcp", at.String())
+		if err != nil {
+			return text.Hint(fmt.Errorf("cannot let port %d of the host in: %w", port, err), "if the job listens on that port itself, end what does")
+		}
+		g.inward[at] = true
 		g.forward(listener, func() (net.Conn, error) { return g.dialHostPort(g.ctx, port) })
 	}
 	return nil

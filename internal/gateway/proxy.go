@@ -20,11 +20,11 @@ import (
 // serveHTTP tells requests for the gateway's own URLs from those to pass on.
 func (g *Gateway) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	own := r.Method != http.MethodConnect && (r.URL.Host == "" || r.URL.Host == g.address)
-	switch {
-	case strings.EqualFold(r.Method, http.MethodTrace):
-		answer(w, http.StatusForbidden, "TRACE would show the secrets that the gateway adds")
+	switch pushed := g.pushedTo(r); {
+	case pushed != nil && r.Method != http.MethodConnect:
+		g.serveCredential(w, r, pushed)
 	case own && strings.HasPrefix(r.URL.Path, credentialsPath):
-		g.serveCredential(w, r)
+		g.serveMount(w, r)
 	case own && g.model != nil:
 		g.serveModel(w, r)
 	case own:
@@ -99,7 +99,13 @@ func (g *Gateway) servePlain(w http.ResponseWriter, r *http.Request) {
 		answerFailure(w, d, err)
 		return
 	}
-	g.relay(w, r, trip{way: way, target: *r.URL})
+	x := trip{way: way, target: *r.URL}
+	if way.own.IsValid() {
+		// A kept connection to the job's own port could get the requests for the host's, with their secrets.
+		x.transport = g.newTransport(nil)
+		x.transport.DisableKeepAlives = true
+	}
+	g.relay(w, r, x)
 }
 
 func destinationOf(u *url.URL) (destination, error) {
@@ -166,7 +172,7 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, x trip) {
 		Rewrite:       func(p *httputil.ProxyRequest) { p.Out.URL, p.Out.Host = &target, "" },
 		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { answerFailure(w, way.destination, err) },
 		ModifyResponse: func(reply *http.Response) error {
-			g.reach(way.destination)
+			g.reachBy(way)
 			if x.inspect == nil {
 				return nil
 			}

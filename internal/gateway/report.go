@@ -12,7 +12,7 @@ const (
 )
 
 // Report lists where a job connected and where it was not let, each as
-// HOST:PORT, once, in the order of first use.
+// HOST:PORT, once, in the order of first use. A refused lookup is a HOST alone.
 type Report struct {
 	Reached []string `json:"reached"`
 	Refused []string `json:"refused"`
@@ -38,6 +38,13 @@ func (g *Gateway) Report() Report {
 }
 
 func (g *Gateway) reach(d destination) { g.record(&g.report.Reached, d) }
+
+// reachBy leaves the job's own servers out.
+func (g *Gateway) reachBy(way route) {
+	if !way.own.IsValid() {
+		g.reach(way.destination)
+	}
+}
 
 func (g *Gateway) refuse(d destination, why string) error {
 	if g.record(&g.report.Refused, d) && g.options.Refused != nil {

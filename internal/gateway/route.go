@@ -38,8 +38,14 @@ func hostNetwork() outside {
 type route struct {
 	destination
 	addrs []netip.Addr
-	proxy *url.URL // the host's own proxy, in place of addrs
+	proxy *url.URL   // the host's own proxy, in place of addrs
+	own   netip.Addr // a server of the job itself, in place of both
 }
+
+const (
+	notListed = "is not on the allowlist"
+	notPublic = "is on this machine or a private network"
+)
 
 // refusal is the policy's no, as opposed to a failure of the network.
 type refusal struct {
@@ -55,9 +61,12 @@ func (r *refusal) Error() string {
 // between the host's HTTP_PROXY and HTTPS_PROXY.
 func (g *Gateway) decide(ctx context.Context, scheme string, d destination) (route, error) {
 	allowed := g.allowanceFor(d)
+	if addr, own := ownAddress(d); own && allowed != anyAddress && g.policy.Proxied() {
+		return route{destination: d, own: addr}, nil
+	}
 	if allowed == noAddress {
 		// Not even looked up: a DNS query carries data out too.
-		return route{}, g.refuse(d, "is not on the allowlist")
+		return route{}, g.refuse(d, notListed)
 	}
 	r, err := g.find(ctx, scheme, d, allowed)
 	if err != nil || allowed == anyAddress {
@@ -74,7 +83,7 @@ func (g *Gateway) decide(ctx context.Context, scheme string, d destination) (rou
 		private = len(public) < len(r.addrs) || len(r.addrs) == 0 && isLocalName(d.host)
 	}
 	if private {
-		return route{}, g.refuse(d, "is on this machine or a private network")
+		return route{}, g.refuse(d, notPublic)
 	}
 	r.addrs = public
 	return r, nil
@@ -82,7 +91,12 @@ func (g *Gateway) decide(ctx context.Context, scheme string, d destination) (rou
 
 func (g *Gateway) allowanceFor(d destination) allowance {
 	allowed := noAddress
-	if g.policy.Mode == config.NetPublic {
+	switch {
+	case !g.policy.Isolated():
+		return anyAddress
+	case !g.policy.Proxied():
+		return noAddress
+	case g.policy.Mode == config.NetPublic:
 		allowed = publicAddress
 	}
 	g.mu.Lock()
@@ -131,7 +145,7 @@ func (g *Gateway) open(ctx context.Context, d destination) (net.Conn, error) {
 		conn, err = g.dialDirect(ctx, r)
 	}
 	if err == nil {
-		g.reach(d)
+		g.reachBy(r)
 	}
 	return conn, err
 }
@@ -139,6 +153,9 @@ func (g *Gateway) open(ctx context.Context, d destination) (net.Conn, error) {
 // dialDirect tries IPv4 first: a missing IPv4 route fails at once, while a
 // broken IPv6 route tends to hang.
 func (g *Gateway) dialDirect(ctx context.Context, r route) (net.Conn, error) {
+	if r.own.IsValid() {
+		return g.dialOwn(r)
+	}
 	addrs := slices.SortedStableFunc(slices.Values(r.addrs), func(a, b netip.Addr) int {
 		return a.Unmap().BitLen() - b.Unmap().BitLen()
 	})
@@ -151,4 +168,20 @@ func (g *Gateway) dialDirect(ctx context.Context, r route) (net.Conn, error) {
 		first = cmp.Or(first, err)
 	}
 	return nil, cmp.Or(first, fmt.Errorf("%s has no address", r.host))
+}
+
+// dialOwn connects within the sandbox. If nothing listens there, the job meant the host.
+func (g *Gateway) dialOwn(r route) (conn net.Conn, err error) {
+	if r.own.IsUnspecified() {
+		conn, err = g.inside.Dial(r.port)
+	} else {
+		conn, err = g.inside.DialAddress(netip.AddrPortFrom(r.own, r.port))
+	}
+	switch {
+	case err == nil || r.host == r.own.String() && r.own.IsUnspecified():
+		return conn, err
+	case g.policy.Mode == config.NetPublic:
+		return nil, g.refuse(r.destination, notPublic)
+	}
+	return nil, g.refuse(r.destination, notListed)
 }

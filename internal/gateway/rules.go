@@ -109,13 +109,14 @@ func parseRule(entry string) (r rule, err error) {
 // HTTP and HTTPS, and that of ssh for a job that has the agent.
 func (r rule) matches(d destination, ssh bool) bool {
 	defaultPort := d.port == 80 || d.port == 443 || ssh && d.port == 22
-	if !r.anyPort && r.port != d.port && (r.port != 0 || !defaultPort) {
-		return false
-	}
+	return (r.anyPort || r.port == d.port || r.port == 0 && defaultPort) && r.names(d.host)
+}
+
+func (r rule) names(host string) bool {
 	if r.subdomains {
-		return strings.HasSuffix(d.host, "."+r.host)
+		return strings.HasSuffix(host, "."+r.host)
 	}
-	return d.host == r.host
+	return host == r.host
 }
 
 func parseEntries(entries []string) ([]rule, error) {
@@ -134,7 +135,10 @@ func parseEntries(entries []string) ([]rule, error) {
 func (p Policy) Lifts(entry, refused string) bool {
 	rules, _ := parseEntry(entry) // a bad entry has no rules
 	d, err := parseDestination(refused)
-	return err == nil && slices.ContainsFunc(rules, func(r rule) bool {
+	return slices.ContainsFunc(rules, func(r rule) bool {
+		if err != nil {
+			return r.names(refused) // a lookup
+		}
 		// Under public, what is refused is a private address.
 		return r.matches(d, p.SSHAgent != "") && (p.Mode != config.NetPublic || r.allowance == anyAddress)
 	})

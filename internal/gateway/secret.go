@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 
 	"sylph-sbx/internal/config"
@@ -68,7 +69,7 @@ func takePlaceholder(r *http.Request, placeholder string) (headers []string) {
 		r.Header.Set("Authorization", placeholder)
 	}
 	for name, values := range r.Header {
-		if value := values[0]; is(value[strings.LastIndexByte(value, ' ')+1:]) {
+		if slices.ContainsFunc(values, func(value string) bool { return is(value[strings.LastIndexByte(value, ' ')+1:]) }) {
 			headers = append(headers, name)
 			delete(r.Header, name)
 		}

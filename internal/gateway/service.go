@@ -117,3 +117,7 @@ func (g *Gateway) readWhole(source io.Reader, length, limit int64) (data []byte,
 	g.held.Release(room - n)
 	return whole.Bytes(), func() { g.held.Release(n) }, nil
 }
+
+func setBody(r *http.Request, data []byte) {
+	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(data)), int64(len(data)), nil
+}

@@ -29,12 +29,13 @@ func (j *Job) connect(context.Context) error {
 	}
 	j.network.gateway = g
 	j.afterEnd = append(j.afterEnd, g.Close)
-	j.env = append(j.env, g.Env(cmp.Or(j.getenv("no_proxy"), j.getenv("NO_PROXY")))...)
+	noProxy := cmp.Or(j.getenv("no_proxy"), j.getenv("NO_PROXY"))
+	j.env = append(j.env, g.Env(noProxy)...)
 	if j.spec.Model != nil {
 		j.spec.Argv, j.env = g.FillModelURL(j.spec.Argv), g.FillModelURL(j.env)
 	}
 	j.spec.GitConfig = slices.Clip(j.spec.GitConfig) // the caller may start the spec again
-	g.GitConfig(func(key, value string) {
+	g.GitConfig(noProxy, func(key, value string) {
 		j.spec.GitConfig = append(j.spec.GitConfig, plan.GitSetting{Key: key, Value: value})
 	})
 	return nil

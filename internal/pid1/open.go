@@ -1,19 +1,11 @@
 package pid1
 
 import (
-	"errors"
 	"syscall"
 	"unsafe"
 )
 
-const (
-	tiocgptpeer = 0x5441
-	streamType  = syscall.SOCK_STREAM | syscall.SOCK_CLOEXEC
-	// dialMicroseconds keeps a server with a full backlog from holding up other requests.
-	dialMicroseconds = 250_000
-)
-
-var loopback4, loopback6 = [4]byte{127, 0, 0, 1}, [16]byte{15: 1}
+const tiocgptpeer = 0x5441
 
 // openTerminal uses the sandbox's own /dev/pts, so that the job can name its terminal.
 func openTerminal() ([]int, error) {
@@ -31,48 +23,24 @@ func openTerminal() ([]int, error) {
 	return []int{master, int(slave)}, nil
 }
 
-func listen(port int, path []string) ([]int, error) {
-	family, address := syscall.AF_INET, syscall.Sockaddr(&syscall.SockaddrInet4{Addr: loopback4, Port: port})
-	if len(path) > 0 {
-		family, address = syscall.AF_UNIX, &syscall.SockaddrUnix{Name: path[0]}
-	}
-	fd, err := syscall.Socket(family, streamType, 0)
+func socket(family, kind int) ([]int, error) {
+	fd, err := syscall.Socket(family, kind|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, during("socket", err)
 	}
-	if err := syscall.Bind(fd, address); err != nil {
-		return []int{fd}, during("bind", err)
-	}
-	return []int{fd}, during("listen", syscall.Listen(fd, -1)) // as long a backlog as is allowed
+	return []int{fd}, nil
 }
 
-// dial tries both loopbacks, since a server on "localhost" may take either.
-func dial(port int) ([]int, error) {
-	fd, err := connect(syscall.AF_INET, &syscall.SockaddrInet4{Addr: loopback4, Port: port})
-	if err == nil {
-		return []int{fd}, nil
-	}
-	if fd, second := connect(syscall.AF_INET6, &syscall.SockaddrInet6{Addr: loopback6, Port: port}); second == nil {
-		return []int{fd}, nil
-	}
-	return nil, during("connect", err)
-}
-
-func connect(family int, address syscall.Sockaddr) (int, error) {
-	fd, err := syscall.Socket(family, streamType, 0)
+// listen binds here, since a path is one of the sandbox.
+func listen(path string) ([]int, error) {
+	fds, err := socket(syscall.AF_UNIX, syscall.SOCK_STREAM)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	err = syscall.SetsockoptTimeval(fd, syscall.SOL_SOCKET, syscall.SO_SNDTIMEO, &syscall.Timeval{Usec: dialMicroseconds})
-	if err == nil {
-		for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
-			err = syscall.Connect(fd, address)
-		}
+	if err := syscall.Bind(fds[0], &syscall.SockaddrUnix{Name: path}); err != nil {
+		return fds, during("bind", err)
 	}
-	if err != nil {
-		_ = syscall.Close(fd)
-	}
-	return fd, err
+	return fds, during("listen", syscall.Listen(fds[0], -1)) // as long a backlog as is allowed
 }
 
 func open(path string) ([]int, error) {

@@ -110,9 +110,9 @@ func (in *initProcess) answer(request Message) ([]int, error) {
 	case Terminal:
 		return openTerminal()
 	case Listen:
-		return listen(int(request.A), request.Words)
-	case Dial:
-		return dial(int(request.A))
+		return listen(request.Words[0])
+	case Socket:
+		return socket(int(request.A), int(request.B))
 	case Open:
 		return open(request.Words[0])
 	}

@@ -17,8 +17,8 @@ const (
 	Exec     Op = iota + 1 // ID; A: argc; B: a TerminalUse; words: folder, a number for each file, argv, environment
 	Signal                 // ID; A: the signal; B: 1 for the whole process group
 	Terminal               // the reply holds a pty's master and slave
-	Listen                 // A: a port of the loopback, or words: a path; the reply holds the socket
-	Dial                   // A: a port of the loopback; the reply holds the socket
+	Listen                 // words: a path; the reply holds the socket
+	Socket                 // A: its family; B: its type; the reply holds it
 	Open                   // words: a path; the reply holds the file
 	Watch                  // files: a seccomp filter for every later program; the reply holds its listener
 	Dismiss                // SIGTERM to every process; the reply waits a moment for their end

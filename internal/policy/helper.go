@@ -43,6 +43,9 @@ func (p *planner) help() error {
 	if p.Help.Reach == LikeSession {
 		p.Spec.Network.Hosts, p.Spec.Network.HostPorts = s.AllowHosts, s.HostPorts
 	}
+	if p.Help.Reach == Anywhere {
+		p.passenv("http_proxy", "https_proxy", "all_proxy", "HTTPS_PROXY", "ALL_PROXY") // also with a password: no program of the job's runs here
+	}
 	if p.Help.Reach != Offline {
 		p.credentials()
 		p.Spec.Env = append(p.Spec.Env, s.Env...)

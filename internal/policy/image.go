@@ -135,7 +135,7 @@ func placeOf(root *os.Root, name string) string {
 
 func (p *planner) addHostFiles(place func(name string) string) {
 	for _, name := range HostFiles() {
-		if content, err := p.Host.ReadFile("/etc/" + name); err == nil {
+		if content, err := p.hostFile(name); err == nil {
 			p.mount(overlay.Mount{
 				Phase: overlay.Runtime, Kind: overlay.File, Dest: place(name), Data: content,
 				CopyOf: "/etc/" + name, Rule: "the host's /etc/" + name,

@@ -32,6 +32,10 @@ func (p *planner) network() error {
 		return nil
 	})
 	p.credentials()
+	p.gatewayFiles()
+	if err := p.Spec.Network.CheckSSH(); s.SSH && err != nil {
+		return err
+	}
 	if err := p.ssh(s.SSH); err != nil {
 		return err
 	}

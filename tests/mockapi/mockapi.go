@@ -32,6 +32,7 @@ type Server struct {
 	command  string
 	endless  bool
 	requests []Request
+	gate     Gate
 }
 
 // Request is what an agent sent to be answered.
@@ -42,7 +43,7 @@ type Request struct {
 
 // Start serves until the test ends.
 func Start(t testing.TB) *Server {
-	s := &Server{command: "echo hello >> hello.txt"}
+	s := &Server{command: "echo hello >> hello.txt", gate: checkKey}
 	routes := http.NewServeMux()
 	routes.Handle("POST /v1/messages", s.handler(anthropic))
 	routes.Handle("POST /v1/responses", s.handler(openAI))
@@ -64,6 +65,30 @@ func (s *Server) Run(command string, endless bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.command, s.endless = command, endless
+}
+
+// Gate may answer a request in the mock's place, and says whether it has.
+// afterCommand is set if the request brings a command's result.
+type Gate func(w http.ResponseWriter, r Request, afterCommand bool) (answered bool)
+
+// Guard puts a Gate in the place of the check of the key.
+func (s *Server) Guard(gate Gate) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.gate = gate
+}
+
+// Refuse answers with an error that both CLIs read. More members may follow its type.
+func Refuse(w http.ResponseWriter, status int, kind string, more ...string) (answered bool) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	fmt.Fprintf(w, `{"type":"error","error":{%s}}`, strings.Join(append(more, `"message":"refused"`, `"type":`+quote(kind)), ","))
+	return true
+}
+
+func checkKey(w http.ResponseWriter, r Request, _ bool) bool {
+	key := r.Header.Get("X-Api-Key") + strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	return key != Key && key != Token && Refuse(w, http.StatusUnauthorized, "authentication_error")
 }
 
 // Requests returns all that came so far, refused ones too.
@@ -91,14 +116,10 @@ func (s *Server) handler(events func(reply) []string) http.HandlerFunc {
 		body, _ := io.ReadAll(r.Body)
 		s.mu.Lock()
 		s.requests = append(s.requests, Request{r.Header, string(body)})
-		answer, endless := reply{id: len(s.requests), command: s.command}, s.endless
+		answer, endless, gate := reply{id: len(s.requests), command: s.command}, s.endless, s.gate
 		s.mu.Unlock()
 
-		key := r.Header.Get("X-Api-Key") + strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-		if key != Key && key != Token {
-			w.Header().Set("Content-Type", "application/json")
-			w.WriteHeader(http.StatusUnauthorized)
-			fmt.Fprint(w, `{"type":"error","error":{"type":"authentication_error","message":"invalid key"}}`)
+		if gate(w, Request{r.Header, string(body)}, answersCommand(body)) {
 			return
 		}
 		var request struct{ Model string }

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/cgi"
 	"net/http/httptest"
 	"os/exec"
 	"strings"
@@ -101,24 +100,12 @@ func TestANightFromCloneToNotification(t *testing.T) {
 
 func TestExampleAgentPushes(t *testing.T) {
 	w := newWorld(t, "claude")
-	w.Sh("git clone -q --bare . ../app.git && git -C ../app.git config http.receivepack true")
-	git := &cgi.Handler{
-		Path: strings.TrimSpace(w.Sh("git --exec-path")) + "/git-http-backend",
-		Env:  []string{"GIT_PROJECT_ROOT=" + w.Root, "GIT_HTTP_EXPORT_ALL=1"},
-	}
-	forge := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
-		if _, password, _ := r.BasicAuth(); password != "made-up-push-token" {
-			reply.WriteHeader(http.StatusForbidden)
-			return
-		}
-		git.ServeHTTP(reply, r)
-	}))
-	defer forge.Close()
+	forge := w.serveForge(t, "made-up-push-token")
 	w.Config("%s", w.Read(harness.Staged("config-example.toml")))
 	w.Write("~/.config/sylph-sbx/local.toml", fmt.Sprintf("net = 'allowlist'\nagents.claude.base-url = %q\n"+
-		"[profiles.decoder]\nmemory = '25%%'\ncredentials.push.url = %q\n", w.api.URL, forge.URL))
-	w.Sh("git remote add origin " + forge.URL + "/app.git")
-	w.Write("~/sylph/git-credentials", strings.Replace(forge.URL, "//", "//bot:made-up-push-token@", 1)+"\n")
+		"[profiles.decoder]\nmemory = '25%%'\ncredentials.push.url = %q\n", w.api.URL, forge))
+	w.Sh("git remote add origin " + forge + "/app.git")
+	w.Write("~/sylph/git-credentials", strings.Replace(forge, "//", "//bot:made-up-push-token@", 1)+"\n")
 	w.Write("~/sylph/shared/notes", "")
 	w.Write("~/sylph/decoder/brief.md", "Push")
 	w.Write("~/sylph/decoder/claude-token", mockapi.Token)

@@ -58,9 +58,14 @@ func download() {
 // supervisorPeak downloads, and returns the most MiB that the supervisor held.
 func supervisorPeak(t testing.TB, connections, size int) float64 {
 	e, address := harness.New(t), serve(t, lanHost, zeros)
-	cmd := e.Command("sylph-sbx", "--allow-host", address, "--", e.Install("download"), address, strconv.Itoa(connections), strconv.Itoa(size))
+	return peakAt(e, "downloaded", "--allow-host", address, "--", e.Install("download"), address, strconv.Itoa(connections), strconv.Itoa(size))
+}
+
+// peakAt runs a job that prints a text and then reads its input to the end.
+func peakAt(e *harness.Env, printed string, args ...string) float64 {
+	cmd := e.Command("sylph-sbx", args...)
 	input := assert.Must(cmd.StdinPipe())
-	job := e.Start(cmd).Await("downloaded")
+	job := e.Start(cmd).Await(printed)
 	peak := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(e.Read(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)))
 	input.Close()
 	job.Wait().OK()
@@ -115,4 +120,20 @@ func BenchmarkGatewayStart(b *testing.B) {
 	}
 	slices.Sort(added)
 	b.ReportMetric(added[len(added)/2].Seconds()*1000, "median-ms-added")
+}
+
+// BenchmarkPushMemory streams a push of 1 GiB past its rules.
+func BenchmarkPushMemory(b *testing.B) {
+	e := harness.New(b)
+	address := serve(b, lanHost, func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintln(w, "pushed", assert.Must(io.Copy(io.Discard, r.Body))>>20, "MiB")
+	})
+	e.Config("[credentials.forge]\nurl = 'http://%s'\nfile = %q\npush = ['refs/heads/a']\n", address, e.Write("~/token", token))
+	const push = `(printf '0062%040d %040d refs/heads/a0000' 0 1; head -c 1G /dev/zero) | curl -sS -X POST -T - -H "Token: $SYLPH_FORGE_TOKEN" \
+		-H 'Content-Type: application/x-git-receive-pack-request' "$SYLPH_FORGE_URL/app/git-receive-pack"; cat`
+	var peak float64
+	for b.Loop() {
+		peak = max(peak, peakAt(e, "pushed 1024 MiB", "--net", "none", "--credential", "forge", "--", "sh", "-c", push))
+	}
+	b.ReportMetric(peak, "peak-MiB")
 }

@@ -77,6 +77,7 @@ func serveSite(t *testing.T, e *harness.Env, proxyScheme string, handler http.Ha
 
 	proxy := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Host != site+":443" || r.Header.Get("Proxy-Authorization") != "Basic bWU6cHJveHktcHc=" {
+			w.Header().Set("Proxy-Authenticate", `Basic realm="proxy"`)
 			w.WriteHeader(http.StatusProxyAuthRequired)
 			return
 		}
