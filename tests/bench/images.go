@@ -30,13 +30,11 @@ func (b *bench) builders() []builder {
 	all := []builder{{"sylph-sbx", "sylph-sbx image build -t", "~/.local/state/sylph-sbx/images"}}
 	const buildah = "buildah build --layers --pull-never --isolation chroot -t"
 	b.Setenv("STORAGE_DRIVER", "overlay")
-	// With root as the only owner, the base suits a user with no subordinate ids.
-	trial := b.Run("sh", "-c", `mkdir ~/tree && tar -C ~/tree --exclude=./dev/* -xf "$0" &&
-		c=$(buildah from scratch) && buildah copy $c ~/tree / && buildah commit --rm $c debian &&
+	trial := b.Run("sh", "-c", `c=$(buildah from scratch) && buildah add $c "$0" / && buildah commit --rm $c debian &&
 		printf 'FROM debian\nRUN true\n' | `+buildah+` trial -f - .`, debian)
 	b.t.Cleanup(func() { b.Run("sh", "-c", "buildah unshare rm -rf ~/.local/share/containers") })
 	if trial.Code != 0 {
-		fmt.Println("without Buildah:", text.Line(trial.Stderr[max(0, len(trial.Stderr)-300):], 0))
+		fmt.Println("without Buildah, which needs subordinate ids:", text.Line(trial.Stderr[max(0, len(trial.Stderr)-300):], 0))
 		return all
 	}
 	return append(all, builder{"buildah", buildah, "~/.local/share/containers"})
