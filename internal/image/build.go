@@ -56,7 +56,8 @@ type state struct {
 	digest  string // of the base, the steps and what they copied
 
 	draft   *draft
-	sharing sharing
+	applied int // how many of the layers the draft has
+	work    *workCopy
 	reader  *folder
 }
 
@@ -216,6 +217,11 @@ func (b *builder) buildStage(ctx context.Context, s *stage) error {
 		now = &state{base: before.base, layers: slices.Clip(before.layers), content: before.content, digest: before.digest}
 	}
 	b.states[s] = now
+	defer func() {
+		if now.work != nil {
+			b.putAway(ctx, now.work)
+		}
+	}()
 	for i, next := range s.steps {
 		b.begun++
 		began := time.Now()
@@ -229,10 +235,6 @@ func (b *builder) buildStage(ctx context.Context, s *stage) error {
 		} else {
 			b.report(next, fmt.Sprintf("%.1fs", time.Since(began).Seconds()))
 		}
-	}
-	if now.draft != nil && now.sharing == copied {
-		b.lease.DropRoot(now.draft.root)
-		now.draft = nil
 	}
 	return nil
 }
@@ -268,15 +270,22 @@ func (b *builder) take(ctx context.Context, now *state, s *step, later []*step) 
 		}
 		layer = b.lease.FindLayer(key(now.content))
 	}
-	if cached = layer != nil; cached && now.draft != nil {
-		err = now.draft.apply(ctx, b.lease.LayerPath(*layer), now.sharing)
+	if cached = layer != nil; cached && now.work != nil {
+		err = now.work.apply(ctx, b.lease.LayerPath(*layer), copied)
 	} else if !cached {
 		if s.Run != nil {
 			b.report(s, "running")
 		}
-		// The key is made of what the step did read, for a file may have changed since.
-		if err = b.carryOut(ctx, now, s, sums, hasRun(s) || hasRun(later...)); err == nil {
-			layer, err = now.draft.keep(ctx, b.lease, key(now.content), sharing(!hasRun(later...)))
+		how := linked
+		if hasRun(later...) { // it could change what the layer holds
+			how = copied
+		}
+		var t *tree
+		if t, err = b.treeFor(ctx, now, s.Run != nil || how == copied); err == nil {
+			err = b.carryOut(ctx, t, s, sums)
+		}
+		if err == nil { // the key is made of what the step did read, for a file may have changed since
+			layer, err = t.keep(ctx, b.lease, key(now.content), how)
 		}
 	}
 	if err != nil {
@@ -286,11 +295,24 @@ func (b *builder) take(ctx context.Context, now *state, s *step, later []*step) 
 	return cached, nil
 }
 
-func (b *builder) carryOut(ctx context.Context, now *state, s *step, sums map[*pick]string, private bool) error {
-	if err := b.assemble(ctx, now, sharing(!private)); err != nil {
-		return err
+// treeFor returns the tree for a step to change: a private one if it or a later step is a RUN.
+func (b *builder) treeFor(ctx context.Context, now *state, private bool) (_ *tree, err error) {
+	if now.work == nil && private {
+		now.work, err = b.newWorkCopy(ctx, now)
 	}
-	t := now.draft.tree
+	if err != nil {
+		return nil, err
+	} else if now.work != nil {
+		return now.work.tree, nil
+	}
+	if err := b.assemble(ctx, now); err != nil {
+		return nil, err
+	}
+	now.applied++ // the step's own layer
+	return now.draft.tree, nil
+}
+
+func (b *builder) carryOut(ctx context.Context, t *tree, s *step, sums map[*pick]string) error {
 	if t.forget(); s.Run != nil {
 		return b.run(ctx, t, s, sums)
 	}
@@ -305,19 +327,34 @@ func (b *builder) carryOut(ctx context.Context, now *state, s *step, sums map[*p
 	return t.copyDocuments(s.Copy)
 }
 
-// assemble gives a state its draft, unless it has one.
-func (b *builder) assemble(ctx context.Context, s *state, how sharing) (err error) {
+// assemble gives a state a draft with all its layers.
+func (b *builder) assemble(ctx context.Context, s *state) (err error) {
 	if s.draft != nil {
-		return nil
+		err = b.applyAll(ctx, s.draft.tree, s.layers[s.applied:], linked)
+	} else if s.draft, err = newDraft(b.lease); err == nil {
+		err = b.fill(ctx, s.draft.tree, s, linked)
 	}
-	s.sharing = how
-	if s.draft, err = newDraft(b.lease); err == nil && s.base.Root != "" {
-		err = merge(ctx, s.base.Root, s.draft.root, how, nil)
-	}
-	for i := 0; err == nil && i < len(s.layers); i++ {
-		err = s.draft.apply(ctx, b.lease.LayerPath(s.layers[i]), how)
-	}
+	s.applied = len(s.layers)
 	return err
+}
+
+// fill puts a state's files into an empty tree.
+func (b *builder) fill(ctx context.Context, t *tree, s *state, how sharing) error {
+	if s.base.Root != "" {
+		if err := merge(ctx, s.base.Root, t.root, how, nil); err != nil {
+			return err
+		}
+	}
+	return b.applyAll(ctx, t, s.layers, how)
+}
+
+func (b *builder) applyAll(ctx context.Context, t *tree, layers []store.ImageLayer, how sharing) error {
+	for _, layer := range layers {
+		if err := t.apply(ctx, b.lease.LayerPath(layer), how); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // open returns the folder that a pick reads.
@@ -335,7 +372,7 @@ func (b *builder) open(ctx context.Context, p *pick) (_ *folder, err error) {
 	if s.reader == nil && len(s.layers) == 0 && s.base.Root != "" {
 		s.reader, err = openFolder(s.base.Root, "the image "+s.base.Name)
 	} else if s.reader == nil {
-		if err = b.assemble(ctx, s, linked); err == nil {
+		if err = b.assemble(ctx, s); err == nil {
 			s.reader, err = openFolder(s.draft.root, "that stage")
 		}
 	}
@@ -399,7 +436,7 @@ func (b *builder) save(ctx context.Context, target *stage) (image store.Image, e
 		image.Root, image.Size, image.Created = same.Root, same.Size, time.Now().Truncate(time.Second)
 		image.Stored.Parts, image.Stored.Folders = same.Stored.Parts, same.Stored.Folders
 	} else {
-		if err := b.assemble(ctx, s, linked); err != nil {
+		if err := b.assemble(ctx, s); err != nil {
 			return image, err
 		}
 		s.draft.parts, names = slices.Concat(s.base.Parts(), s.layers), names[1:]

@@ -28,11 +28,12 @@ const (
 )
 
 // sharing is how a file gets from one tree to another.
-type sharing bool
+type sharing int
 
 const (
-	linked sharing = true  // as another name, which takes no room
-	copied sharing = false // for a tree that a job will write
+	linked sharing = iota // as another name, which takes no room
+	copied                // for a tree that a job will write
+	copiedIfAbsent
 )
 
 // keep stores what has changed in the tree since forget.
@@ -119,6 +120,8 @@ func (m *merger) folder(ctx context.Context, from, to string, isNew bool) error 
 		if !isNew {
 			if old, err := os.Lstat(dest); err == nil && old.IsDir() && entry.IsDir() {
 				isThere = true
+			} else if err == nil && m.how == copiedIfAbsent && old.Mode().Type() == entry.Type() {
+				continue
 			} else if err := store.RemoveTree(dest); err != nil {
 				return err
 			}
@@ -127,7 +130,7 @@ func (m *merger) folder(ctx context.Context, from, to string, isNew bool) error 
 		case err != nil:
 		case entry.IsDir():
 			err = m.subfolder(ctx, source, dest, !isThere)
-		case m.how == copied || os.Link(source, dest) != nil: // a file can have only so many names
+		case m.how != linked || os.Link(source, dest) != nil: // a file can have only so many names
 			err = m.copy(source, dest)
 		}
 		if err != nil {
@@ -168,7 +171,7 @@ func (m *merger) copy(from, to string) error {
 		return os.Symlink(target, to)
 	}
 	stat := info.Sys().(*syscall.Stat_t)
-	if stat.Nlink > 1 && m.how == copied && m.linkLater(stat.Ino, to) {
+	if stat.Nlink > 1 && m.how != linked && m.linkLater(stat.Ino, to) {
 		return nil
 	}
 	in, err := openPlain(from, os.O_RDONLY)

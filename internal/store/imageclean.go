@@ -95,8 +95,9 @@ func (d Dirs) claimLeftovers(keep retention) (claimed []leftover, _ error) {
 	}
 	slices.SortFunc(spare, func(a, b string) int { return cmp.Compare(ages[a], ages[b]) })
 	for _, id := range spare {
-		layer, isRecent := d.readLayer(id)
-		if keep.bytes -= layer.Size; !isRecent || ages[id] >= keep.layers || keep.bytes < 0 {
+		if layer, isRecent := d.readLayer(id); isRecent && ages[id] < keep.layers && layer.Size <= keep.bytes {
+			keep.bytes -= layer.Size
+		} else {
 			claim(d.imageLayers(), id)
 		}
 	}

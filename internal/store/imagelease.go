@@ -182,6 +182,11 @@ func (l *Lease) FindLayer(key string) *ImageLayer {
 	return nil
 }
 
+// GiveUpLayer takes a layer out of the cache. Its folder stays until Close. Of several callers, one succeeds.
+func (l *Lease) GiveUpLayer(layer ImageLayer) error {
+	return os.Remove(filepath.Join(l.LayerPath(layer), layerRecordFile))
+}
+
 // NewLayer has fill write a layer's folder.
 func (l *Lease) NewLayer(key string, fill func(dir string) error) (*ImageLayer, error) {
 	layer := ImageLayer{ID: fmt.Sprintf("%s.%016x.%d", key, time.Now().UnixNano(), os.Getpid())}

@@ -1,8 +1,10 @@
 package images_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -184,4 +186,42 @@ func TestImagesOfFormat1(t *testing.T) {
 	e.Sbx("image", "rm", "old:1", "old-base").OK()
 	holds(t, e, 2, 2)
 	e.Sbx("--image", "out", "cat", "/seen", "/usr/share/mark").OK().Prints("hello /opt/app copied\nimported")
+}
+
+func TestARebuildReusesItsCopyAndSeesNothingOfTheLast(t *testing.T) {
+	t.Parallel()
+	e := withBase(harness.New(t))
+	e.Sh(`head -c 33M /dev/zero >large && mkdir -p w/gone/deep w/moved w/tofile && cd w && echo 1 | tee same linked todir gone/deep/a moved/b >/dev/null
+		ln linked twin && ln -s same link`)
+	const file = `FROM base
+COPY . /
+WORKDIR /w
+ARG N
+RUN stat -c 'copy %i %z' /large; ls -lRn --time-style=+ . >/seen; cat same twin >>/seen; test linked -ef twin
+RUN touch -r same /time && echo 2 >same && touch -r /time same && rm -r gone tofile todir linked && mv moved arrived && chmod 700 . && \
+	mkdir -p todir new/deep && touch todir/c tofile && ln -sf twin link && test $N != 3
+`
+	var copies []string
+	var first string
+	for n := range 5 {
+		built := build(e, file, "--build-arg", fmt.Sprint("N=", n))
+		_, rest, _ := strings.Cut(built.Stderr, "\ncopy ")
+		copies = append(copies, strings.SplitN(rest, "\n", 2)[0])
+		if n == 3 {
+			built.Exits(125)
+			continue
+		}
+		built.OK()
+		seen := inImage(e, "cat seen; find w | sort")
+		first = cmp.Or(first, seen)
+		assert.Equal(t, fmt.Sprint("what build ", n, " saw and made"), seen, first)
+	}
+	if copies[0] == copies[1] || len(slices.Compact(copies[1:])) != 1 {
+		t.Errorf("want one copy for all rebuilds, and none kept from the first build; got %q", copies)
+	}
+	before := stored(e)
+	e.Sbx("clean").OK()
+	if freed := before - stored(e); freed < 33<<20 || freed > 66<<20 {
+		t.Errorf("clean freed %d bytes, want one copy", freed)
+	}
 }
