@@ -41,10 +41,11 @@ func (p *planner) privateFolders() error {
 	p.effect(plan.MakeScratch{Path: scratch})
 	p.mount(overlay.Mount{Kind: overlay.Tmpfs, Upper: scratch + "/var-tmp", Dest: "/var/tmp", Size: size, Rule: "private"})
 	if !p.showsHost() {
-		p.mount(
-			overlay.Mount{Kind: overlay.Tmpfs, Upper: scratch + "/tmp", Dest: "/tmp", Size: size, Rule: "private"},
-			overlay.Mount{Kind: overlay.Tmpfs, Source: p.home, Size: size, Rule: "the private home"},
-		)
+		tmp := overlay.Mount{Kind: overlay.Tmpfs, Upper: scratch + "/tmp", Dest: "/tmp", Size: size, Rule: "private"}
+		if p.Purpose == Helper { // it must get work off a disk that is full
+			tmp.Upper = ""
+		}
+		p.mount(tmp, overlay.Mount{Kind: overlay.Tmpfs, Source: p.home, Size: size, Rule: "the private home"})
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"path/filepath"
 
 	"sylph-sbx/internal/cache"
@@ -49,7 +50,12 @@ func (p *planner) toolQuery() toolchain.Query {
 }
 
 func (p *planner) addNeeds(needs toolchain.Needs) {
-	p.mount(needs.Mounts...)
+	for _, m := range needs.Mounts {
+		// A clone covers the host's folder of its name, and a mount point in it would become the agent's work.
+		if p.Purpose != Session || p.project == p.projectDest || m.Source == "" || !overlay.Within(p.projectDest, cmp.Or(m.Dest, m.Source)) {
+			p.mount(m)
+		}
+	}
 	p.toolCaches = append(p.toolCaches, needs.Caches...)
 	for _, line := range needs.Notices {
 		p.notice("%s", line)

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -93,4 +94,12 @@ func TestQuitWhileWaitingLeavesNoDump(t *testing.T) {
 	waiter := w.Start(w.Command("sh", "-c", "ulimit -c 0; exec sylph-sbx --lock x true")).Await("waiting")
 	waiter.Signal(syscall.SIGQUIT)
 	waiter.Wait().Exits(131).Omits("goroutine")
+}
+
+func TestNoToolOfTheHostIsMountedInAClone(t *testing.T) {
+	w := newWorld(t)
+	w.repo()
+	w.PrependPath(filepath.Dir(w.Write(w.Root+"/place/bin/tool", "#!/bin/sh\n")))
+	w.configure(`agents.tool.command = ["git", "status", "--short"]`)
+	w.Sbx("spawn", "tool", "--name", "a", "--prompt", "x", "--repo", ".", "--workspace", "clone:"+w.Root+"/place").OK().Omits("bin")
 }
