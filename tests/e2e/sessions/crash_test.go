@@ -103,7 +103,7 @@ func TestFullDisk(t *testing.T) {
 	w.repo()
 	w.Write(w.state(".keep"), "")
 	w.Write("~/script", `#!/bin/sh -eu
-sylph-sbx spawn shell --background --name a --repo . --on-exit 'touch /gate/hook' --notify 'command:echo $SYLPH_MESSAGE >~/told' \
+sylph-sbx spawn shell --background --name a --repo . --min-free 0 --on-exit 'touch /gate/hook' --notify 'command:echo $SYLPH_MESSAGE >~/told' \
 	--prompt 'echo work >new.txt; cat /dev/zero >/run/sylph-sbx/agent/filler; while seq 2000; do sleep 0.01; done'
 sylph-sbx wait a || echo "wait: $?"
 cat /dev/zero >"$1/filler" || true
