@@ -178,14 +178,14 @@ func room(now Reading, rules Rules) int64 {
 const (
 	// The next look comes before growth at these rates can pass a limit.
 	bytesPerCPUSecond = 2 << 30
-	tasksPerSecond    = 20_000
+	tasksPerSecond    = 8_000
 
 	shortestWait = 10 * time.Millisecond
 	calmWait     = 50 * time.Millisecond
-	longestWait  = 250 * time.Millisecond
+	longestWait  = 500 * time.Millisecond
 	// A look costs about this much for each process. That is kept to a fifth of
 	// the time, and to a fortieth once the job is calm.
-	lookCost = 12 * time.Microsecond
+	lookCost = 22 * time.Microsecond
 )
 
 func (s State) wait(now Reading, rules Rules) time.Duration {
