@@ -15,7 +15,7 @@ import (
 func applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply [NAME] [--] [PATH...]",
-		Short: "Bring the changes of a run, or of a session with --here, into the project",
+		Short: "Bring the changes of --cow or --here into the project",
 		Long: `Brings the changes of a copy-on-write run into the project; by default, all of
 this project's latest run, git-ignored files too. Of a session that was spawned
 with --here, it brings what diff shows and nothing else. If the host has changed

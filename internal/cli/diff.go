@@ -21,7 +21,7 @@ func diffCommand() *cobra.Command {
 		Use:   "diff [NAME]",
 		Short: "Show the changes of a copy-on-write run or a session",
 		Long: `Prints a patch that git apply takes: of a copy-on-write run, or of a session's
-work as a pull request would show it. With no name, of this project's latest run.`,
+work as a pull request shows it. With no name, of this project's latest run.`,
 		Args: takes(0, 1),
 	}
 	cmd.Flags().BoolVar(&options.Stat, "stat", false, "print a line for each file in place of the patch")

@@ -16,9 +16,9 @@ func prCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pr NAME [DIR]",
 		Short: "Push a session's work, and open a pull request",
-		Long: `Hands a session's work off as the branch sylph/NAME, pushes that, and opens a pull
-request with your gh or glab. All of it runs in your checkout: the one at DIR, else
-the one that the session came from, else this one. It prints the request's address.
+		Long: `Hands a session's work off as the branch sylph/NAME, pushes that, opens a pull
+request with your gh or glab, and prints its address. All of it runs in your
+checkout: that at DIR, else the one that the session came from, else this one.
 For the paginator of that name, type: sylph-sbx -- pr`,
 	}
 	to, asJSON := addDestination(cmd), addJSON(cmd)

@@ -171,6 +171,15 @@ func ownsGitDir(top, checkout string, survey *gitdir.Project) bool {
 	return overlay.Within(checkout, dir) || outside != "" && overlay.Within(outside, dir)
 }
 
+// Uncommitted returns the files that the checkout had at the start, and its last commit had not.
+func (w Workspace) Uncommitted() []string {
+	if !w.isHere() {
+		return nil
+	}
+	list, _ := os.ReadFile(w.checkout(0).History + "/added")
+	return strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
+}
+
 // hiddenPaths are those of the checkout that a plain job would find masked, from its top.
 func (w Workspace) hiddenPaths(survey *gitdir.Project, settings *config.Settings) (hidden []string, err error) {
 	root := w.record.Clones[0].Source
@@ -186,6 +195,11 @@ func (w Workspace) hiddenPaths(survey *gitdir.Project, settings *config.Settings
 	paths := secrets.Stores
 	for _, file := range secrets.EnvFiles {
 		paths = append(paths, file.Path)
+	}
+	for _, file := range secrets.Configs { // of a repository in an overlay; no other is shown
+		if _, hasSecrets := toolchain.RepoConfig(file); hasSecrets {
+			paths = append(paths, file.Path)
+		}
 	}
 	for _, masked := range slices.Concat(settings.NeverMount, settings.Masks) {
 		if !filepath.IsAbs(masked.Path) {

@@ -61,6 +61,24 @@ type Proposal struct {
 	Base   string // empty: the forge's default
 	Title  string
 	Body   string
+	// Private are files of the user's that are pushed only if the checkout tracks them by now.
+	Private []string
+}
+
+func (t target) untrackedIn(ref string, paths []string) []string {
+	list := func(args ...string) map[string]bool {
+		names, _ := t.git(args...)
+		set := map[string]bool{}
+		for name := range strings.FieldsFuncSeq(names, isNUL) {
+			set[name] = true
+		}
+		return set
+	}
+	if len(paths) == 0 {
+		return nil
+	}
+	pushed, tracked := list("log", "-z", "--format=", "--name-only", "--no-renames", ref, "--not", "HEAD", "--"), list("ls-files", "-z")
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !pushed[path] || tracked[path] })
 }
 
 // Propose pushes the branch and opens its pull request, or finds the one that is
@@ -69,6 +87,10 @@ func (f Forge) Propose(p Proposal, stdin io.Reader, stderr io.Writer) (string, e
 	t, ref := f.checkout, "refs/heads/"+p.Branch
 	if _, err := t.git("merge-base", "HEAD", ref); err != nil {
 		return "", fmt.Errorf("%s shares no history with %s, so it was not pushed", p.Branch, text.Path(t.dir))
+	}
+	if untracked := t.untrackedIn(ref, p.Private); len(untracked) > 0 {
+		return "", text.Hint(fmt.Errorf("%s was not pushed, as it holds files of yours that git does not track: %s",
+			p.Branch, text.Line(strings.Join(untracked, ", "), 400)), "git add those that may be published, or mend the branch and push it yourself")
 	}
 	push := t.command("push", "--quiet", "--no-follow-tags", "--force-with-lease="+ref, "--", f.remote, ref+":"+ref)
 	push.SysProcAttr, push.Stdin, push.Stderr = nil, stdin, stderr // it may ask for a passphrase

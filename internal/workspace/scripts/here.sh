@@ -17,4 +17,6 @@ git() { command git -c include.path=/tmp/config "$@"; }
 } >/tmp/touched
 if [ -s /tmp/touched ]; then git update-index -z --index-info </tmp/touched; fi
 git add --all --ignore-errors 2>/tmp/errors || if grep -ie "no space left" -e "quota exceeded" -e "out of diskspace" /tmp/errors >&2; then exit 1; fi
-seal "$START" "$(git write-tree)" "Add what was uncommitted when the session started"
+tree=$(git write-tree)
+git diff-tree -r -z --name-only --diff-filter=A "${START:-$(git mktree </dev/null)}" "$tree" >/history/added
+seal "$START" "$tree" "Add what was uncommitted when the session started"

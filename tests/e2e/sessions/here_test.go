@@ -165,6 +165,12 @@ printf '%s\n' "$@" >../asked; echo https://example.org/pull/1`)
 	w.Sbx("pr", "--json", "a").OK().Prints(`"url": "https://example.org/pull/1"`)
 	assert.Equal(t, "pushed", w.Sh("git -C ../github.git show sylph/a:kept.txt"), "three\n")
 
+	w.Write("notes.txt", "private")
+	w.here("b", "echo four >kept.txt")
+	w.Sbx("pr", "b").Exits(125).Says("was not pushed", "notes.txt")
+	w.Sh("git add notes.txt")
+	w.Sbx("pr", "b").OK()
+
 	w.Sh("git init -q ../other; cd ../other; git commit -qm other --allow-empty; git remote add origin ../github.git")
 	w.Sbx("pr", "a", "../other").Exits(125).Says("shares no history")
 	w.Sbx("--", "pr", "kept.txt").OK().Prints("Page 1")
