@@ -28,7 +28,8 @@ func catchSignals() chan os.Signal {
 		syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2,
 		syscall.SIGABRT, syscall.SIGALRM, syscall.SIGTSTP, syscall.SIGCONT, syscall.SIGWINCH,
 	} {
-		if !signal.Ignored(caught) {
+		// The caller may have had Go ignore SIGQUIT, only to be rid of its dump.
+		if caught == syscall.SIGQUIT || !signal.Ignored(caught) {
 			signal.Notify(signals, caught)
 		}
 	}

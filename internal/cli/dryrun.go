@@ -12,6 +12,7 @@ import (
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
+	"sylph-sbx/sandbox"
 )
 
 // printPlan is --dry-run. It names variables, and never shows a value. Paths
@@ -73,6 +74,9 @@ func printPlan(planned *plan.Plan, settings *config.Settings) error {
 	fmt.Fprintln(out, "\nPHASE\tKIND\tMOUNT")
 	for _, m := range view.Mounts() {
 		fmt.Fprintf(out, "%s\t%s\t%s (%s)\n", m.Phase, m.Kind, describeMount(m), text.Line(m.Rule, 0))
+	}
+	if !spec.CapsOnly && (spec.Enforce == config.EnforceAuto || spec.Enforce == config.EnforceSystemd) {
+		fmt.Fprintf(out, "scope\t%s\t%s (the job's own cgroup, if a scope holds the caps)\n", overlay.ReadOnly, sandbox.CgroupDir)
 	}
 	return out.Flush()
 }

@@ -32,7 +32,7 @@ func leftRunning(root *os.Root) []plan.Note {
 	if len(names) == 0 {
 		return nil
 	}
-	return []plan.Note{plan.Noticef("ended with the job, which left it running: %s; run a server in the foreground, or with --caps-only",
+	return []plan.Note{plan.Noticef("ended with the job, which left it running: %s; keep a server in the foreground, or start it in the job that uses it",
 		some(names, strings.TrimSpace))}
 }
 
