@@ -37,6 +37,11 @@ func codex() *vendor {
 			loginHosts:    []string{"api.openai.com", "auth.openai.com", "chatgpt.com"},
 			loginUpstream: "https://chatgpt.com/backend-api/codex",
 			parseLogin:    parseCodexLogin,
+			renewal: Renewal{
+				Argv: []string{"--config=features.plugins=false", "app-server"}, Host: "auth.openai.com", Answer: `{"id":2,`,
+				Input: `{"id":1,"method":"initialize","params":{"clientInfo":{"name":"sylph-sbx","version":"1"}}}` + "\n" +
+					`{"method":"initialized"}` + "\n" + `{"id":2,"method":"account/read","params":{"refreshToken":true}}` + "\n",
+			},
 		},
 		transcripts: "sessions/*/*/*/rollout-*.jsonl",
 		tipsHost:    "raw.githubusercontent.com:443",

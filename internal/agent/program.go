@@ -34,9 +34,10 @@ func (a *Agent) Mounts() ([]overlay.Mount, error) {
 	return append(p.mounts, a.setup().mounts...), err
 }
 
-func (a *Agent) program() (program, error) {
+func (a *Agent) program() (program, error) { return a.programIn(imageOf(a.settings)) }
+
+func (a *Agent) programIn(image *image) (program, error) {
 	argv := slices.Clone(a.config.Command)
-	image := imageOf(a.settings)
 	switch {
 	case len(argv) > 0:
 	case !IsScript(a.Name):

@@ -60,7 +60,8 @@ type api struct {
 	loginHosts    []string // what the CLI reaches with such a login
 	loginUpstream string   // where a login's token goes
 	parseLogin    func([]byte) (gateway.Token, error)
-	subscription  string // the prefix of a subscription's token, if there is one
+	renewal       Renewal // zero if no way is documented
+	subscription  string  // the prefix of a subscription's token, if there is one
 }
 
 // Names lists the built-in agents and those that the config defines, sorted.

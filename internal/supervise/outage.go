@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -60,6 +61,10 @@ func (s *supervisor) waitOut(o *outage, trouble gateway.Trouble) *outcome {
 	var over func() bool
 	if api := s.setup.API; api != nil && trouble.Kind == gateway.LoginExpired {
 		over = api.Renewed
+		var err error
+		if s.await(func(ctx context.Context) { err = renewLogin(ctx, s.Dirs, s.setup) }); err != nil {
+			s.note(string(store.PhaseWaiting), "cannot have the login renewed: "+err.Error())
+		}
 	}
 	s.sleep(until, over)
 	if end := s.interrupted; end != nil && end.cause == job.Timeout {

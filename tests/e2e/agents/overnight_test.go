@@ -1,12 +1,15 @@
 package agents
 
 import (
+	"encoding/base64"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -38,10 +41,45 @@ func (w world) serveForge(t *testing.T, token string) (url string) {
 	return forge.URL
 }
 
+// serveRenewals stands, as the host's proxy, for all that Codex may ask to renew a login.
+func (w world) serveRenewals(t *testing.T, handler http.HandlerFunc) {
+	proxy := httptest.NewServer(handler)
+	t.Cleanup(proxy.Close)
+	w.Setenv("HTTP_PROXY", proxy.URL)
+	w.Setenv("HTTPS_PROXY", proxy.URL)
+}
+
+func TestCodexRenewsItsOwnLoginOnce(t *testing.T) {
+	w := newWorld(t, "codex")
+	jwt := func(claims string) string {
+		return "e30." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + ".c2ln"
+	}
+	fresh := jwt(`{"exp":9999999999}`)
+	login := w.Write("~/.codex/auth.json", fmt.Sprintf(`{"tokens":{"id_token":%q,"access_token":%q,"refresh_token":"old","account_id":"a"},`+
+		`"last_refresh":"2020-01-01T00:00:00Z"}`, jwt("{}"), jwt(`{"exp":1}`)))
+	w.Config("net = 'none'\nmemory = '25%%'\nenv = ['CODEX_REFRESH_TOKEN_URL_OVERRIDE=http://auth.openai.com/token']\n%s", w.api.Config(login))
+	var spent atomic.Int32
+	w.serveRenewals(t, func(reply http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), `"old"`) {
+			spent.Add(1)
+		}
+		fmt.Fprintf(reply, `{"access_token":%q,"refresh_token":"new"}`, fresh)
+	})
+	w.api.Guard(func(reply http.ResponseWriter, r mockapi.Request, _ bool) bool {
+		return r.Header.Get("Authorization")+r.Header.Get("Chatgpt-Account-Id") != "Bearer "+fresh+"a" && mockapi.Refuse(reply, http.StatusForbidden, "revoked")
+	})
+	w.Sbx("spawn", "codex", "--background", "--count", "2", "--name", "both", "--timeout", "3m", "--prompt", "Work").OK()
+	w.Sbx("wait", "--all").OK()
+	if spent.Load() != 1 || !strings.Contains(w.Read(login), `"new"`) {
+		t.Errorf("the refresh token was spent %d times, and the host has %s", spent.Load(), w.Read(login))
+	}
+}
+
 func TestANightOfTrouble(t *testing.T) {
 	w := newWorld(t, "claude")
 	forge := w.serveForge(t, "MADE-UP-forge")
 	w.logIn("MADE-UP-evening")
+	w.serveRenewals(t, http.NotFound)
 	w.Config(`net = 'allowlist'
 memory = '25%%'
 env = ['CLAUDE_CODE_MAX_RETRIES=0']
