@@ -88,7 +88,7 @@ func TestANightFromCloneToNotification(t *testing.T) {
 	w.Sbx("wait", name).OK()
 
 	message := name + ": done, $2.00: Done."
-	if len(shown) == 0 || len(posted) == 0 || <-shown != message || <-posted != `{"text":"`+message+`"}` {
+	if len(shown) == 0 || len(posted) == 0 || <-shown != message || <-posted != `{"text":"`+message+`","unfurl_links":false,"unfurl_media":false}` {
 		t.Errorf("the desktop and Slack should each get %q:\n%s", message, w.Sbx("logs", name))
 	}
 	w.Sbx("inbox").OK().Prints("ready-for-review", "sylph-sbx diff "+name).Omits("failed")
