@@ -50,6 +50,9 @@ func (j *Job) perform(ctx context.Context, effect plan.Effect) (err error) {
 	case plan.OpenLayer:
 		lock, err := e.Layer.Open(e)
 		j.config.Hold = append(j.config.Hold, lock)
+		if _, kept := e.Layer.(plan.KeptLayer); kept { // any other is locked until its changes are read
+			return j.keep(lock, err)
+		}
 		return err
 	case plan.LeaseCaches:
 		lease, err := cache.Take(dirs, j.spec.Project, e.Caches, e.Mounts)

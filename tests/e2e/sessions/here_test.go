@@ -52,6 +52,13 @@ git commit -qam mine; git switch -q other; git switch -q topic; git gc -q --prun
 	})
 }
 
+func TestHereKeepsItsLayersFromOneSandboxToTheNext(t *testing.T) {
+	w := newWorld(t)
+	w.dirtyCheckout()
+	w.Sbx("spawn", "shell", "--here", "--setup", "touch deps/set-up", "--protect", "old", "--prompt", "rm deps/set-up old/*; touch deps/new",
+		"--verify", "test -e deps/new; test -e old/gone.txt; test ! -e deps/set-up").OK()
+}
+
 func TestHereSaysWhenItCopies(t *testing.T) {
 	w := newWorld(t)
 	w.dirtyCheckout()
