@@ -71,7 +71,7 @@ func (m *ImageMaker) pullCommand() *cobra.Command {
 		Use: "pull REF", Short: "Fetch an image from a registry", Args: takes(1, 1),
 		Example: "  sylph-sbx image pull debian:12\n  sylph-sbx image pull -t ci ghcr.io/org/ci@sha256:DIGEST",
 		RunE: func(_ *cobra.Command, args []string) error {
-			return m.produce(&request, func(ctx context.Context, _ *config.Settings, dirs store.Dirs) (store.Image, error) {
+			return m.produce(&request, false, func(ctx context.Context, _ *config.Settings, dirs store.Dirs) (store.Image, error) {
 				return m.Pull(ctx, dirs, args[0], name)
 			})
 		},
@@ -87,7 +87,7 @@ func (m *ImageMaker) importCommand() *cobra.Command {
 		Use: "import NAME FILE", Short: "Read a docker save or OCI archive, or a plain tar", Args: takes(2, 2),
 		Example: "  sylph-sbx image import base rootfs.tar.gz\n  docker save ci | sylph-sbx image import ci -",
 		RunE: func(_ *cobra.Command, args []string) error {
-			return m.produce(&request, func(ctx context.Context, _ *config.Settings, dirs store.Dirs) (store.Image, error) {
+			return m.produce(&request, false, func(ctx context.Context, _ *config.Settings, dirs store.Dirs) (store.Image, error) {
 				return m.Import(ctx, dirs, args[0], args[1])
 			})
 		},
@@ -111,7 +111,7 @@ func (m *ImageMaker) buildCommand() *cobra.Command {
 		}),
 		Example: "  sylph-sbx image build -t ci .\n  sylph-sbx image build -t ci --target test --secret id=npm,src=.npmrc .",
 		RunE: func(_ *cobra.Command, args []string) error {
-			return m.produce(&request, func(ctx context.Context, settings *config.Settings, dirs store.Dirs) (store.Image, error) {
+			return m.produce(&request, dryRun, func(ctx context.Context, settings *config.Settings, dirs store.Dirs) (store.Image, error) {
 				build.Dir, build.Args, build.Settings, build.Dirs = args[0], parseBuildArgs(buildArgs), settings, dirs
 				build.Tell = onceEach(observer(settings))
 				if dryRun {
@@ -176,14 +176,14 @@ func onceEach(tell job.Tell) job.Tell {
 }
 
 // produce runs a command that makes an image, and prints the name that pins the result.
-func (m *ImageMaker) produce(request *config.Request, run func(context.Context, *config.Settings, store.Dirs) (store.Image, error)) error {
+func (m *ImageMaker) produce(request *config.Request, dryRun bool, run func(context.Context, *config.Settings, store.Dirs) (store.Image, error)) error {
 	if err := needsHost("sylph-sbx image"); err != nil {
 		return err
 	}
 	if m == nil {
 		return execSide("image", os.Args[1:])
 	}
-	settings, dirs, err := loadSettings(request)
+	settings, dirs, err := loadSettingsFor(request, dryRun)
 	if err != nil {
 		return err
 	}
