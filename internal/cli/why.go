@@ -33,7 +33,7 @@ func (c *plannedCommand) run(ctx context.Context) (job.Result, error) {
 		tell(note)
 	}), command)
 	if err == nil && result.Cause == job.Exit && result.ExitCode != 0 && !hinted.Load() && len(result.HostsRefused) == 0 &&
-		term.IsTerminal(int(os.Stderr.Fd())) {
+		!c.plan.Spec.CapsOnly && term.IsTerminal(int(os.Stderr.Fd())) {
 		tell(plan.Hintf("if this works outside, --why lists what the sandbox kept from it"))
 	}
 	return result, err
