@@ -3,12 +3,10 @@ package scope
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"math"
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,20 +20,6 @@ const (
 
 // cgroup is a folder of the unified hierarchy. Its settings are systemd's to write.
 type cgroup string
-
-func findCgroup(pid int, unit string) (cgroup, error) {
-	list, err := readAt(unix.AT_FDCWD, fmt.Sprintf("/proc/%d/cgroup", pid))
-	if err != nil {
-		return "", fmt.Errorf("cannot find the cgroup of %s: %w", unit, err)
-	}
-	for line := range strings.Lines(string(list)) {
-		// With cgroup v1 this path has no cap files, so every cap reads as unapplied.
-		if _, path, _ := strings.Cut(strings.TrimSpace(line), ":/"); filepath.Base(path) == unit {
-			return cgroup(filepath.Join(cgroupRoot, path)), nil
-		}
-	}
-	return "", fmt.Errorf("systemd started %s, but process %d is not in it", unit, pid)
-}
 
 func (c cgroup) parent() cgroup { return cgroup(filepath.Dir(string(c))) }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -11,19 +12,12 @@ import (
 	"time"
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
-	"github.com/godbus/dbus/v5"
 
 	"sylph-sbx/internal/userbus"
 )
 
-const (
-	// mostTasks is all that Linux can run, and it rejects a higher cap.
-	mostTasks = 4 << 20
-	// jobSignals is the match rule that go-systemd adds.
-	jobSignals = "type='signal', interface='org.freedesktop.systemd1.Manager', member='JobRemoved'"
-	// sweepDelay keeps the search for stranded scopes out of a start, and of a short job.
-	sweepDelay = time.Second
-)
+// mostTasks is all that Linux can run, and it rejects a higher cap.
+const mostTasks = 4 << 20
 
 // Slice holds every Scope and carries the budget.
 const Slice = "sylph.slice"
@@ -43,13 +37,11 @@ func (e *UnappliedError) Error() string {
 
 // Scope is a transient scope of the systemd user manager, in sylph.slice. The
 // unit goes away by itself once its processes have ended and the Scope is
-// closed or its owner dead. An owner that dies during Start can strand an empty
-// unit, which the next Scope to last a second stops.
+// closed or its owner dead.
 type Scope struct {
 	config  Config
-	bus     *dbus.Conn
-	greeted chan error // one value, after which manager is set
-	manager *systemd.Conn
+	manager *userbus.Manager
+	greeted chan error // one value, after which manager is ready
 	unit    string
 	group   cgroup
 	stop    func()
@@ -66,17 +58,13 @@ type Scope struct {
 // New connects to the user's bus, or fails with ErrNoManager. The handshake
 // goes on in the background, under ctx, while the caller starts its process.
 func New(ctx context.Context, config Config) (*Scope, error) {
-	bus, err := userbus.Connect()
+	manager, err := userbus.Connect()
 	if err != nil {
 		return nil, err
 	}
 	config.Limits.Tasks = min(config.Limits.Tasks, mostTasks)
-	s := &Scope{config: config, bus: bus, greeted: make(chan error, 1), stop: func() {}}
-	go func() {
-		var err error
-		s.manager, err = userbus.GreetManager(ctx, bus)
-		s.greeted <- err
-	}()
+	s := &Scope{config: config, manager: manager, greeted: make(chan error, 1), stop: func() {}}
+	go func() { s.greeted <- manager.Greet(ctx) }()
 	return s, nil
 }
 
@@ -88,28 +76,19 @@ func (s *Scope) Start(ctx context.Context, pid int) error {
 	if err := <-s.greeted; err != nil {
 		return err
 	}
-	s.unit = userbus.UnitName("sylph", pid)
-	if err := s.create(ctx, pid); err != nil {
+	path, err := s.create(ctx, pid)
+	if err != nil {
 		return err
 	}
-	// Otherwise the start of every later unit would wake every owner of a Scope.
-	s.bus.BusObject().Go("org.freedesktop.DBus.RemoveMatch", dbus.FlagNoReplyExpected, nil, jobSignals)
-	var err error
-	if s.group, err = findCgroup(pid, s.unit); err != nil {
-		return err
-	}
+	// With cgroup v1 this folder has no cap files, so every cap reads as unapplied.
+	s.unit, s.group = filepath.Base(path), cgroup(filepath.Join(cgroupRoot, path))
 	unapplied, err := s.applyBudget(ctx)
 	if err != nil {
 		return err
 	}
 	s.history.counts = s.group.parent().oomCounts(0)
 	// The slice's file tells of events in every scope, and outlasts this one.
-	stopWatching := s.group.parent().onChange("memory.events", func() { s.Overruns() })
-	sweep := time.AfterFunc(sweepDelay, func() { userbus.StopStranded(context.WithoutCancel(ctx), s.manager) })
-	s.stop = func() {
-		stopWatching()
-		sweep.Stop()
-	}
+	s.stop = s.group.parent().onChange("memory.events", func() { s.Overruns() })
 	unapplied = append(unapplied, s.group.unapplied(s.config.Limits)...)
 	if len(unapplied) > 0 {
 		slices.Sort(unapplied)
@@ -119,7 +98,7 @@ func (s *Scope) Start(ctx context.Context, pid int) error {
 	return nil
 }
 
-func (s *Scope) create(ctx context.Context, pid int) error {
+func (s *Scope) create(ctx context.Context, pid int) (path string, err error) {
 	// Unless told otherwise, systemd gives a scope a task cap of its own.
 	properties := append(capProperties(s.config.Limits, Limits{Tasks: -1}),
 		userbus.Property("Description", "sylph-sbx job"), systemd.PropSlice(Slice))
@@ -133,12 +112,12 @@ func (s *Scope) create(ctx context.Context, pid int) error {
 	if s.config.KillOne {
 		policy = userbus.Property("OOMPolicy", "continue")
 	}
-	err := userbus.StartScope(ctx, s.manager, s.unit, pid, append(properties, policy)...)
+	path, err = s.manager.StartScope(ctx, "sylph", pid, append(properties, policy)...)
 	if userbus.ErrorName(err) == "PropertyReadOnly" {
 		// Before systemd 252 a scope has no OOMPolicy; sample ends the rest.
-		return userbus.StartScope(ctx, s.manager, s.unit, pid, properties...)
+		return s.manager.StartScope(ctx, "sylph", pid, properties...)
 	}
-	return err
+	return path, err
 }
 
 var noSwap = userbus.Property[uint64]("MemorySwapMax", 0)
@@ -188,7 +167,7 @@ func (s *Scope) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.final = true
-	return s.bus.Close()
+	return s.manager.Close()
 }
 
 func (s *Scope) sample() (Usage, Overruns) {

@@ -2,11 +2,13 @@
 package userbus
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
+	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -25,119 +27,96 @@ const Timeout = 30 * time.Second
 
 var errSilent = errors.New("the systemd user manager does not answer")
 
+// Manager is a connection to the systemd user manager.
+type Manager struct {
+	*systemd.Conn // set by Greet
+	bus           *dbus.Conn
+	socket        *net.UnixConn
+}
+
 // Dial connects to the user's D-Bus, and never starts one. The context
 // covers only the dialling. Without a bus, the error is ErrNoManager.
 func Dial(ctx context.Context) (*dbus.Conn, error) {
-	bus, err := Connect()
-	if err == nil {
-		err = greet(ctx, bus)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return bus, nil
+	m, err := dial(ctx)
+	return m.bus, err
 }
 
 // DialManager is Dial for callers that talk to the systemd user manager.
 func DialManager(ctx context.Context) (*systemd.Conn, error) {
-	bus, err := Connect()
-	if err != nil {
-		return nil, err
-	}
-	return GreetManager(ctx, bus)
+	m, err := dial(ctx)
+	return m.Conn, err
 }
 
-// Connect opens the bus's socket and waits for no answer. GreetManager must follow.
-func Connect() (*dbus.Conn, error) {
-	dir := os.Getenv("XDG_RUNTIME_DIR")
+func dial(ctx context.Context) (Manager, error) {
+	m, err := Connect()
+	if err == nil {
+		err = m.Greet(ctx)
+	}
+	if err != nil {
+		return Manager{}, err
+	}
+	return *m, nil
+}
+
+// Connect opens the bus's socket and waits for no answer. Greet must follow.
+func Connect() (*Manager, error) {
+	dir, uid := os.Getenv("XDG_RUNTIME_DIR"), strconv.Itoa(os.Getuid())
 	if !filepath.IsAbs(dir) {
 		// Under cron and su the variable is unset while the manager runs.
-		dir = "/run/user/" + strconv.Itoa(os.Getuid())
+		dir = "/run/user/" + uid
 	}
-	bus, err := dbus.Dial("unix:path=" + dbus.EscapeBusAddressValue(filepath.Join(dir, "bus")))
+	socket, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: filepath.Join(dir, "bus")})
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoManager, err)
 	}
-	return bus, nil
+	// All of the login at once, where godbus takes four round trips. Greet sees a failure.
+	_, _ = fmt.Fprintf(socket, "\x00AUTH EXTERNAL %x\r\nBEGIN\r\n", uid)
+	return &Manager{socket: socket}, nil
 }
 
-// greet closes the bus if it fails.
-func greet(ctx context.Context, bus *dbus.Conn) error {
+// Greet finishes the handshake, and closes the connection if that fails.
+func (m *Manager) Greet(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, Timeout, errSilent)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { bus.Close() })()
-	err := bus.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Getuid()))})
-	if err == nil {
-		// The bus takes messages in order, so the next need not wait for this reply.
-		bus.BusObject().Go("org.freedesktop.DBus.Hello", 0, nil)
-	} else {
+	defer context.AfterFunc(ctx, func() { m.socket.Close() })()
+	err := m.greet()
+	if err != nil {
 		// Typically another user's bus, inherited through su.
 		err = fmt.Errorf("%w: the bus in XDG_RUNTIME_DIR refuses this user: %w", ErrNoManager, err)
 	}
 	if err = cmp.Or(context.Cause(ctx), err); err != nil {
-		bus.Close()
+		m.socket.Close()
 	}
 	return err
 }
 
-// GreetManager is the rest of DialManager after Connect.
-func GreetManager(ctx context.Context, bus *dbus.Conn) (*systemd.Conn, error) {
-	if err := greet(ctx, bus); err != nil {
-		return nil, err
+func (m *Manager) greet() (err error) {
+	in := bufio.NewReader(m.socket)
+	if answer, err := in.ReadString('\n'); !strings.HasPrefix(answer, "OK ") {
+		return cmp.Or(err, fmt.Errorf("it answers %.40q", answer))
 	}
-	// go-systemd asks for two connections, and works as well with the same one twice.
-	return systemd.NewConnection(func() (*dbus.Conn, error) { return bus, nil })
-}
-
-// Detach moves a process into an uncapped scope of its own, outside the budget
-// and the login session, so that it outlives a logout if the user lingers.
-func Detach(ctx context.Context, pid int) error {
-	manager, err := DialManager(ctx)
-	if err != nil {
+	// godbus reads no message before a login of its own, so it is played one.
+	stream := &struct {
+		io.Reader
+		io.Writer
+		io.Closer
+	}{io.MultiReader(strings.NewReader("REJECTED EXTERNAL\r\nOK 0\r\n"), in), io.Discard, m.socket}
+	if m.bus, err = dbus.NewConn(stream); err != nil {
 		return err
 	}
-	defer manager.Close()
-	return StartScope(ctx, manager, UnitName("sylph-supervisor", pid), pid, Property("Description", "sylph-sbx supervisor"))
+	if err := m.bus.Auth([]dbus.Auth{dbus.AuthExternal("")}); err != nil {
+		return err
+	}
+	stream.Writer = m.socket
+	// The bus takes messages in order, so the next need not wait for this reply.
+	hello := m.bus.BusObject().Go("org.freedesktop.DBus.Hello", 0, nil)
+	// go-systemd asks for two connections, and works as well with the same one twice.
+	m.Conn, err = systemd.NewConnection(func() (*dbus.Conn, error) { return m.bus, nil })
+	return cmp.Or(err, (<-hello.Done).Err)
 }
 
-// UnitName adds a random part because PIDs repeat across namespaces and time.
-func UnitName(prefix string, pid int) string {
-	return fmt.Sprintf("%s-%d-%08x.scope", prefix, pid, rand.Uint32())
-}
-
-// Property is a setting of a unit.
-func Property[T string | bool | uint64](name string, value T) systemd.Property {
-	return systemd.Property{Name: name, Value: dbus.MakeVariant(value)}
-}
-
-// StartScope returns once the process is inside, which is later than the reply.
-func StartScope(ctx context.Context, manager *systemd.Conn, unit string, pid int, properties ...systemd.Property) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, Timeout, errSilent)
-	defer cancel()
-	properties = append(properties,
-		systemd.PropPids(uint32(pid)),
-		// The unit stays readable while this connection lasts, and goes after
-		// it, however the unit and this process end.
-		Property("AddRef", true),
-		Property("CollectMode", "inactive-or-failed"))
-	done := make(chan string, 1)
-	_, err := manager.StartTransientUnitContext(ctx, unit, "fail", properties, done)
-	if name := ErrorName(err); name == "ServiceUnknown" || strings.HasPrefix(name, "Spawn.") {
-		return fmt.Errorf("%w: %w", ErrNoManager, err)
-	}
-	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("systemd refused to start %s: %w", unit, err)
-	}
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case result := <-done:
-		if result != "done" {
-			return fmt.Errorf("systemd could not start %s (%s); see journalctl --user -u %[1]s", unit, result)
-		}
-		return nil
-	}
-}
+// Close may be called while Greet runs. godbus ends its goroutines when its read fails.
+func (m *Manager) Close() error { return m.socket.Close() }
 
 // ErrorName returns the last part of a standard D-Bus error's name.
 func ErrorName(err error) string {

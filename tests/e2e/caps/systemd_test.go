@@ -4,8 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -143,39 +141,44 @@ func TestGuestKilledSupervisorLeavesNoUnit(t *testing.T) {
 		j.Wait()
 	}
 	harness.Eventually(t, "no process is left", func() bool { return len(e.Processes()) == 0 })
-	// A kill at the wrong moment strands an empty scope, which is for the next job to stop.
-	next := hold(t, e, "").awaits("started")
-	awaitUnits(t, e, 1)
-	next.finish().OK()
 	awaitUnits(t, e, 0)
 }
 
-func TestGuestAJobStopsStrandedScopes(t *testing.T) {
+func TestGuestAKillBeforeTheMoveStrandsNoScope(t *testing.T) {
 	e := harness.New(t)
-	dead := exec.Command("true")
-	assert.NoError(t, dead.Start())
-	assert.NoError(t, unix.Waitid(unix.P_PID, dead.Process.Pid, nil, unix.WEXITED|unix.WNOWAIT, nil))
-	living := e.Start(e.Command("sleep", "600"))
-	// Each is named after the dead process, so the name alone cannot decide.
-	scopeOf := func(prefix string, member *os.Process) string {
-		unit := fmt.Sprintf("%s-%d-00000000.scope", prefix, dead.Process.Pid)
-		e.Sh(fmt.Sprintf(`busctl --user call org.freedesktop.systemd1 /org/freedesktop/systemd1 org.freedesktop.systemd1.Manager \
-			StartTransientUnit 'ssa(sv)a(sa(sv))' %[1]s fail 1 PIDs au 1 %d 0; systemctl --user start %[1]s`, unit, member.Pid))
-		return unit
+	// Orphans stay zombies of ours, which systemd moves with no error and no effect.
+	assert.NoError(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+	defer unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0) //nolint:errcheck // as above
+	// The start of every scope in the slice waits for this unit's.
+	e.Sh("systemctl --user stop sylph.slice; systemd-run --user --no-block --unit gate -p Type=oneshot -p Before=sylph.slice sleep 600")
+	owners := []*harness.Process{
+		hold(t, e, "").Process, hold(t, e, "--caps-only").Process,
+		e.Start(e.Command("sh", "-c", "systemd-run --user --scope --slice sylph.slice --unit unguarded true & exec sleep 600")),
 	}
-	stranded := []string{scopeOf("sylph", dead.Process), scopeOf("sylph-supervisor", dead.Process)}
-	inUse, foreign := scopeOf("sylph-in-use", living.Process), scopeOf("other", dead.Process)
-	assert.NoError(t, dead.Wait())
-	for _, unit := range stranded {
-		e.Run("systemctl", "--user", "is-active", unit).OK()
+	awaitJobs := func(count int) {
+		harness.Eventually(t, fmt.Sprintf("%d scopes wait", count), func() bool {
+			return strings.Count(e.Sh("systemctl --user list-jobs --no-legend '*.scope'"), ".scope") == count
+		})
 	}
+	awaitJobs(len(owners))
+	assert.NoError(t, syscall.Kill(pidOf(t, e, "systemd-run"), syscall.SIGKILL))
+	for _, owner := range owners {
+		owner.Signal(syscall.SIGKILL)
+		owner.Wait()
+	}
+	harness.Eventually(t, "no process is left", func() bool { return len(e.Processes()) == 0 })
+	e.Sh("systemctl --user stop gate")
+	awaitJobs(0)
+	awaitUnits(t, e, 0)
+	e.Sh("systemctl --user is-active unguarded.scope; systemctl --user stop unguarded.scope")
+}
 
-	j := hold(t, e, "").awaits("started")
-	awaitUnits(t, e, 2)
-	e.Run("systemctl", "--user", "is-active", inUse).OK()
-	e.Run("systemctl", "--user", "is-active", foreign).OK()
-	j.finish().OK()
-	e.Run("systemctl", "--user", "stop", inUse, foreign).OK()
+func TestSystemdASupervisorHiddenFromTheManagerGetsItsScope(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	// A program that its user cannot read is not dumpable.
+	e.Run("install", "-m", "111", harness.Staged("bin/sylph-sbx"), e.Home).OK()
+	e.Run(e.Path("~/sylph-sbx"), "--caps-only", "--enforce", "systemd", "sh", "-c", "cat /proc/self/cgroup").OK().Prints("/sylph.slice/sylph-")
 }
 
 func TestGuestUnappliedCapsAreNeverSilent(t *testing.T) {
