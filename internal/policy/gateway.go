@@ -2,8 +2,8 @@ package policy
 
 import (
 	"maps"
-	"os"
 	"slices"
+	"strings"
 
 	"sylph-sbx/internal/gateway"
 	"sylph-sbx/overlay"
@@ -37,8 +37,8 @@ func (p *planner) hostFile(name string) ([]byte, error) {
 	case !network.Proxied():
 		return content, err
 	case name == "hosts":
-		machine, _ := os.Hostname()
-		return []byte(network.HostsFile(string(content), machine)), nil
+		machine, _ := p.Host.ReadFile("/proc/sys/kernel/hostname")
+		return []byte(network.HostsFile(string(content), strings.TrimSpace(string(machine)))), nil
 	}
 	return []byte(gateway.ResolvConf), nil
 }
