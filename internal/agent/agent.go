@@ -17,16 +17,17 @@ import (
 
 // Agent is a built-in agent or one that the config defines.
 type Agent struct {
-	Name     string
-	config   config.Agent
-	settings *config.Settings
-	vendor   *vendor // nil for shell and for agents from the config
-	found    *setup  // see setup()
+	Name      string
+	config    config.Agent
+	settings  *config.Settings
+	checkouts []string
+	vendor    *vendor // nil for shell and for agents from the config
+	found     *setup  // see setup()
 }
 
-// Find returns the agent of that name.
-func Find(name string, settings *config.Settings) (*Agent, error) {
-	a := &Agent{Name: name, config: settings.Agents[name], settings: settings}
+// Find returns the agent of that name. It gets what the user has set up for the checkouts too.
+func Find(name string, settings *config.Settings, checkouts ...string) (*Agent, error) {
+	a := &Agent{Name: name, config: settings.Agents[name], settings: settings, checkouts: checkouts}
 	if known := vendors()[name]; known != nil {
 		a.vendor = known()
 	} else if !IsScript(name) && len(a.config.Command) == 0 {
@@ -163,7 +164,7 @@ func (a *Agent) Seed(t Turn) error {
 		return err
 	}
 	defer state.Close()
-	err = a.readSetup(append([]string{t.Project}, a.settings.Session.Repos...)...).install(state)
+	err = a.readSetup().install(state)
 	if err == nil && a.vendor != nil && a.vendor.seed != nil && t.Interactive {
 		err = a.vendor.seed(state, t)
 	}

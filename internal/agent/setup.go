@@ -51,8 +51,8 @@ func (a *Agent) setup() *setup {
 	return a.found
 }
 
-func (a *Agent) readSetup(checkouts ...string) *setup {
-	s := &setup{home: os.Getenv("HOME"), checkouts: checkouts, documents: map[string]document{}}
+func (a *Agent) readSetup() *setup {
+	s := &setup{home: os.Getenv("HOME"), checkouts: a.checkouts, documents: map[string]document{}}
 	if a.vendor == nil {
 		return s
 	}
@@ -203,7 +203,8 @@ func (s *setup) showScripts(value any) {
 			if !filepath.IsAbs(file) || !overlay.Within(s.home, file) && !overlay.Within(s.folder, file) {
 				continue
 			}
-			isScript := slices.Contains([]string{".sh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb"}, path.Ext(file))
+			target, _ := filepath.EvalSymlinks(file) // a job may have put a link to a key there
+			isScript := slices.Contains([]string{".sh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb"}, path.Ext(target))
 			if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && (isScript || info.Mode()&0o100 != 0) {
 				s.bind(file)
 			}

@@ -18,7 +18,7 @@ func (p *planner) agent() error {
 	if len(p.Argv) == 0 || !agent.IsProgram(p.Argv[0]) {
 		return nil
 	}
-	a, err := agent.Find(p.Argv[0], p.Settings)
+	a, err := agent.Find(p.Argv[0], p.Settings, p.project)
 	if err != nil {
 		return err
 	}

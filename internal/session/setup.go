@@ -42,7 +42,7 @@ func NewSetup(dirs store.Dirs, l Launch, settings *config.Settings, record store
 	if s.Targets, err = notify.Parse(settings.Session.Notify); err != nil {
 		return s, err
 	}
-	if s.Agent, err = agent.Find(record.Agent, settings); err != nil {
+	if s.Agent, err = findAgent(settings, record); err != nil {
 		return s, err
 	}
 	if settings.Cow.Enabled && record.Workspace.Volume != "" {
@@ -70,6 +70,14 @@ func NewSetup(dirs store.Dirs, l Launch, settings *config.Settings, record store
 	return s, nil
 }
 
+func findAgent(settings *config.Settings, record store.Session) (*agent.Agent, error) {
+	var sources []string
+	for _, clone := range record.Clones {
+		sources = append(sources, clone.Source)
+	}
+	return agent.Find(record.Agent, settings, sources...)
+}
+
 // request is what the setup adds to the plan of the agent's sandbox.
 func (s *Setup) request() policy.Request {
 	return policy.Request{Settings: s.Settings, Agent: s.Agent, OwnLogin: s.OwnLogin, Model: s.API}
@@ -79,7 +87,7 @@ func (s *Setup) request() policy.Request {
 // the agent's program if that is still there, and no model.
 func BesideAgent(settings *config.Settings, record store.Session) policy.Request {
 	request := policy.Request{Settings: settings}
-	if found, err := agent.Find(record.Agent, settings); err == nil {
+	if found, err := findAgent(settings, record); err == nil {
 		if _, err := found.Mounts(); err == nil {
 			request.Agent = found
 		}
