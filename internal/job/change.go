@@ -75,6 +75,9 @@ func (g *governor) unpause() {
 	}
 }
 
+// Open opens a path as the job sees it.
+func (j *Job) Open(path string) (*os.File, error) { return j.sandbox.Open(path) }
+
 // SetIdle has the queue count only what the job uses, and not its cap.
 func (j *Job) SetIdle(idle bool) { j.admission.SetIdle(idle) }
 

@@ -15,6 +15,9 @@ import (
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/work"
+	"sylph-sbx/overlay"
+	"sylph-sbx/sandbox"
 )
 
 // Action is a named command from the config.
@@ -216,6 +219,15 @@ func (m Manager) runAlone(ctx context.Context, l Launch, record store.Session, c
 		return 0, err
 	}
 	defer folders.Close()
+	stopHiding := func() {}
+	defer func() { stopHiding() }()
+	command.Before = func(in *sandbox.Sandbox, _ *overlay.View) error {
+		stop, err := work.Of(m.Dirs, record).HideLaterEnvFiles(in.Open, func(err error) { fmt.Fprintln(os.Stderr, "sylph-sbx:", err) })
+		if err == nil {
+			stopHiding = stop
+		}
+		return err
+	}
 	result, err := job.Run(ctx, planned, job.Print(os.Stderr, settings.Quiet), command) // a server's result has only what the command wrote
 	return result.ExitCode, err
 }

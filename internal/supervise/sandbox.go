@@ -103,11 +103,20 @@ func (s *supervisor) openForAgent() error {
 func (s *supervisor) openJob(planned *plan.Plan) (err error) {
 	var started *job.Job
 	s.refusals = 0
-	s.await(func(ctx context.Context) { started, err = job.Start(ctx, planned, observer{s: s}) })
+	tree := work.Of(s.Dirs, s.record)
+	var stopHiding func()
+	s.await(func(ctx context.Context) {
+		if started, err = job.Start(ctx, planned, observer{s: s}); err != nil {
+			return
+		}
+		if stopHiding, err = tree.HideLaterEnvFiles(started.Open, func(err error) { _ = s.ask(mishap{"warning", err.Error()}) }); err != nil {
+			started.Close()
+		}
+	})
 	if err != nil {
 		return err
 	}
-	s.job = started
+	s.job, s.stopHiding = started, stopHiding
 	for _, host := range s.allowed {
 		_ = started.Gateway().Allow(host) // it fails only where there is no list, or the sandbox has died
 	}
@@ -117,7 +126,7 @@ func (s *supervisor) openJob(planned *plan.Plan) (err error) {
 // closeJob ends the sandbox, if there is one, once its borrowers are done or the
 // session is interrupted.
 func (s *supervisor) closeJob() {
-	open := s.job
+	open, stopHiding := s.job, s.stopHiding
 	if s.job = nil; open == nil {
 		return
 	}
@@ -126,6 +135,7 @@ func (s *supervisor) closeJob() {
 		defer context.AfterFunc(ctx, func() { open.Close() })()
 		s.borrowers.Wait()
 		used = open.Close()
+		stopHiding()
 	})
 	s.stopRecording()
 	s.update(func(record *store.Session) {

@@ -41,6 +41,8 @@ type supervisor struct {
 	recorder *work.Recorder // nil while no checkpoints are taken
 	clock    clock
 
+	stopHiding func() // for job
+
 	paused bool
 	wake   chan struct{} // ends a sleep
 

@@ -32,7 +32,8 @@ const (
 	maxLayers              = 64
 )
 
-// usualEnvFiles are hidden at the top of an overlay before the host has them.
+// usualEnvFiles are hidden at the top of an overlay before the host has them, and so not
+// even for the moment that an envWatch takes.
 var usualEnvFiles = []string{".env", ".env.local", ".env.development", ".env.production", ".env.test"}
 
 // Here returns the clone that is a view of the checkout that holds dir. It makes nothing.
@@ -130,8 +131,11 @@ func (w Workspace) copyCheckout(ctx context.Context, settings *config.Settings, 
 	if _, err := survey.Outside(); err != nil {
 		return err
 	}
+	if err := os.MkdirAll(clone.History, 0o700); err != nil {
+		return err
+	}
 	hidden, err := w.hiddenPaths(survey, settings)
-	if err = cmp.Or(err, os.MkdirAll(clone.History, 0o700)); err != nil {
+	if err != nil {
 		return err
 	}
 	var mirrored errgroup.Group

@@ -52,6 +52,25 @@ git commit -qam mine; git switch -q other; git switch -q topic; git gc -q --prun
 	})
 }
 
+func TestHereHidesALaterEnvFileDeepInAnOverlay(t *testing.T) {
+	w := newWorld(t)
+	w.dirtyCheckout()
+	w.Sh("mkdir -p deps/app deps/node_modules/lib; echo shipped >deps/node_modules/lib/.env; sleep 0.05")
+	const look = "grep -rhs -e hush -e later -e own -e shipped deps | sort"
+	w.shell("a", "echo own >deps/.env.own; touch /gate/ready; sleep 600", "--here")
+	w.awaitGate("ready")
+	w.Sh(`mkdir -p deps/new/deep ../made; echo later >deps/app/file; echo hush >../made/.env; mv ../made deps
+echo hush | tee deps/app/.env deps/new/deep/.env.staging deps/node_modules/lib/.env.local deps/.env.own`)
+	harness.Eventually(t, "only the .env files are hidden", func() bool {
+		return w.Sbx("attach", "a", "--", "sh", "-c", look).Stdout == "later\nown\nshipped\n"
+	})
+	w.Sbx("stop", "a").OK()
+
+	w.Sh("echo hush >deps/app/.env.stopped")
+	assert.Equal(t, "what the next sandbox has", w.Sbx("resume", "--background=false", "--prompt", look, "a").OK().Stdout, "later\nown\nshipped\n")
+	assert.Equal(t, "the user's files", w.Sh("cat deps/app/.env deps/app/.env.stopped"), "hush\nhush\n")
+}
+
 func TestHereKeepsItsLayersFromOneSandboxToTheNext(t *testing.T) {
 	w := newWorld(t)
 	w.dirtyCheckout()
