@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"sylph-sbx/internal/gateway"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/untrusted"
 )
@@ -20,6 +21,8 @@ type Entry struct {
 	Asked   string // by the person
 	Answer  string // the agent's words
 	Resting bool   // the agent has ended its turn
+	// Failure is set if it has done so on an error, and is what the error's words tell.
+	Failure *gateway.Trouble
 }
 
 // Transcript follows what an interactive CLI keeps of its conversations, since
@@ -99,6 +102,8 @@ func claudeEntry(line []byte) Entry {
 	var l struct {
 		Type                string
 		IsMeta, IsSidechain bool
+		IsAPIErrorMessage   bool
+		APIErrorStatus      int
 		Attachment          struct{ Prompt json.RawMessage } // what was typed in mid-turn
 		Message             struct {
 			Content json.RawMessage
@@ -115,6 +120,9 @@ func claudeEntry(line []byte) Entry {
 	case "user":
 		return Entry{Asked: words(l.Message.Content), Shown: e.shown}
 	case "assistant":
+		if l.IsAPIErrorMessage {
+			return Entry{Shown: "! " + e.shown, Answer: e.message, Resting: true, Failure: new(gateway.TroubleOf(l.APIErrorStatus, e.message))}
+		}
 		return Entry{Shown: e.shown, Answer: e.message, Resting: l.Message.Stop == "end_turn" && e.message != ""}
 	}
 	return Entry{}
@@ -123,8 +131,9 @@ func claudeEntry(line []byte) Entry {
 func codexEntry(line []byte) Entry {
 	var l struct {
 		Payload struct {
-			Type string
-			Item struct {
+			Type  string
+			Error struct{ Message string }
+			Item  struct {
 				Type    string
 				Content json.RawMessage
 				Command []string
@@ -141,6 +150,9 @@ func codexEntry(line []byte) Entry {
 	case "item_completed CommandExecution":
 		return Entry{Shown: showCall("run", text.Quote(item.Command...)) + "\n" + showOutput(item.Output)}
 	case "task_complete", "turn_aborted":
+		if problem := l.Payload.Error.Message; problem != "" {
+			return Entry{Shown: "! " + problem, Answer: problem, Resting: true, Failure: new(gateway.TroubleOf(codexStatus(problem), problem))}
+		}
 		return Entry{Resting: true}
 	}
 	return Entry{}

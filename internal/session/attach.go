@@ -22,7 +22,7 @@ func (m Manager) Attach(ctx context.Context, name string, notice func(string)) e
 		if err != nil || info.State.Ended() {
 			return err
 		}
-		if info.Phase == store.PhasePause || info.Phase == store.PhaseWaiting || info.State == store.Paused {
+		if info.Phase == store.PhasePause || info.Phase == store.PhaseWaiting && !info.Interactive || info.State == store.Paused {
 			return text.Hint(fmt.Errorf("%s is %s, so there is nothing to join", name, info.Outcome()),
 				"follow it with %s", command("logs", "-f", name))
 		}

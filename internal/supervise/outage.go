@@ -1,12 +1,15 @@
 package supervise
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
+	"sylph-sbx/internal/agent"
 	"sylph-sbx/internal/gateway"
 	"sylph-sbx/internal/job"
+	"sylph-sbx/internal/session"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 )
@@ -18,6 +21,8 @@ const (
 	// latestReset is past any weekly limit.
 	latestReset = 8 * 24 * time.Hour
 )
+
+const carryOn = "The API was out of reach for a while. Carry on with your task."
 
 // outage is a run of turns in which the API has not answered once.
 type outage struct {
@@ -51,6 +56,20 @@ func (s *supervisor) waitOut(o *outage, trouble gateway.Trouble) *outcome {
 		return &end
 	}
 	s.closeJob()
+	var over func() bool
+	if setup := s.beginWait(o, trouble, until); setup != nil {
+		over = setup.API.Renewed
+		s.await(func(ctx context.Context) { s.renew(ctx, setup) })
+	}
+	s.sleep(until, over)
+	if end := s.interrupted; end != nil && end.cause == job.Timeout {
+		end.detail += " while it waited: " + trouble.Detail
+	}
+	return s.interrupted
+}
+
+// beginWait tells of a wait. It returns the setup if its login is to be renewed.
+func (s *supervisor) beginWait(o *outage, trouble gateway.Trouble, until time.Time) (expired *session.Setup) {
 	detail := fmt.Sprintf("%s; it tries again at %s", trouble.Detail, until.Local().Format("Jan 2 15:04:05"))
 	s.note(string(store.PhaseWaiting), detail)
 	s.transition(waiting, detail, func(record *store.Session) { record.NextAt = until })
@@ -58,17 +77,45 @@ func (s *supervisor) waitOut(o *outage, trouble gateway.Trouble) *outcome {
 		o.kind = trouble.Kind
 		s.announce(s.record.Since)
 	}
-	var over func() bool
-	if api := s.setup.API; api != nil && trouble.Kind == gateway.LoginExpired {
-		over = api.Renewed
-		var err error
-		if s.await(func(ctx context.Context) { err = renewLogin(ctx, s.Dirs, s.setup) }); err != nil {
-			s.note(string(store.PhaseWaiting), "cannot have the login renewed: "+err.Error())
+	if s.setup.API == nil || trouble.Kind != gateway.LoginExpired {
+		return nil
+	}
+	return s.setup
+}
+
+func (j *journal) renew(ctx context.Context, setup *session.Setup) {
+	if err := renewLogin(ctx, j.Dirs, setup); err != nil {
+		j.note(string(store.PhaseWaiting), "cannot have the login renewed: "+err.Error())
+	}
+}
+
+// waitOnScreen is waitOut for an interactive turn, whose program lives on. It reports
+// whether the session waits, and at the end has the glance type the words to go on.
+func (s *supervisor) waitOnScreen(g *glance) bool {
+	seen := s.turn.screen
+	if failure := seen.failure; failure != nil {
+		if seen.failure = nil; s.turn.answered {
+			seen.down, s.turn.answered = outage{}, false
 		}
+		trouble := cmp.Or(s.job.Gateway().TakeTrouble(), *failure)
+		if trouble.Kind == "" {
+			return false
+		}
+		until, hopeful := seen.down.next(trouble.Until, now())
+		if hopeful {
+			s.job.SetIdle(true)
+			g.expired = s.beginWait(&seen.down, trouble, until)
+		}
+		return hopeful
 	}
-	s.sleep(until, over)
-	if end := s.interrupted; end != nil && end.cause == job.Timeout {
-		end.detail += " while it waited: " + trouble.Detail
+	if s.stage != waiting || !seen.resting { // a person may have gone on
+		return false
 	}
-	return s.interrupted
+	due := now().After(s.record.NextAt) || seen.down.kind == gateway.LoginExpired && s.setup.API.Renewed()
+	if !due || seen.still < stillGlances { // someone may be typing
+		return true
+	}
+	g.toType, g.urgent = []agent.Message{agent.NewMessage(carryOn)}, true // Escape closes a menu about the limit
+	seen.resting, seen.still = false, 0
+	return false
 }

@@ -69,7 +69,7 @@ func (s *supervisor) prompt(t *task, messages []agent.Message) string {
 	case t.conversation != "" && (news || s.record.Interactive):
 		parts[0] = ""
 	case t.underway:
-		parts[0] = "The API was out of reach for a while, and your sandbox was restarted. Carry on with your task."
+		parts[0] = carryOn + " Your sandbox was restarted."
 	}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return strings.TrimSpace(part) == "" }), "\n\n")
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sylph-sbx/internal/agent"
+	"sylph-sbx/internal/gateway"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/patience"
 	"sylph-sbx/internal/session"
@@ -40,6 +41,9 @@ type screen struct {
 	resting    bool   // which says that its turn has ended
 	hasNews    bool   // since the notifiers were last told
 	answer     string
+
+	failure *gateway.Trouble // as the transcript tells it, if the turn has just failed
+	down    outage
 }
 
 // glance is one look at the screen and the transcript. It returns what to type.
@@ -48,8 +52,9 @@ type glance struct {
 	full    bool
 	entries []agent.Entry
 
-	toType []agent.Message
-	urgent bool
+	toType  []agent.Message
+	urgent  bool
+	expired *session.Setup // whose login is to be renewed
 }
 
 func (g *glance) apply(s *supervisor) error {
@@ -69,7 +74,10 @@ func (g *glance) apply(s *supervisor) error {
 	}
 	for _, message := range g.toType {
 		s.turn.sent = append(s.turn.sent, message.ID)
-		seen.resting, seen.still, seen.hasNews = false, 0, true
+		seen.resting, seen.still, seen.hasNews, seen.failure = false, 0, true, nil
+	}
+	if s.waitOnScreen(g) {
+		return nil
 	}
 	// A script that prints nothing may be at work all the same.
 	s.setIdle(s.setup.Agent.Converses() && (seen.resting || seen.still >= stillGlances && g.text != ""))
@@ -80,7 +88,7 @@ func (g *glance) apply(s *supervisor) error {
 func (s *supervisor) transcribe(entries []agent.Entry) {
 	seen, squeeze := s.turn.screen, func(s string) string { return strings.Join(strings.Fields(s), "") }
 	for _, entry := range entries {
-		seen.transcribe, seen.hasNews, seen.resting = true, true, entry.Resting
+		seen.transcribe, seen.hasNews, seen.resting, seen.failure = true, true, entry.Resting, entry.Failure
 		if entry.Shown != "" {
 			fmt.Fprintln(s.logOf(session.FromStdout), entry.Shown)
 		}
@@ -96,7 +104,7 @@ func (s *supervisor) transcribe(entries []agent.Entry) {
 }
 
 func (s *supervisor) setIdle(isIdle bool) {
-	if isIdle == (s.stage == idle) {
+	if isIdle == (s.stage == idle) && s.stage != waiting {
 		return
 	}
 	if !isIdle {
@@ -133,7 +141,9 @@ func (s *supervisor) watch(ctx context.Context, in *job.Job, transcript *agent.T
 			continue
 		}
 		g.entries = transcript.News()
-		_ = s.ask(&g)
+		if _ = s.ask(&g); g.expired != nil {
+			s.renew(ctx, g.expired)
+		}
 		for i, message := range g.toType {
 			script := typeScript
 			if g.urgent && i == 0 {

@@ -29,6 +29,10 @@ func (w world) startStep() {
 	w.awaitOutput("began", "diff", "--stat", "a")
 }
 
+func (w world) startOnTerminal(flags string) {
+	w.Start(w.Command("sh", "-c", "sleep 600 | TERM=xterm script -qc 'stty rows 40 cols 120; sylph-sbx spawn "+w.agent+" "+flags+"' /dev/null"))
+}
+
 func TestSteerReachesTheNextStep(t *testing.T) {
 	eachAgent(t, func(t *testing.T, w world) {
 		w.startStep()
@@ -64,8 +68,7 @@ func TestAnInteractiveAgentIsIdleAndSteered(t *testing.T) {
 				t.Log(w.Sbx("peek", "a"), w.Sbx("logs", "a"))
 			}
 		})
-		w.Start(w.Command("sh", "-c", "sleep 600 | TERM=xterm script -qc 'stty rows 40 cols 120; sylph-sbx spawn "+w.agent+
-			` --name a --repo . --prompt Work --notify "command:echo \$SYLPH_EVENT >>~/told"' /dev/null`))
+		w.startOnTerminal(`--name a --repo . --prompt Work --notify "command:echo \$SYLPH_EVENT >>~/told"`)
 		w.awaitOutput("Done.", "inbox")
 		w.Sbx("list").Prints("running (idle)")
 		w.Sbx("peek", "a").OK().Prints("Done.")
@@ -76,6 +79,29 @@ func TestAnInteractiveAgentIsIdleAndSteered(t *testing.T) {
 		w.Sbx("logs", "a").Prints("user: ONE MORE\nTHING", "echo hello", "Done.")
 		w.Sbx("stop", "a").OK()
 		w.Sbx("output", "a").Prints("Done.")
+	})
+}
+
+func TestAnInteractiveAgentWaitsForALimitAndFreesTheBudget(t *testing.T) {
+	eachAgent(t, func(t *testing.T, w world) {
+		t.Cleanup(func() {
+			if t.Failed() {
+				t.Log(w.Sbx("peek", "a"), w.Sbx("logs", "a"), w.Sh("tail -n 4 $(find ~/.local/state -path '*/agent/*' -name '*-*.jsonl') | cut -c-1500"))
+			}
+		})
+		w.Config("net = 'allowlist'\nmemory = '2G'\nbudget.memory = '3G'\nenv = ['CLAUDE_CODE_MAX_RETRIES=0']\n%s", w.api.Config(w.Path("~/key")))
+		var lifted atomic.Bool
+		w.api.Guard(func(reply http.ResponseWriter, _ mockapi.Request, _ bool) bool {
+			return !lifted.Load() && mockapi.Refuse(reply, http.StatusTooManyRequests, "usage_limit_reached", `"resets_in_seconds":2`)
+		})
+		w.startOnTerminal("--name a --repo . --prompt Work")
+		w.awaitOutput("usage limit", "inbox")
+		lifted.Store(true)
+		w.awaitOutput("Done.", "inbox")
+		w.Sbx("diff", "a").Prints("+hello")
+		w.Sbx("timeline", "a").Prints("waiting: the usage limit")
+		w.Sbx("true").OK() // two caps of 2G do not fit
+		w.Sbx("stop", "a").OK()
 	})
 }
 
