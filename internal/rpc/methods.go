@@ -51,7 +51,7 @@ func NewServer(version string, sessions session.Manager, settings func() (*confi
 		"agent.compare": define("The sessions of one --count, the best first", s.compare).runsJob(),
 		"agent.stop":    define("End a session, and wait for its hooks", onTarget(sessions, sessions.Stop)).runsJob(),
 		"agent.wait":    define("Wait for the end of a session", onTarget(sessions, sessions.Wait)).runsJob(),
-		"agent.resume":  define("Start an ended session again", onTarget(sessions, s.resume)).runsJob(),
+		"agent.resume":  define("Start an ended session again, with a further prompt or from a step", s.resume).runsJob(),
 		"agent.pause":   define("Pause a session, or a command by its PID", s.change(control.Pause)),
 		"agent.unpause": define("Let a paused session or command go on", s.change(control.Unpause)),
 		"agent.resize":  define("Change the caps of a session or command", s.resize),

@@ -19,6 +19,11 @@ type (
 		Text   string `json:"text"`
 		Now    bool   `json:"now"`
 	}
+	resumeParams struct {
+		Target string `json:"target"`
+		Prompt string `json:"prompt" rpc:"optional"`
+		Step   uint   `json:"step"`
+	}
 	attachParams struct {
 		Target  string `json:"target"`
 		Command string `json:"command"`
@@ -49,12 +54,16 @@ func (s *Server) peek(_ context.Context, name string) (session.Glimpse, error) {
 	return s.sessions.Peek(name)
 }
 
-func (s *Server) resume(_ context.Context, name string) (session.Info, error) {
-	info, err := s.sessions.Get(name)
+func (s *Server) resume(_ context.Context, p resumeParams) (session.Info, error) {
+	info, err := s.sessions.Find(p.Target)
 	if err != nil {
 		return info, err
 	}
-	return s.sessions.Resume(name, session.Again{Terminal: info.Interactive})
+	again := session.Again{Terminal: info.Interactive, Step: stepOrNow(p.Step)}
+	if p.Prompt != "" {
+		again.Flags = []config.Flag{{Name: "prompt", Value: config.Secret(p.Prompt)}}
+	}
+	return s.sessions.Resume(info.Name, again)
 }
 
 func (s *Server) ack(_ context.Context, p targetParams) (done, error) {

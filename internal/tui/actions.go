@@ -101,20 +101,22 @@ func (d *dashboard) followLog() {
 
 func (d *dashboard) openDiff(r row) tea.Cmd {
 	d.status = "Reading the diff..."
-	return func() tea.Msg {
-		var diff session.Diff
-		out, err := d.output("diff", "--json", r.session.Name)
-		if err == nil {
-			err = json.Unmarshal(out, &diff)
-		}
-		if err != nil || diff.Patch == "" {
-			return report(err, r.name()+" has changed nothing.")
-		}
-		if diff.Truncated {
-			diff.Patch += "\n(cut here; sylph-sbx diff prints it all)"
-		}
-		return &pager{title: "Diff of " + r.name(), lines: strings.Split(strings.TrimSuffix(diff.Patch, "\n"), "\n")}
+	return func() tea.Msg { return d.readDiff(r) }
+}
+
+func (d *dashboard) readDiff(r row, flags ...string) tea.Msg {
+	var diff session.Diff
+	out, err := d.output(append([]string{"diff", "--json", r.session.Name}, flags...)...)
+	if err == nil {
+		err = json.Unmarshal(out, &diff)
 	}
+	if err != nil || diff.Patch == "" {
+		return report(err, r.name()+" has changed nothing.")
+	}
+	if diff.Truncated {
+		diff.Patch += "\n(cut here; sylph-sbx diff prints it all)"
+	}
+	return page("Diff of "+r.name(), diff.Patch, nil)
 }
 
 // output runs a command of sylph-sbx. Its last message stands for its failure.

@@ -22,6 +22,8 @@ func bindings() []binding {
 		{[]string{"enter", "l"}, "read the log; at its end it follows", onSession((*dashboard).openLog)},
 		{[]string{"d"}, "read the diff", onSession((*dashboard).openDiff)},
 		{[]string{"t"}, "list the session's steps", onSession((*dashboard).steps)},
+		{[]string{"D"}, "read the diff as of a step", onSession((*dashboard).diffOfStep)},
+		{[]string{"R"}, "resume it, from where it is or from a step", onSession((*dashboard).resume)},
 		{[]string{"A"}, "apply its work, if it has --here", onSession(deliver("apply", "Apply the work of"))},
 		{[]string{"H"}, "hand it off into this checkout", onSession(deliver("handoff", "Hand off"))},
 		{[]string{"P"}, "push it and open a pull request", onSession(deliver("pr", "Open a pull request for"))},

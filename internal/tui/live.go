@@ -35,7 +35,7 @@ func (d *dashboard) edit(key, typed string) tea.Cmd {
 	case "enter":
 		if d.input = nil; strings.TrimSpace(line.text) != "" {
 			d.status = "Working..."
-			return func() tea.Msg { return line.enter(line.text) }
+			return func() tea.Msg { return line.enter(strings.TrimSpace(line.text)) }
 		}
 	case "backspace":
 		runes := []rune(line.text)
@@ -126,7 +126,7 @@ func (d *dashboard) resize(r row) tea.Cmd {
 	return d.askFor(r, "Resize", func(caps string) tea.Msg {
 		flags := strings.Fields(caps)
 		if !strings.HasPrefix(flags[0], "-") {
-			flags = []string{"--memory", strings.TrimSpace(caps)}
+			flags = []string{"--memory", caps}
 		}
 		_, err := d.output(append([]string{"resize", r.target()}, flags...)...)
 		return report(err, "Resized "+r.name()+".")

@@ -26,3 +26,24 @@ func deliver(word, asking string) func(*dashboard, row) tea.Cmd {
 		return nil
 	}
 }
+
+func (d *dashboard) diffOfStep(r row) tea.Cmd {
+	d.input = &input{label: "Diff of " + r.name() + " at step", enter: func(step string) tea.Msg { return d.readDiff(r, "--step="+step) }}
+	return nil
+}
+
+func (d *dashboard) resume(r row) tea.Cmd {
+	if r.live() {
+		d.status = r.name() + " has not ended; s stops it."
+		return nil
+	}
+	d.input = &input{label: "Resume " + r.name() + " from (now, or a step)", text: "now", enter: func(from string) tea.Msg {
+		args := []string{"resume", "--background", r.session.Name}
+		if from != "now" {
+			args = append(args, "--step="+from)
+		}
+		_, err := d.output(args...)
+		return report(err, "Resumed "+r.name()+".")
+	}}
+	return nil
+}
