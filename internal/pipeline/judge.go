@@ -77,7 +77,7 @@ func (f *file) checkPassing(step writtenStep) error {
 // judgeSettings leaves out what is meant for the steps that do the work. With no
 // prompt in the result, the judge needs no agent.
 func judgeSettings(all settings, written writtenStep) settings {
-	for _, key := range []string{"repo", "branch", "ssh", "prompt", "verify", "attempts"} {
+	for _, key := range []string{"repo", "branch", "ssh", "prompt", "setup", "verify", "protect", "attempts"} {
 		if written.settings[key] == nil {
 			delete(all, key)
 		}

@@ -146,7 +146,7 @@ func newStep(written writtenStep, defaults settings, vars *variables, base confi
 		if key == "repo" && step.Agent == "" {
 			step.Agent = defaultAgent(base, step.Flags)
 		}
-		isScript := key == "verify" || strings.HasPrefix(key, "on_") || key == "prompt" && agent.IsScript(step.Agent)
+		isScript := key == "verify" || key == "setup" || strings.HasPrefix(key, "on_") || key == "prompt" && agent.IsScript(step.Agent)
 		expand := vars.inText
 		if isScript {
 			expand = vars.inScript

@@ -35,7 +35,7 @@ type writtenStep struct {
 func settingKeys() []string {
 	return []string{
 		"type", "profile", "repo", "branch", "ssh", "prompt", "model", "memory", "cpus", "timeout", "max_cost",
-		"verify", "attempts", "notify", "on_complete", "on_fail", "on_exit",
+		"setup", "verify", "protect", "attempts", "notify", "on_complete", "on_fail", "on_exit",
 	}
 }
 
@@ -63,7 +63,7 @@ func (f *file) setInStep(step *writtenStep, m member) (err error) {
 		step.judge, err = f.parseJudge(m.value)
 	case m.key == "models":
 		step.models, err = scalars(m.key, m.value)
-	case m.key == "repo", m.key == "notify":
+	case m.key == "repo", m.key == "notify", m.key == "protect":
 		step.settings[m.key], err = scalars(m.key, m.value)
 	case slices.Contains(idleKeys(), m.key):
 		err = f.checkIdle(m)
