@@ -19,6 +19,7 @@ import (
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/work"
 )
 
 // Latest stands for the most recently started session in Find.
@@ -208,6 +209,7 @@ func (m Manager) latest() (Info, error) {
 }
 
 func (m Manager) notFound(name string) error {
-	return text.Hint(fmt.Errorf("%w is called %q%s", ErrNotFound, text.Line(name, store.MaxName), text.Suggest(name, m.names())),
-		"sylph-sbx list shows them all")
+	names := m.names()
+	err := fmt.Errorf("%w is called %q%s", ErrNotFound, text.Line(name, store.MaxName), text.Suggest(name, names))
+	return text.Hint(err, "sylph-sbx list shows them all: %s", cmp.Or(work.Some(names), "there is none yet"))
 }
