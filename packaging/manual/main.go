@@ -32,6 +32,7 @@ func write(share, version string) error {
 		}
 	}
 	root := cli.Tree()
+	root.InitDefaultVersionFlag()
 	return errors.Join(
 		writePages(man, root, version),
 		root.GenBashCompletionFileV2(bash+"/sylph-sbx", true),
