@@ -10,7 +10,6 @@ package admit
 import (
 	"context"
 	"fmt"
-	"os"
 	"sync"
 	"time"
 
@@ -40,7 +39,7 @@ type Request struct {
 type Ticket struct {
 	table *table
 	slot  int
-	locks []*os.File
+	locks []lock
 
 	mu              sync.Mutex
 	header          header
@@ -72,7 +71,7 @@ func Enter(ctx context.Context, dirs store.Dirs, request Request) (*Ticket, erro
 }
 
 func (t *Ticket) enter(ctx context.Context, dirs store.Dirs, request Request) (err error) {
-	if t.locks, err = openLocks(dirs, t.details.locks); err != nil {
+	if t.locks, err = newLocks(dirs, t.details.locks); err != nil {
 		return err
 	}
 	others, err := t.table.live()
@@ -123,9 +122,7 @@ func (t *Ticket) Close() error {
 	if t.folder != "" {
 		_ = store.RemoveTree(t.folder) // the next job tries again
 	}
-	for _, lock := range t.locks {
-		lock.Close()
-	}
+	t.releaseLocks()
 	defer t.table.close()
 	if t.slot < 0 {
 		return nil

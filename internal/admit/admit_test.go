@@ -121,9 +121,7 @@ func (m machine) share(name string) (*os.File, error) {
 // die drops a ticket's files as the kernel does for a killed process.
 func die(ticket *Ticket) {
 	ticket.table.close()
-	for _, lock := range ticket.locks {
-		lock.Close()
-	}
+	ticket.releaseLocks()
 }
 
 func TestQueueIsFirstComeFirstServed(t *testing.T) {

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"time"
 
+	"sylph-sbx/internal/filelock"
 	"sylph-sbx/internal/patience"
 	"sylph-sbx/internal/text"
 )
@@ -21,8 +23,8 @@ const pollPause = 20 * time.Millisecond
 type obstacle struct {
 	why   string
 	state state
-	ahead int      // jobs that will start first
-	lock  *os.File // a lock that is this job's as soon as its holder lets go
+	ahead int   // jobs that will start first
+	lock  *lock // a lock that is this job's as soon as its holder lets go
 }
 
 func (t *Ticket) wait(ctx context.Context, request Request) error {
@@ -39,7 +41,7 @@ func (t *Ticket) wait(ctx context.Context, request Request) error {
 		}
 		told = *found
 		if found.lock != nil {
-			err = awaitLock(ctx, found.lock)
+			found.lock.held, err = filelock.Wait(ctx, found.lock.path, filelock.Create)
 		} else if patience.Sleep(ctx, min(time.Duration(1+found.ahead)*pollPause, time.Second)) != nil {
 			err = context.Cause(ctx)
 		}
@@ -66,9 +68,7 @@ func (t *Ticket) try(ctx context.Context, request Request) (*obstacle, error) {
 	if err != nil || found == nil {
 		return nil, err
 	}
-	if err := releaseLocks(t.locks); err != nil {
-		return nil, err
-	}
+	t.releaseLocks()
 	if t.header.State == found.state && t.details.waitingFor == found.why {
 		return found, nil
 	}
@@ -127,8 +127,8 @@ func memoryObstacle(job entry, others []entry) *obstacle {
 // came first. Unless the job fits in the budget it leaves free locks alone, so
 // that they stay free for jobs that share them.
 func (t *Ticket) takeLocks(others []entry, fits bool) (*obstacle, error) {
-	for i, lock := range t.locks {
-		name := t.details.locks[i]
+	for i := range t.locks {
+		lock, name := &t.locks[i], t.locks[i].name
 		holder, ahead, err := t.rivals(name, others)
 		if err != nil {
 			return nil, err
@@ -140,17 +140,17 @@ func (t *Ticket) takeLocks(others []entry, fits bool) (*obstacle, error) {
 			}
 			return found, nil
 		}
-		if holder == "" && !fits {
+		if lock.held != nil || holder == "" && !fits {
 			continue
 		}
-		if taken, err := tryLock(lock); err != nil {
-			return nil, err
-		} else if !taken {
+		if lock.held, err = filelock.Try(lock.path, filelock.Create, 0); errors.Is(err, filelock.ErrBusy) {
 			if holder == "" {
 				found.why += "a job that shares it"
 			}
 			found.lock = lock
 			return found, nil
+		} else if err != nil {
+			return nil, err
 		}
 	}
 	return nil, nil

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -11,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/filelock"
 	"sylph-sbx/internal/job"
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/policy"
@@ -61,14 +64,17 @@ func takeSharedLocks(held plan.Confinement, settings *config.Settings) error {
 		if slices.Contains(held.Locks, name) {
 			continue
 		}
-		lock, err := syscall.Open(plan.LockDir+name, syscall.O_RDONLY, 0)
-		if err != nil {
+		lock, err := filelock.Try(plan.LockDir+name, filelock.Exclusive, 0)
+		if errors.Is(err, fs.ErrNotExist) {
 			return text.Hint(fmt.Errorf("--lock %s cannot take effect inside this sandbox", name),
 				"give the outer sylph-sbx --share-lock %s", name)
 		}
-		if err = syscall.Flock(lock, syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		if errors.Is(err, filelock.ErrBusy) {
 			observer(settings).Waiting("waiting for the lock " + name)
-			err = syscall.Flock(lock, syscall.LOCK_EX)
+			lock, err = filelock.Wait(context.Background(), plan.LockDir+name, filelock.Exclusive)
+		}
+		if err == nil {
+			_, err = syscall.Dup(int(lock.Fd())) // a copy outlasts the exec
 		}
 		if err != nil {
 			return fmt.Errorf("--lock %s: %w", name, err)
