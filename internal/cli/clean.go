@@ -88,7 +88,7 @@ func (c *cleaner) settle(item cleanItem, err error) {
 // leftovers are what killed commands left, and the files of sessions that have lost their record.
 func (c *cleaner) leftovers(manager session.Manager) (err error) {
 	if !c.dryRun {
-		err = errors.Join(manager.Dirs.Sweep(), manager.Sweep(), changes.Sweep(manager.Dirs))
+		err = errors.Join(manager.Dirs.Sweep(), manager.Dirs.CleanMemos(c.cacheAge), manager.Sweep(), changes.Sweep(manager.Dirs))
 	}
 	folders, strayErr := manager.Strays()
 	for _, folder := range folders {

@@ -80,9 +80,7 @@ func (j *Job) perform(ctx context.Context, effect plan.Effect) (err error) {
 	case plan.MakeFile:
 		err = makeFile(e.Dir, e.Name)
 	case plan.WriteState:
-		err = store.WriteCache(e.Path, e.Data)
-	case plan.RecordListings:
-		_ = dirs.SaveListings(e.Project, e.Data) // without them, the next start only takes longer
+		_ = store.WriteCache(e.Path, e.Data) // a job must start on a full disk, to clean it up
 	case plan.RecordMasks:
 		err = dirs.UpdateMaskedFiles(e.Added, e.Released)
 	default:

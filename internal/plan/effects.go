@@ -42,7 +42,7 @@ type MakeScratch struct{ Path string }
 func (MakeScratch) String() string  { return "make scratch folders, which go with the job" }
 func (MakeScratch) makes() []folder { return nil }
 
-// WriteState replaces a small file of the state folder, whose loss in a crash is harmless.
+// WriteState replaces a small file of the state folder, whose loss, as on a full disk, is harmless.
 type WriteState struct {
 	Path string
 	Data []byte
@@ -57,17 +57,6 @@ type RecordMasks struct{ Added, Released []string }
 
 func (RecordMasks) String() string  { return "remember which .env files are masked" }
 func (RecordMasks) makes() []folder { return nil }
-
-// RecordListings stores what the search for .env files has read of a project's folders.
-type RecordListings struct {
-	Project string
-	Data    []byte
-}
-
-func (RecordListings) String() string {
-	return "remember the project's folders, for the next search for .env files"
-}
-func (RecordListings) makes() []folder { return nil }
 
 // UseVolume makes a volume, and marks it as in use.
 type UseVolume struct{ Name, Path string }

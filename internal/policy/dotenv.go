@@ -25,7 +25,7 @@ func (p *planner) maskSecrets(survey *gitdir.Project, mode config.GitMode) error
 		return fmt.Errorf("cannot look for .env files: %w", err)
 	}
 	if secrets.Listings != nil {
-		p.effect(plan.RecordListings{Project: p.project, Data: secrets.Listings})
+		p.effect(plan.WriteState{Path: p.Dirs.ListingsFile(p.project), Data: secrets.Listings, What: "the project's folders, for the next search for .env files"})
 	}
 	if !secrets.Whole {
 		p.Notes = append(p.Notes, plan.Warningf("the project has over %d folders, and the deepest were not searched for .env files; "+

@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gateway"
 	"sylph-sbx/internal/plan"
-	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/toolchain"
 )
@@ -38,11 +36,11 @@ func (p *planner) tellNews() error {
 	if !p.isUsers() || p.Settings.Quiet { // what is not told must stay news
 		return nil
 	}
-	key := store.ProjectKey(p.project)
+	key := p.project
 	if p.Purpose == Session { // its clone is new each time
 		key = "sessions"
 	}
-	file := filepath.Join(p.Dirs.State, "told", key)
+	file := p.Dirs.ToldFile(key)
 	record, _ := p.Host.ReadFile(file)
 	before := strings.Fields(string(record))
 	now := slices.DeleteFunc(slices.Clone(before), func(digest string) bool { return !strings.HasPrefix(digest, remarkMark) })

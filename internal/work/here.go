@@ -194,7 +194,7 @@ func (w Workspace) hiddenPaths(survey *gitdir.Project, settings *config.Settings
 	listings, _ := os.ReadFile(w.dirs.ListingsFile(root)) // without them, the search takes longer
 	secrets, err := survey.Secrets(before, listings)
 	if secrets.Listings != nil {
-		_ = w.dirs.SaveListings(root, secrets.Listings)
+		_ = store.WriteCache(w.dirs.ListingsFile(root), secrets.Listings)
 	}
 	paths := secrets.Stores
 	for _, file := range secrets.EnvFiles {
