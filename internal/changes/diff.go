@@ -203,7 +203,7 @@ func (g *gitJob) sh(paths []name, stdout io.Writer, script string, args ...strin
 		return err
 	}
 	if end := process.Wait(); end.ExitCode != 0 {
-		return errors.New("git cannot make the patch: " + cmp.Or(text.Line(g.stderr.String(), 400), string(end.Cause)))
+		return errors.New("git cannot make the patch: " + cmp.Or(text.Line(g.stderr.String(), 400), end.Detail, string(end.Cause)))
 	}
 	return nil
 }

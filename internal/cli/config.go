@@ -101,9 +101,9 @@ paths and hosts that one profile names, use: sylph-sbx --profile NAME --dry-run`
 				}{settings.Files, append([]string{}, settings.Profiles...)})
 			}
 			for _, file := range settings.Files {
-				fmt.Printf("%-12s  %-9s  %s\n", file.Layer, file.State, text.Path(file.Path))
+				fmt.Fprintf(stdout, "%-12s  %-9s  %s\n", file.Layer, file.State, text.Path(file.Path))
 			}
-			fmt.Println("no faults found")
+			fmt.Fprintln(stdout, "no faults found")
 			return nil
 		},
 	}

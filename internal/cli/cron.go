@@ -145,7 +145,7 @@ func cronEnable(ctx context.Context, book schedule.Book, entry schedule.Entry) e
 }
 
 func announce(ctx context.Context, book schedule.Book, entry schedule.Entry, needs []string) {
-	fmt.Printf("%s: next run %s\n", entry.Name, nextRun(book.Status(entry.Name)))
+	fmt.Fprintf(stdout, "%s: next run %s\n", entry.Name, nextRun(book.Status(entry.Name)))
 	for _, warning := range book.Warnings(ctx, entry, needs) {
 		notice("warning: " + warning)
 	}

@@ -52,6 +52,6 @@ func printProfile() error {
 		return err
 	}
 	profile, err := apparmor.Profile(self)
-	fmt.Print(profile)
+	fmt.Fprint(stdout, profile)
 	return err
 }

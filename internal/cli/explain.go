@@ -65,5 +65,5 @@ func printVerdict(v policy.Verdict) {
 	if v.Dest != "" && v.Dest != v.Path {
 		place = " at " + text.Path(v.Dest)
 	}
-	fmt.Printf("%s is %s%s: %s\n", text.Path(v.Path), v.Access, place, text.Line(v.Rule, 0))
+	fmt.Fprintf(stdout, "%s is %s%s: %s\n", text.Path(v.Path), v.Access, place, text.Line(v.Rule, 0))
 }

@@ -25,7 +25,7 @@ The checkout's files and its current branch stay as they are.`,
 		}
 		done, err := m.Handoff(cmd.Context(), info.Name, *to)
 		for _, branch := range done.Branches {
-			fmt.Println(text.Line(branch, 0))
+			fmt.Fprintln(stdout, text.Line(branch, 0))
 		}
 		if err == nil && len(done.Branches) == 0 {
 			notice(info.Name + " has nothing that this checkout lacks")

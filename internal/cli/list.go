@@ -114,7 +114,7 @@ func printStatuses(all, asJSON bool) error {
 	}
 	for i, info := range list {
 		if i > 0 {
-			fmt.Println()
+			fmt.Fprintln(stdout)
 		}
 		printStatus(info)
 	}
@@ -125,7 +125,7 @@ func printStatuses(all, asJSON bool) error {
 func printStatus(info session.Info) {
 	row := func(name, value string) {
 		if value != "" {
-			fmt.Printf("%-10s %s\n", name, text.Wrap(text.Line(value, 0), strings.Repeat(" ", 11)))
+			fmt.Fprintf(stdout, "%-10s %s\n", name, text.Wrap(text.Line(value, 0), strings.Repeat(" ", 11)))
 		}
 	}
 	row("name", info.Name)
@@ -193,18 +193,18 @@ func summaryCommand() *cobra.Command {
 			return printJSON(summary)
 		}
 		printStatus(summary.Info)
-		fmt.Println()
+		fmt.Fprintln(stdout)
 		if err := printEvents(summary.Events, false); err != nil {
 			return err
 		}
 		for _, part := range []string{summary.Changes, summary.Message} {
 			if part != "" {
-				fmt.Println()
+				fmt.Fprintln(stdout)
 				printMessage(part)
 			}
 		}
 		if len(summary.Inbox) > 0 {
-			fmt.Println("\nnext: " + text.Line(summary.Inbox[0].Next, 0))
+			fmt.Fprintln(stdout, "\nnext: "+text.Line(summary.Inbox[0].Next, 0))
 		}
 		return nil
 	})
@@ -213,6 +213,6 @@ func summaryCommand() *cobra.Command {
 // printMessage prints an agent's words as text alone.
 func printMessage(message string) {
 	if message = strings.TrimRight(text.Plain(message), "\n"); message != "" {
-		fmt.Println(message)
+		fmt.Fprintln(stdout, message)
 	}
 }

@@ -61,7 +61,7 @@ func pipelineCommand() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			plan, _, err := o.load(args[0])
 			if err == nil {
-				fmt.Println(text.Path(plan.File), "is valid")
+				fmt.Fprintln(stdout, text.Path(plan.File), "is valid")
 			}
 			return err
 		},
@@ -78,7 +78,7 @@ func pipelineCommand() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			path, err := pipeline.Create(args[0])
 			if err == nil {
-				fmt.Println(path)
+				fmt.Fprintln(stdout, path)
 			}
 			return err
 		},
@@ -86,7 +86,7 @@ func pipelineCommand() *cobra.Command {
 		Use: "show NAME|FILE", Short: "Print a pipeline's file", Args: takes(1, 1), ValidArgsFunction: completePipelines,
 		RunE: func(_ *cobra.Command, args []string) error {
 			content, err := pipeline.Read(args[0])
-			fmt.Print(text.Plain(content))
+			fmt.Fprint(stdout, text.Plain(content))
 			return err
 		},
 	})
@@ -194,7 +194,7 @@ func (o *pipelineOptions) execute(ctx context.Context, run *pipeline.Run) error 
 	if o.background && os.Getenv(session.ScheduleEnv) == "" {
 		err := run.Detach(ctx, o.notice)
 		if err == nil {
-			fmt.Println(run.Name)
+			fmt.Fprintln(stdout, run.Name)
 		}
 		return err
 	}
@@ -211,23 +211,23 @@ func (o *pipelineOptions) execute(ctx context.Context, run *pipeline.Run) error 
 }
 
 func printSteps(plan *pipeline.Plan) {
-	fmt.Println("pipeline", text.Line(plan.Name, 0))
+	fmt.Fprintln(stdout, "pipeline", text.Line(plan.Name, 0))
 	if plan.MaxCost > 0 {
-		fmt.Printf("  max-cost: %s, for all steps together\n", session.USD(plan.MaxCost))
+		fmt.Fprintf(stdout, "  max-cost: %s, for all steps together\n", session.USD(plan.MaxCost))
 	}
 	for _, step := range plan.Redacted() {
-		fmt.Printf("\nstep %s (%s)\n", step.Name, text.Line(cmp.Or(step.Agent, "no agent"), 0))
+		fmt.Fprintf(stdout, "\nstep %s (%s)\n", step.Name, text.Line(cmp.Or(step.Agent, "no agent"), 0))
 		if len(step.DependsOn) > 0 {
-			fmt.Println("  after:", strings.Join(step.DependsOn, ", "))
+			fmt.Fprintln(stdout, "  after:", strings.Join(step.DependsOn, ", "))
 		}
 		if step.From != "" {
-			fmt.Println("  from:", step.From)
+			fmt.Fprintln(stdout, "  from:", step.From)
 		}
 		if step.Judge != nil {
-			fmt.Println("  judge: with auto_pr", step.Judge.AutoPR)
+			fmt.Fprintln(stdout, "  judge: with auto_pr", step.Judge.AutoPR)
 		}
 		for _, flag := range step.Flags {
-			fmt.Printf("  %s: %s\n", flag.Name, strings.ReplaceAll(text.Plain(strings.TrimSpace(flag.Value)), "\n", "\n    "))
+			fmt.Fprintf(stdout, "  %s: %s\n", flag.Name, strings.ReplaceAll(text.Plain(strings.TrimSpace(flag.Value)), "\n", "\n    "))
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -10,6 +11,17 @@ import (
 
 	"sylph-sbx/internal/text"
 )
+
+// stdout keeps its first error for main, so that output which was cut off is no success.
+var stdout = &checkedOutput{}
+
+type checkedOutput struct{ err error }
+
+func (o *checkedOutput) Write(p []byte) (int, error) {
+	n, err := os.Stdout.Write(p)
+	o.err = cmp.Or(o.err, err)
+	return n, err
+}
 
 // notice tells the user something on stderr, which leaves stdout to the job.
 func notice(line string) { text.Tell(os.Stderr, line) }

@@ -65,10 +65,10 @@ func printJobs(jobs []admit.Job) error {
 		return err
 	}
 	if budget > 0 { // the git behind diff and handoff brings none
-		fmt.Printf("\nThe caps of running jobs take %s of the %s budget.\n", text.Bytes(taken), text.Bytes(budget))
+		fmt.Fprintf(stdout, "\nThe caps of running jobs take %s of the %s budget.\n", text.Bytes(taken), text.Bytes(budget))
 	}
 	for _, note := range notes {
-		fmt.Println(text.Line(note, 0))
+		fmt.Fprintln(stdout, text.Line(note, 0))
 	}
 	return nil
 }

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -40,6 +41,7 @@ func Main(args []string) int {
 func (all commandTable) main(args []string) int {
 	shimsWereOnPath = shim.LeavePath()
 	err := all.execute(args)
+	err = cmp.Or(err, stdout.err)
 	if err == nil {
 		return 0
 	}
@@ -110,6 +112,7 @@ func dispatch(root *cobra.Command, args []string) error {
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetUsageFunc(printUsage)
+	root.SetOut(stdout)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
 	if err == nil || parsed {

@@ -36,7 +36,7 @@ func shimsCommand() *cobra.Command {
 				return printJSON(names)
 			}
 			for _, name := range names {
-				fmt.Println(text.Line(name, 0))
+				fmt.Fprintln(stdout, text.Line(name, 0))
 			}
 			return err
 		},

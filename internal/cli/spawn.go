@@ -129,7 +129,7 @@ func (s *spawnRun) run() error {
 		return stayWith(started...)
 	}
 	for _, info := range started {
-		fmt.Println(info.Name)
+		fmt.Fprintln(stdout, info.Name)
 	}
 	return err
 }
@@ -151,7 +151,7 @@ func hasTerminal() bool { return term.IsTerminal(0) && term.IsTerminal(1) && ter
 // afterStart prints a background session's name, or stays with the session.
 func afterStart(info session.Info) error {
 	if info.Background {
-		fmt.Println(info.Name)
+		fmt.Fprintln(stdout, info.Name)
 		return nil
 	}
 	return stayWith(info)

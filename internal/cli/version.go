@@ -16,7 +16,7 @@ func versionCommand() *cobra.Command {
 		Short: "Print the version",
 		Args:  takes(0, 0),
 		Run: func(*cobra.Command, []string) {
-			fmt.Printf("sylph-sbx %s (%s, %s)\n", version, runtime.GOARCH, runtime.Version())
+			fmt.Fprintf(stdout, "sylph-sbx %s (%s, %s)\n", version, runtime.GOARCH, runtime.Version())
 		},
 	}
 }

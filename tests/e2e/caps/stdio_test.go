@@ -27,3 +27,12 @@ func TestUnreadableInputIsAFailure(t *testing.T) {
 	e.Run("sh", "-c", "sylph-sbx cat <input").OK().Prints("words")
 	e.Run("sh", "-c", "sylph-sbx cat 0>>input").Exits(125).Says("input was cut off")
 }
+
+func TestAnAnswerThatIsCutOffIsAFailure(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	for _, query := range []string{"explain .", "config check", "version", "help", "--dry-run true"} {
+		e.Run("sh", "-c", "sylph-sbx "+query+" >/dev/null").OK()
+		e.Run("sh", "-c", "sylph-sbx "+query+" >/dev/full").Exits(125).Says("no space left")
+	}
+}
