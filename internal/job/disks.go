@@ -22,6 +22,9 @@ func (j *Job) openDisks() (d disks) {
 	if j.spec.MinFree == plan.NoFloor {
 		return d
 	}
+	if view, dir := j.config.View, j.spec.Dir; view.At(dir).Kind == overlay.Writable { // first, so that it names its disk
+		d.add(view.At(dir).Source, view.At(dir).Dest, j.spec.MinFree)
+	}
 	for _, m := range j.config.View.Mounts() {
 		switch {
 		case m.Kind == overlay.Writable:

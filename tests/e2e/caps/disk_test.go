@@ -60,3 +60,19 @@ func TestScratchFilesAreOnDiskAndGoWithTheJob(t *testing.T) {
 	j.ends(137, "memory")
 	j.Wait().Says("private home").Omits("-j")
 }
+
+func TestAJobWithANewVariableCleansUpAFullDisk(t *testing.T) {
+	t.Parallel()
+	onSmallDisk(harness.New(t), 20*mib, `export XDG_STATE_HOME=$PWD/state; mkdir work; cd work; sylph-sbx true
+		head -c 30M /dev/zero >big; NEW=1 sylph-sbx -- rm big && test ! -e big`).OK()
+}
+
+func TestCleanRemovesOldMemos(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Setenv("NEW", "1")
+	e.Sbx("true").OK().Says("NEW")
+	e.Sbx("clean").OK()
+	e.Sbx("true").OK().Omits("NEW")
+	e.Sh("touch -d '31 days ago' ~/.local/state/sylph-sbx/told/*; sylph-sbx clean; rmdir ~/.local/state/sylph-sbx/told")
+}
