@@ -224,6 +224,7 @@ func (t *Tree) Signal(pid int, signal syscall.Signal) error {
 	// Only a namespace ends with its first process.
 	if signal == syscall.SIGKILL && t.root != Init {
 		t.Freeze()
+		_ = t.proc.signal(t.root, syscall.SIGSTOP) // or it could see the others end, and exit with 0
 		for _, pid := range program.Descendants(t.root) {
 			_ = t.proc.signal(pid, signal) // it may have ended
 		}
