@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"sylph-sbx/internal/gitdir"
+	"sylph-sbx/internal/text"
 )
 
 // maxAccountName is shorter than any token that stands as the user of a URL.
@@ -32,6 +33,8 @@ func (s gitSetting) isSecret() bool {
 	case s.section == "url":
 		return hasToken(s.subsection)
 	case s.section != "alias" && isSecret(s.name): // an alias's name means nothing
+		return true
+	case slices.ContainsFunc(strings.FieldsFunc(withoutCredentials(s.value), text.NotInName), hasTokenPrefix):
 		return true
 	}
 	// A script, or a header under any name.

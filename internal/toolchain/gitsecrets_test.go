@@ -18,6 +18,9 @@ func TestRepoConfigLosesOnlyItsSecrets(t *testing.T) {
 		"[lfs \"https://x:hush@example.org/lfs\"]\naccess = basic",
 		"[credential]\nhelper = \"!f() { echo password=hush; }; f\"",
 		"[github]\ntoken = hush",
+		"[http]\nproxy = me:hush@proxy:3128",
+		"[remote \"origin\"]\nurl = https://example.org/ghp_hush0123456789abcdefghij/a.git",
+		"[alias]\nrelease = !publish glpat-hush0123456789abcdef",
 	} {
 		clean, found := RepoConfig(gitdir.Config{Content: "[core]\nbare = false\n" + content})
 		if !found || strings.Contains(string(clean), "hush") || !strings.Contains(string(clean), "bare") {
@@ -29,6 +32,7 @@ func TestRepoConfigLosesOnlyItsSecrets(t *testing.T) {
 		"[user]\nsigningKey = ABCD\n[trailer \"sign\"]\nkey = Signed-off-by\n# the key to it = none",
 		"[credential]\nhelper = \"!f() { echo password=$TOKEN; }; f\"\n[alias]\nauth = log --author=me",
 		"[branch \"auth-token\"]\nmerge = refs/heads/auth-token",
+		"[branch \"a\"]\nmerge = refs/heads/sk-mend-the-login-page\nremote = git@example.org:22",
 	} {
 		if _, found := RepoConfig(gitdir.Config{Content: content}); found {
 			t.Errorf("%q is taken for a secret", content)

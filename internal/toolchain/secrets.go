@@ -2,6 +2,7 @@ package toolchain
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -13,7 +14,7 @@ const leftOut = "LEFT-OUT-BY-SYLPH-SBX"
 // isSecret judges a key or a variable by its name.
 func isSecret(key string) bool {
 	const parts words = "token passw passphrase secret credential auth cookie header keyfile apikey bearer basic connectionstring"
-	const endings words = "key keys pass pwd login _pat .pat -pat _pw _username client_cert client-cert"
+	const endings words = "key keys pass pwd login _pat .pat -pat _pw .pw _username client_cert client-cert"
 	key = strings.ToLower(key)
 	if !strings.Contains(key, "authoriz") {
 		key = strings.ReplaceAll(strings.ReplaceAll(key, "author", ""), "jobserver-auth", "")
@@ -61,7 +62,7 @@ func scrub(value string) string {
 		case assigns && isSecret(name) && assigned == "" && end < len(rest) && strings.ContainsRune(`"'`, rune(rest[end])) && isLiteral(rest[end+1:]):
 			end += 1 + strings.IndexByte(rest[end+1:]+rest[end:end+1], rest[end])
 			word = name + "=" + rest[len(word):len(word)+1] + leftOut
-		case assigns && (isSecret(name) && len(assigned) > len("false") && isLiteral(assigned) || hasTokenPrefix(assigned)):
+		case assigns && (isSecret(name) && isLiteral(assigned) && mayBeSecret(name, assigned) || hasTokenPrefix(assigned)):
 			word = name + "=" + leftOut
 		default:
 			announced = announced || strings.EqualFold(word, "bearer") ||
@@ -74,6 +75,13 @@ func scrub(value string) string {
 	return out.String()
 }
 
+// mayBeSecret takes a short value for a setting, as in MAX_TOKENS=10, unless it is called a password.
+func mayBeSecret(name, value string) bool {
+	name = strings.ToLower(name)
+	return len(value) > len("false") ||
+		(strings.HasSuffix(name, "password") || strings.HasSuffix(name, "pw")) && !words("0 1 no yes on off true false").has(strings.ToLower(value))
+}
+
 // isLiteral reports whether a value starts as a secret may, and not as a path or an expansion.
 func isLiteral(value string) bool {
 	return value != "" && !words("$ ` \" ' / ~/ file:").any(func(start string) bool { return strings.HasPrefix(value, start) })
@@ -82,6 +90,10 @@ func isLiteral(value string) bool {
 // hasTokenPrefix knows the tokens that say who issued them.
 func hasTokenPrefix(word string) bool {
 	const issuers words = "ghp_ gho_ ghs_ ghu_ github_pat_ glpat- pypi-Ag rubygems_ sk- xoxb- xoxp- hf_ AKIA AKCp eyJ"
+	isLong := func(piece string) bool { return len(piece) >= 16 }
+	if strings.HasPrefix(word, "sk-") && !slices.ContainsFunc(strings.Split(word, "-"), isLong) { // a branch of someone with those initials
+		return false
+	}
 	return len(word) >= 20 && issuers.any(func(start string) bool { return strings.HasPrefix(word, start) })
 }
 
@@ -114,7 +126,7 @@ func isRandom(piece string) bool {
 // and the user too, who may be a token, unless the URL is for ssh.
 func withoutCredentials(text string) string {
 	var out strings.Builder
-	for {
+	for text = withoutBareLogins(text); ; {
 		before, rest, found := strings.Cut(text, "://")
 		if out.WriteString(before); !found {
 			return out.String()
@@ -129,6 +141,23 @@ func withoutCredentials(text string) string {
 		out.WriteString("://" + bareAddress(rest[:end], strings.HasSuffix(before, "ssh")))
 		text = rest[end:]
 	}
+}
+
+// withoutBareLogins makes HOST:PORT of each USER:PASSWORD@HOST:PORT, as people name a proxy.
+func withoutBareLogins(text string) string {
+	if !strings.Contains(text, "@") {
+		return text
+	}
+	for _, word := range strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n\"'", r) }) {
+		user, _, _ := strings.Cut(word, ":")
+		address := word[strings.LastIndexByte(user, '=')+1:]
+		at := strings.LastIndexByte(address, '@')
+		_, port, _ := strings.Cut(strings.TrimRight(address[at+1:], "/;,"), ":")
+		if _, err := strconv.ParseUint(port, 10, 16); err == nil && at > 0 && strings.Contains(address[:at], ":") && !strings.Contains(word, "://") {
+			text = strings.Replace(text, address, address[at+1:], 1)
+		}
+	}
+	return text
 }
 
 func bareAddress(address string, keepUser bool) string {

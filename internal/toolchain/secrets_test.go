@@ -16,6 +16,7 @@ func TestScrubLeavesOrdinaryValuesWhole(t *testing.T) {
 		"https://download.example.org/whl/cu118/manylinux2014_x86_64/", "https://r.example/artifactory/api/pypi/MyCompanyPythonPackages/simple",
 		"https://snapshot.example.org/archive/debian/20240101T000000Z/", "/nix/store/8xk4yl1r3n6kbyn05qhan7nbag7npymx-gcc/bin",
 		"-Djavax.net.ssl.trustStore=/etc/ssl/store -Xmx2g", `export TOKEN="$(cat file)"`, "ssh -o IdentitiesOnly=yes", "Ann O'Nym",
+		"npm:left-pad@1.3.0", "debian:12@sha256:0f3a", "git@example.org:22", "-DASK_PASSWORD=OFF",
 	} {
 		assert.Equal(t, "the result", scrub(value), value)
 	}
@@ -26,10 +27,21 @@ func TestScrubFindsSecrets(t *testing.T) {
 		"https://dl.example.org/Zk3vQ9xT7mBS/team/simple/", "https://conda.example.org/t/tk-made-up-S/channel", "-Xmx2g -Dpassword=made-up-S",
 		"-Dargs=-Dtoken=made-up-S", `s -- API_KEY='two words S'`, "--password made-up-S", "Authorization: Bearer S", "Host=db;Pwd=made-up-S",
 		"ghp_aaaaaaaaaaaaaaaaaaaaS", "https://a.example,https://b.example/0f3a9c1d2e4b5a69S|direct", "Zk3vQ9xT7mB2pL8wS",
+		"-DkeyStorePassword=S", "-Ddb.pw=S",
 	} {
 		if got := scrub(strings.ReplaceAll(format, "S", "7x9Q")); strings.Contains(got, "7x9Q") || !strings.Contains(got, leftOut) {
 			t.Errorf("%q became %q", format, got)
 		}
+	}
+}
+
+func TestALoginNeedsNoSchemeToBeFound(t *testing.T) {
+	for path, content := range map[string]string{
+		".npmrc": "https-proxy=LOGINproxy:8080", ".yarnrc": `proxy "LOGINproxy:8080"`, ".gemrc": ":http_proxy: LOGINproxy:8080/",
+		"pip.conf": "[global]\nproxy = LOGINproxy:8080", "config.toml": "[http]\nproxy = 'LOGINproxy:8080'",
+	} {
+		got := string(assert.Must(filterFor(path)([]byte(strings.Replace(content, "LOGIN", "me:T0=K@EN@", 1)), func(_, _ string) bool { return true })))
+		assert.Equal(t, path, strings.TrimSpace(got), strings.Replace(content, "LOGIN", "", 1))
 	}
 }
 

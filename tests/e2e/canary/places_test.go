@@ -31,7 +31,7 @@ var places = map[string]string{
 	"~/.cargo/config.toml":                           "include = ['more.toml']\n# token = '@@'\n[registries.KEPT]\ntoken = '@@'\nindex = 'sparse+https://r.example/@@/index/'",
 	"~/.cargo/more.toml":                             "[env]\nKEPT = '1'\nAPI_KEY = '@@'",
 	"~/.config/go/env":                               "GOPROXY=https://me:@@@r.example/KEPT,direct\nGOAUTH=echo @@",
-	"~/.npmrc":                                       "registry=https://r.example/@@/KEPT/\n//r.example/:_authToken=@@\n_auth = @@\nmirror=${NPM_TOKEN}",
+	"~/.npmrc":                                       "registry=https://r.example/@@/KEPT/\n//r.example/:_authToken=@@\nhttps-proxy=me:@@@127.0.0.1:9\n_auth = @@\nmirror=${NPM_TOKEN}",
 	"~/.config/pnpm/rc":                              "fund=KEPT\n//r.example/:_password=@@",
 	"~/.config/pnpm/config.yaml":                     "registries:\n  default: https://me:@@@r.example/KEPT",
 	"~/.config/pnpm/auth.ini":                        "//r.example/:_authToken=@@",
