@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -56,6 +57,9 @@ func (p *place) replace(expected state) error {
 	if lstat(p.target) != expected {
 		return errHostChanged
 	}
+	if expected.Mode.isFile() && p.Mode.isFile() {
+		p.inherit()
+	}
 	if err := os.Rename(p.partial, p.aside); err != nil {
 		return err
 	}
@@ -63,6 +67,29 @@ func (p *place) replace(expected state) error {
 		return cmp.Or(p.judgeAside(expected), conflictIfGone(err))
 	}
 	return p.judgeAside(expected)
+}
+
+// inherit gives the job's file what an edit in place would have kept of the host's: its
+// group, its ACL and its other attributes, as far as this user may set them.
+func (p *place) inherit() {
+	var host unix.Stat_t
+	if unix.Lstat(p.target, &host) == nil {
+		_ = os.Lchown(p.partial, -1, int(host.Gid))
+	}
+	size, _ := unix.Llistxattr(p.target, nil)
+	if size <= 0 {
+		return
+	}
+	const largest = 64 << 10 // of a list or a value
+	list, value := make([]byte, largest), make([]byte, largest)
+	size, _ = unix.Llistxattr(p.target, list)
+	for attribute := range strings.SplitSeq(string(list[:max(size, 0)]), "\x00") {
+		// A program's capabilities do not outlast a write either.
+		if size, err := unix.Lgetxattr(p.target, attribute, value); err == nil && attribute != "security.capability" {
+			_ = unix.Lsetxattr(p.partial, attribute, value[:size], 0)
+		}
+	}
+	_ = unix.Chmod(p.partial, p.Mode.perm()) // an ACL brings its own mode
 }
 
 // delete takes away the host's file, or its folder if that is empty.

@@ -119,3 +119,20 @@ func TestApplyDropsSetID(t *testing.T) {
 		e.Sh("test $(stat -c %a file) = 755; test ! -e pipe")
 	})
 }
+
+// Without its ACL, the file's group would get what only the named user had.
+func TestAnAppliedFileKeepsItsACL(t *testing.T) {
+	eachMode(t, func(_ *testing.T, e *harness.Env) {
+		e.Sh(`chmod 600 file; setfacl -m "u:$(id -u):rw" file`)
+		cow(e, "echo job >>file; chmod u+x file").OK()
+		e.Sbx("apply").OK()
+		e.Run("getfacl", "file").OK().Prints("user::rwx", "group::---", "mask::rw-")
+	})
+}
+
+func TestTheRunOfAMovedProjectIsStillListed(t *testing.T) {
+	e := harness.New(t)
+	e.Sh("mkdir old; cd old; sylph-sbx --cow=kept touch new; cd ..; mv old moved")
+	e.Run("sh", "-c", "cd moved; sylph-sbx diff").Exits(125).Says("is gone", "layers/kept/upper")
+	e.Sh("mv moved old; sylph-sbx apply kept; test -e old/new")
+}
