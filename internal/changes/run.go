@@ -81,7 +81,7 @@ func (r *Run) save() error {
 }
 
 // List returns the runs of the project that holds dir, the latest first, and an
-// error for each run of any project whose files are there but whose record is not.
+// error for each run of any project whose files are there but whose record or project is not.
 func List(dirs store.Dirs, dir string) (runs []Info, damaged []error, err error) {
 	names, err := dirs.Layers().Names()
 	runs, checkout := []Info{}, gitdir.Root(dir)
@@ -90,6 +90,8 @@ func List(dirs store.Dirs, dir string) (runs []Info, damaged []error, err error)
 		switch stored, err := r.read(); {
 		case err != nil && r.hasFiles():
 			damaged = append(damaged, r.stranded(err))
+		case err == nil && lstat(stored.Project).Mode == 0:
+			damaged = append(damaged, r.stranded(fmt.Errorf("%s, the project of the run %s, is gone", text.Path(stored.Project), name)))
 		case err == nil && overlay.Within(stored.Project, dir) && (checkout == "" || overlay.Within(checkout, stored.Project)):
 			runs = append(runs, stored.Info)
 		}
