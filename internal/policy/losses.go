@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/untrusted"
 	"sylph-sbx/overlay"
 )
 
@@ -21,7 +23,7 @@ const maxNamed = 3
 func (p *planner) tellLosses() error {
 	p.Inspections = append(p.Inspections, func(outcome plan.Outcome, root *os.Root) []plan.Note {
 		a := aftermath{planner: p, Outcome: outcome, root: root}
-		return slices.Concat(a.hiddenInputs(), a.lostWrites(), a.foreignACL(), leftRunning(root))
+		return slices.Concat(a.hiddenInputs(), a.lostWrites(), a.lostSettings(), a.foreignACL(), leftRunning(root))
 	})
 	return nil
 }
@@ -95,12 +97,15 @@ func (a aftermath) lostWrites() []plan.Note {
 		}
 	}
 	home, _ := a.Host.Resolve(a.home)
+	folders := []string{home, home + "/.local/bin"}
 	for _, m := range a.mentions() {
+		if m.whole && m.inside != "/" && a.View.At(m.inside).Dest == m.inside { // as in cp FILE /tmp
+			folders = append(folders, m.inside)
+		}
 		if m.whole || overlay.Within(home, m.inside) && !overlay.Within(home+"/.cache", m.inside) {
 			note(m.inside)
 		}
 	}
-	folders := []string{home, home + "/.local/bin"}
 	for dir := filepath.Dir(a.projectDest); dir != "/" && dir != "/tmp" && dir != "/var/tmp"; dir = filepath.Dir(dir) {
 		folders = append(folders, dir)
 	}
@@ -118,6 +123,24 @@ func (a aftermath) lostWrites() []plan.Note {
 		return nil
 	}
 	return []plan.Note{plan.Noticef("thrown away, since it lies outside the project: %s; %s", some(lost, text.Path), a.wayToKeep(lost[0]))}
+}
+
+// lostSettings is for git config --global, npm login and their like.
+func (a aftermath) lostSettings() []plan.Note {
+	const maxCopy = 2 << 20
+	changed := slices.DeleteFunc(slices.Clone(a.toolSettings), func(dest string) bool {
+		top := a.View.At(dest)
+		if dest == "" || top.Kind != overlay.File && top.Kind != overlay.Tmpfs {
+			return true
+		}
+		content, err := untrusted.Head(a.root.OpenFile, "."+dest, maxCopy)
+		return err != nil || bytes.Equal(content, top.Data)
+	})
+	if len(changed) == 0 {
+		return nil
+	}
+	return []plan.Note{plan.Noticef("thrown away, since a job has only a copy: the change to %s; make it outside, or with --caps-only",
+		some(changed, text.Path))}
 }
 
 func (a aftermath) wayToKeep(dest string) string {

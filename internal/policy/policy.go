@@ -99,15 +99,16 @@ type planner struct {
 	Request
 	plan.Plan
 
-	home        string // as $HOME spells it
-	project     string // on the host, without symlinks; empty if the job has none
-	projectDest string // where the job sees it
-	path        string // the job's PATH, before --env
-	toolCaches  []cache.Cache
-	remarks     []string            // to tell only if the project's last runs did not
-	survey      *gitdir.Project     // see gitSurvey
-	gitIgnores  map[string][]string // by info/exclude file, the paths in its checkout to add
-	search      chan finding        // of the data trees, if the job has them
+	home         string // as $HOME spells it
+	project      string // on the host, without symlinks; empty if the job has none
+	projectDest  string // where the job sees it
+	path         string // the job's PATH, before --env
+	toolCaches   []cache.Cache
+	toolSettings []string            // see toolchain.Needs
+	remarks      []string            // to tell only if the project's last runs did not
+	survey       *gitdir.Project     // see gitSurvey
+	gitIgnores   map[string][]string // by info/exclude file, the paths in its checkout to add
+	search       chan finding        // of the data trees, if the job has them
 
 	view   *overlay.View // of the first viewed mounts; see shows
 	viewed int

@@ -63,6 +63,7 @@ func (p *planner) addNeeds(needs toolchain.Needs) {
 	for _, variable := range needs.Env {
 		p.setenv(variable.Name, variable.Value)
 	}
+	p.toolSettings = append(p.toolSettings, needs.Settings...)
 	p.remarks = append(p.remarks, needs.Remarks...)
 	for _, script := range needs.Scripts {
 		p.afterRun(func(outcome plan.Outcome) []plan.Note {

@@ -41,6 +41,7 @@ func Git(query Query, signs bool) Needs {
 	}
 	for _, file := range files {
 		g.copyConfig(g.places.onHost(file), g.places.inside(file), 0)
+		d.Settings = append(d.Settings, g.places.inside(file))
 	}
 	for _, file := range g.Copies {
 		d.copyFile(g.places.onHost(file), g.places.inside(file), unfiltered)

@@ -13,10 +13,16 @@ import (
 
 const maxSettingsFile = 1 << 20
 
+// selfWritten are the settings files that their tools write unasked.
+const selfWritten words = ".yarnrc NuGet.Config ccache.conf"
+
 // addSettings gives the job its own filtered copy of each of a tool's files.
 func (d *detector) addSettings(p *preset, places *places) {
 	for _, file := range p.settings.files {
 		d.copySettings(p, places, places.onHost(file), places.inside(file))
+		if d.called[p.name] && !selfWritten.has(filepath.Base(file)) {
+			d.Settings = append(d.Settings, places.inside(file))
+		}
 	}
 	for dir := d.Project; len(dir) > 1; {
 		dir = filepath.Dir(dir)

@@ -57,6 +57,7 @@ type Needs struct {
 	Installs []Install
 	Notices  []string
 	Remarks  []string // to tell once, and not at each run
+	Settings []string // where the job has its own copy of a file, or may make one
 	Scripts  []string // on PATH and hidden, though the command may call them
 }
 

@@ -98,6 +98,8 @@ func TestLossesAreTold(t *testing.T) {
 		{"cp a ../result", "result; to keep it"},
 		{"cp a ~/out.mp4", "~/out.mp4; to keep it, make it first and add --rw ~/out.mp4"},
 		{"sh -c 'mkdir ~/Downloads; cp a ~/Downloads'", "to keep it, add --rw ~/Downloads"},
+		{"git config --global user.name B", "only a copy: the change to ~/.gitconfig"},
+		{"cp a /var/tmp/", "outside the project: /var/tmp/a"},
 		{"sh -c 'echo alias >>~/.bashrc'", "thrown away, since it lies outside the project: ~/.bashrc"},
 		{"sort --output=/tmp/sorted a", "/tmp/sorted"},
 		{"cp a ~/Downloads/new", "cannot see ~/Downloads; to let it write there, add --rw ~/Downloads"},
