@@ -1,13 +1,8 @@
 package toolchain
 
 import (
-	"bytes"
-	"embed"
-	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"sylph-sbx/internal/config"
 )
@@ -103,20 +98,4 @@ func allPresets(own map[string]config.Preset) []preset {
 	}
 	slices.SortFunc(all[len(presets):], func(a, b preset) int { return strings.Compare(a.name, b.name) })
 	return all
-}
-
-//go:embed presets/*.toml
-var presetFiles embed.FS
-
-// load parses an embedded file. Tests load each, so it cannot fail in a release.
-func load[T any](name string) *T {
-	var value T
-	source, err := presetFiles.ReadFile("presets/" + name + ".toml")
-	if err == nil {
-		err = toml.NewDecoder(bytes.NewReader(source)).DisallowUnknownFields().Decode(&value)
-	}
-	if err != nil {
-		panic(fmt.Sprintf("the %s preset: %v", name, err))
-	}
-	return &value
 }
