@@ -64,7 +64,7 @@ func (r *Run) Apply(paths []string, notice func(string)) (Applied, error) {
 	applied := Applied{Summary: summarize(allowed), Warnings: survey.Warnings()}
 	if len(withheld) > 0 {
 		applied.Warnings = append(applied.Warnings,
-			"warning: not applied, as they tell git what to run: "+listSome(withheld, namesInMessage, ", "),
+			"warning: not applied, as they tell git what to run: "+text.Some(withheld, namesInMessage, text.Path, ", "),
 			"hint: to take them all the same, copy them from "+text.Path(r.upper()))
 	}
 	err = r.forget(allowed)
@@ -208,7 +208,7 @@ func (w *writer) conflict(what string) error {
 	for _, path := range slices.Sorted(maps.Keys(w.conflicts)) {
 		paths = append(paths, string(path))
 	}
-	return text.Hint(fmt.Errorf("%s, what the run %s changed too:\n  %s", what, w.Name, listSome(paths, namesInMessage, "\n  ")),
+	return text.Hint(fmt.Errorf("%s, what the run %s changed too:\n  %s", what, w.Name, text.Some(paths, namesInMessage, text.Path, "\n  ")),
 		"the job's files are in %s", text.Path(w.upper()))
 }
 

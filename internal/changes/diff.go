@@ -65,7 +65,7 @@ func (r *Run) Diff(ctx context.Context, options DiffOptions, w io.Writer) (notes
 		return nil, err
 	}
 	if len(stale) > 0 {
-		notes = append(notes, "warning: the job's files would undo the host's own changes to "+listSome(stale, namesInSummary, ", "))
+		notes = append(notes, "warning: the job's files would undo the host's own changes to "+text.Some(stale, namesInSummary, text.Path, ", "))
 	}
 	for line := range strings.Lines(git.stderr.String()) {
 		notes = append(notes, "git: "+text.Line(line, 0))

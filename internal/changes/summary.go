@@ -61,17 +61,5 @@ func (s Summary) String() string {
 	if len(counts) == 0 {
 		counts = []string{"only git's files changed"}
 	}
-	return fmt.Sprintf("%s (%s)", strings.Join(counts, ", "), listSome(s.Places, namesInSummary, ", "))
-}
-
-// listSome joins the first few paths, and counts the rest.
-func listSome(paths []string, most int, separator string) string {
-	var shown []string
-	for _, path := range paths[:min(len(paths), most)] {
-		shown = append(shown, text.Path(path))
-	}
-	if more := len(paths) - most; more > 0 {
-		shown = append(shown, fmt.Sprint(more, " more"))
-	}
-	return strings.Join(shown, separator)
+	return fmt.Sprintf("%s (%s)", strings.Join(counts, ", "), text.Some(s.Places, namesInSummary, text.Path, ", "))
 }

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sylph-sbx/internal/admit"
 	"sylph-sbx/internal/host"
 	"sylph-sbx/internal/plan"
 	"sylph-sbx/overlay"
@@ -28,7 +29,7 @@ type Job struct {
 	// What the steps of start gather for the sandbox.
 	config sandbox.Config
 
-	admission admission
+	admission *admit.Ticket
 	caps      caps
 	governor  governor
 	clock     clock
@@ -100,6 +101,17 @@ func start(ctx context.Context, planned *plan.Plan, observer Observer, foregroun
 	}
 	j.audits = planned.Audits
 	return j, nil
+}
+
+// admit waits for the job's locks, and its share of the budget.
+func (j *Job) admit(ctx context.Context) (err error) {
+	spec := &j.spec
+	j.admission, err = admit.Enter(ctx, spec.Dirs, admit.Request{
+		Argv: spec.Argv, Project: spec.Project, Session: spec.Session,
+		Limits: spec.Limits, Budget: spec.Budget.Memory, Queue: spec.Queue, Locks: spec.Locks, CapsOnly: spec.CapsOnly,
+		Waiting: func(why string) { j.observer.Waiting("waiting for " + why) },
+	})
+	return j.keep(j.admission, err)
 }
 
 // closeAtEnd closes something once the job's processes are gone.

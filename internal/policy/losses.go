@@ -2,7 +2,6 @@ package policy
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -122,7 +121,7 @@ func (a aftermath) lostWrites() []plan.Note {
 	if len(lost) == 0 {
 		return nil
 	}
-	return []plan.Note{plan.Noticef("thrown away, since it lies outside the project: %s; %s", some(lost, text.Path), a.wayToKeep(lost[0]))}
+	return []plan.Note{plan.Noticef("thrown away, since it lies outside the project: %s; %s", text.Some(lost, maxNamed, text.Path, ", "), a.wayToKeep(lost[0]))}
 }
 
 // lostSettings is for git config --global, npm login and their like.
@@ -140,7 +139,7 @@ func (a aftermath) lostSettings() []plan.Note {
 		return nil
 	}
 	return []plan.Note{plan.Noticef("thrown away, since a job has only a copy: the change to %s; make it outside, or with --caps-only",
-		some(changed, text.Path))}
+		text.Some(changed, maxNamed, text.Path, ", "))}
 }
 
 func (a aftermath) wayToKeep(dest string) string {
@@ -226,15 +225,4 @@ func namesIn(root *os.Root, dir string) []string {
 	names, _ := folder.Readdirnames(maxNames)
 	slices.Sort(names)
 	return names
-}
-
-func some(items []string, show func(string) string) string {
-	var shown []string
-	for _, item := range items[:min(len(items), maxNamed)] {
-		shown = append(shown, text.Line(show(item), 0))
-	}
-	if more := len(items) - maxNamed; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), more)
-	}
-	return strings.Join(shown, ", ")
 }

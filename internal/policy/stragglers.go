@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sylph-sbx/internal/plan"
+	"sylph-sbx/internal/text"
 )
 
 // ownDaemons are parts of the command lines of what tools leave running to speed
@@ -33,7 +34,7 @@ func leftRunning(root *os.Root) []plan.Note {
 		return nil
 	}
 	return []plan.Note{plan.Noticef("ended with the job, which left it running: %s; keep a server in the foreground, or start it in the job that uses it",
-		some(names, strings.TrimSpace))}
+		text.Some(names, maxNamed, strings.TrimSpace, ", "))}
 }
 
 func stragglers(root *os.Root) (names []string) {

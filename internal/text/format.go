@@ -87,3 +87,15 @@ func ShellPath(p string) string {
 func isSpecialToShell(r rune) bool {
 	return !isAlphanumeric(r) && !strings.ContainsRune("%+,-./:=@_", r)
 }
+
+// Some joins the first items of a list, each as show gives it, and counts the rest.
+func Some(items []string, most int, show func(string) string, separator string) string {
+	var shown []string
+	for _, item := range items[:min(len(items), most)] {
+		shown = append(shown, Line(show(item), 0))
+	}
+	if more := len(items) - most; more > 0 {
+		shown = append(shown, fmt.Sprint(more, " more"))
+	}
+	return strings.Join(shown, separator)
+}

@@ -99,13 +99,5 @@ func (w Workspace) pickClone(to Destination) (int, error) {
 
 // Some names the first paths of a list, and counts the rest.
 func Some(paths []string) string {
-	const most = 20
-	names := make([]string, min(len(paths), most))
-	for i := range names {
-		names[i] = text.Line(paths[i], 120)
-	}
-	if len(paths) > most {
-		names = append(names, fmt.Sprint(len(paths)-most, " more"))
-	}
-	return strings.Join(names, ", ")
+	return text.Some(paths, 20, func(path string) string { return text.Line(path, 120) }, ", ")
 }
