@@ -139,7 +139,12 @@ func (w Workspace) copyCheckout(ctx context.Context, settings *config.Settings, 
 		return err
 	}
 	var mirrored errgroup.Group
+	var origin *workspace.Origin
 	mirrored.Go(func() error { return clone.Mirror(ctx, ".") })
+	mirrored.Go(func() (err error) {
+		origin, err = clone.ReadOrigin(ctx, settings, survey.Repo())
+		return err
+	})
 	var inner []string
 	unread, err := changes.CopyTree(clone.Source, clone.Path, func(path string) bool {
 		isGit := filepath.Base(path) == ".git"
@@ -164,7 +169,7 @@ func (w Workspace) copyCheckout(ctx context.Context, settings *config.Settings, 
 	if len(unread) > 0 {
 		defer func() { clone.Notices = append(clone.Notices, "left out, as you cannot read them: "+Some(unread)) }()
 	}
-	return cmp.Or(err, clone.TakeBase(ctx, settings, survey.Repo(), append(hidden, unread...)), os.WriteFile(w.startMark(), nil, 0o600))
+	return cmp.Or(err, clone.TakeBase(ctx, settings, origin, append(hidden, unread...)), os.WriteFile(w.startMark(), nil, 0o600))
 }
 
 // ownsGitDir is false for a .git file that leads to some other repository of the

@@ -27,6 +27,7 @@ type envWatch struct {
 	since   int64
 	events  int // the descriptor
 	folders map[int32]layerPath
+	later   []layerPath // installed code, which no start waits for
 }
 
 // layerPath is relative to the overlay with that index.
@@ -57,6 +58,9 @@ func (w Workspace) HideLaterEnvFiles(open func(string) (*os.File, error), failed
 	go func() {
 		defer close(done)
 		for buffer := make([]byte, 64<<10); ; {
+			if err := e.searchInstalled(); err != nil {
+				failed(err)
+			}
 			n, err := events.Read(buffer)
 			if err != nil {
 				return
@@ -101,13 +105,16 @@ func (e *envWatch) searchAll() error {
 	return e.search(false, tops...)
 }
 
-// search watches folders, the nearest first and installed code last, and hides what
-// they have got. A folder that has just come may bring files of any age.
+func (e *envWatch) searchInstalled() error {
+	queue := e.later
+	e.later = nil
+	return e.search(false, queue...)
+}
+
+// search watches folders, the nearest first, and hides what they have got. A folder
+// that has just come may bring others of any age.
 func (e *envWatch) search(anyAge bool, queue ...layerPath) (err error) {
-	for installed := []layerPath(nil); len(queue)+len(installed) > 0; queue = queue[1:] {
-		if len(queue) == 0 {
-			queue, installed = installed, nil
-		}
+	for ; len(queue) > 0; queue = queue[1:] {
 		at, dir := queue[0], e.onHost(queue[0])
 		if len(e.folders) < maxWatched {
 			if id, err := unix.InotifyAddWatch(e.events, dir, unix.IN_CREATE|unix.IN_MOVED_TO|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW); err == nil {
@@ -124,11 +131,11 @@ func (e *envWatch) search(anyAge bool, queue ...layerPath) (err error) {
 		entries, _ := os.ReadDir(dir) // the sandbox cannot read it either
 		for _, entry := range entries {
 			switch next := (layerPath{at.layer, filepath.Join(at.path, entry.Name())}); {
-			case entry.IsDir() && isInstalled(e.onHost(next)):
-				installed = append(installed, next)
+			case entry.IsDir() && !isInstalled(dir) && isInstalled(e.onHost(next)):
+				e.later = append(e.later, next)
 			case entry.IsDir():
 				queue = append(queue, next)
-			case strings.HasPrefix(entry.Name(), ".env") && (anyAge || !isInstalled(dir) || e.isNew(entry)):
+			case strings.HasPrefix(entry.Name(), ".env") && (!isInstalled(dir) || e.isNew(entry)):
 				err = cmp.Or(err, e.hide(next))
 			}
 		}

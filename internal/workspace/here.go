@@ -155,36 +155,46 @@ func copyFile(from, to string) error {
 	return cmp.Or(err, target.Close(), os.Chtimes(to, info.ModTime(), info.ModTime()))
 }
 
-// TakeBase makes the copy's files, as they are, the base. leftOut are the paths of
-// the checkout that the copy lacks.
-func (c *Checkout) TakeBase(ctx context.Context, session *config.Settings, repo gitdir.Repo, leftOut []string) error {
+// Origin is what TakeBase needs of the checkout.
+type Origin struct {
+	touched bytes.Buffer // the index's entries for the files that differ from it
+	heritage
+}
+
+// ReadOrigin may run while the checkout is copied: a later edit shows in its file's time.
+func (c *Checkout) ReadOrigin(ctx context.Context, session *config.Settings, repo gitdir.Repo) (*Origin, error) {
 	t, err := newTarget(ctx, c.Dirs, c.Source)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	raw, err := t.inert().git("diff-files", "-z", "--raw", "--no-abbrev", "--ignore-submodules=all")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var touched bytes.Buffer
+	o := &Origin{heritage: t.heritage(repo, session)}
 	for _, change := range parseRaw(raw) {
 		if change.Old.Mode != "" {
-			fmt.Fprintf(&touched, "%s %s\t%s\x00", change.Old.Mode, change.Old.ID, change.Path)
+			fmt.Fprintf(&o.touched, "%s %s\t%s\x00", change.Old.Mode, change.Old.ID, change.Path)
 		}
 	}
+	if len(o.settings) > 0 && o.settings[0] == "remote.origin.url" {
+		o.settings = append(o.settings, "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")
+	}
+	return o, nil
+}
+
+// TakeBase makes the copy's files, as they are, the base. leftOut are the paths of
+// the checkout that the copy lacks.
+func (c *Checkout) TakeBase(ctx context.Context, session *config.Settings, o *Origin, leftOut []string) error {
 	if err := os.WriteFile(c.History+"/left-out", []byte(strings.Join(leftOut, "\x00")), 0o600); err != nil {
 		return err
 	}
-	h := t.heritage(repo, session)
-	if len(h.settings) > 0 && h.settings[0] == "remote.origin.url" {
-		h.settings = append(h.settings, "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")
-	}
 	answer := text.Head{Limit: maxMessage}
-	_, err = run(ctx, policy.Request{
-		Settings: session, Dirs: c.Dirs, Argv: append(shell("common.sh", "configure.sh", "here.sh"), h.settings...),
+	_, err := run(ctx, policy.Request{
+		Settings: session, Dirs: c.Dirs, Argv: append(shell("common.sh", "configure.sh", "here.sh"), o.settings...),
 		Own:  []overlay.Mount{bind(overlay.Writable, c.Path, cloneDest), bind(overlay.Writable, c.History, historyDest)},
-		Help: policy.Help{Env: append(append(c.variables(), h.variables()...), variable("FILTERS", strings.Join(h.filters, " ")))},
-	}, &touched, &answer)
-	c.Base, c.Notices = strings.TrimSpace(answer.String()), h.notices
+		Help: policy.Help{Env: append(append(c.variables(), o.variables()...), variable("FILTERS", strings.Join(o.filters, " ")))},
+	}, &o.touched, &answer)
+	c.Base, c.Notices = strings.TrimSpace(answer.String()), o.notices
 	return err
 }
