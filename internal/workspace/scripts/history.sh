@@ -43,7 +43,10 @@ look() {
 		git read-tree --reset "$head" # for the ignored files that it tracks
 	fi
 	echo "$head"
-	git ls-files -z --modified --others --exclude-standard
+	git ls-files -z --others --exclude-standard >/tmp/others & # the agent waits for both
+	git ls-files -z --modified
+	wait $!
+	if [ -s /tmp/others ]; then exec cat /tmp/others; fi
 }
 
 # Stores the files whose paths are on stdin.
