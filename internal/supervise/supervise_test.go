@@ -2,10 +2,14 @@ package supervise
 
 import (
 	"fmt"
+	"os"
 	"testing"
 	"time"
 
 	"sylph-sbx/internal/config"
+	"sylph-sbx/internal/notify"
+	"sylph-sbx/internal/session"
+	"sylph-sbx/internal/store"
 	"sylph-sbx/tests/assert"
 )
 
@@ -49,4 +53,20 @@ func TestTheClockStandsOutsideRunning(t *testing.T) {
 	c.run(false)
 	assert.Equal(t, "an alarm is set", c.alarm() != nil, false)
 	assert.Equal(t, "left", c.left > 0 && c.left <= 20*time.Minute, true)
+}
+
+func TestASessionStuckInTheQueueIsAnnouncedOnce(t *testing.T) {
+	dir := t.TempDir()
+	s := &supervisor{
+		journal: newJournal(session.Manager{Dirs: store.Dirs{State: dir}}, "a"),
+		launch:  session.Launch{Dir: dir},
+		setup:   &session.Setup{Targets: assert.Must(notify.Parse([]config.Secret{`command:echo "$SYLPH_MESSAGE" >>told`}))},
+		record:  store.Session{Name: "a", State: store.Queued, Detail: "waiting for memory", Background: true},
+	}
+	for _, queued := range []time.Duration{time.Minute, time.Hour, 2 * time.Hour} {
+		s.record.StartedAt = time.Now().Add(-queued)
+		s.announceIfStuck()
+	}
+	s.notifiers.Wait()
+	assert.Equal(t, "what the notifier got", string(assert.Must(os.ReadFile(dir+"/told"))), "a: stuck: it is still waiting for memory after 1h\n")
 }

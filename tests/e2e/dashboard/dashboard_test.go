@@ -9,7 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
+	"sylph-sbx/tests/mockapi"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -173,4 +175,20 @@ func TestKeysForARunningSession(t *testing.T) {
 	s.press("z", "150M", "Enter").shows("Resized try-1", "/150M")
 	s.press("p").shows("try-1 +paused").press("p").shows("try-1 +running")
 	s.press("c").shows("The best first", "try-2 +stopped")
+}
+
+func TestKeysForASessionsWork(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	mockapi.Start(t).WithTwoSteps(e, "fix")
+	s := open(t, e).shows("^> fix +done")
+	s.press("t").shows("The steps of fix", "^1 .* first", "^2 .* second").press("q")
+	s.press("D", "9", "Enter").shows("no step 9; it has 1 to 2")
+	s.press("D", "1", "Enter").shows(`^\+one`, `!^\+two`).press("q")
+	s.press("P", "y").shows("has no remote")
+	s.press("H").shows(`Hand off fix\?`).press("y").shows("Done. sylph/fix")
+	s.press("R", "BSpace", "BSpace", "BSpace", "1", "Enter").shows("Resumed fix")
+	e.Sbx("wait", "fix").OK()
+	s.press("A", "y").shows("^Done")
+	assert.Equal(t, "the checkout and the branch", e.Sh("cat first; test ! -e second; git show sylph/fix:second"), "one\ntwo\n")
 }

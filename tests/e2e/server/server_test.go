@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 
 	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
+	"sylph-sbx/tests/mockapi"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -168,4 +170,26 @@ func TestVerbsOnARunningSession(t *testing.T) {
 	answer("agent.stop", it)
 	assert.Contains(t, answer("agent.wait", it), `"exit_code":143`)
 	assert.Contains(t, answer("inbox.ack", it), `"ok":true`)
+}
+
+func TestVerbsOnASessionsWork(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	mockapi.Start(t).WithTwoSteps(e, "fix")
+	e.Sh("git init -q --bare ../github.git; git remote add origin ../github.git")
+	e.PrependPath(filepath.Dir(e.Write("~/tools/gh", "#!/bin/sh\necho https://example.org/pull/1\n")))
+	client, it := connect(t, e), params{"target": "fix"}
+	answer := func(method string, p params) string { return string(call[json.RawMessage](t, client, method, p)) }
+
+	assert.Contains(t, answer("agent.steps", it), `"paths":["first"]`, `"paths":["second"]`)
+	if patch := answer("agent.diff", params{"target": "fix", "step": 1}); !strings.Contains(patch, "+one") || strings.Contains(patch, "+two") {
+		t.Errorf("step 1 is %s", patch)
+	}
+	assert.Contains(t, client.Call(t.Context(), "agent.resume", params{"target": "fix", "step": 9}, nil).Error(), "it has 1 to 2")
+	assert.Contains(t, answer("agent.handoff", params{"target": "fix", "dir": e.Project, "step": 1}), `"sylph/fix"`)
+	assert.Contains(t, answer("agent.pr", params{"target": "fix", "dir": e.Project}), "https://example.org/pull/1")
+	answer("agent.resume", params{"target": "fix", "step": 1, "prompt": "Go on"})
+	answer("agent.wait", it)
+	answer("agent.apply", it)
+	assert.Equal(t, "the checkout and the remote", e.Sh("cat first; test ! -e second; git -C ../github.git show sylph/fix:second"), "one\ntwo\n")
 }
