@@ -12,9 +12,9 @@ import (
 	"sylph-sbx/internal/text"
 )
 
-func find(t testing.TB, name string, c config.Agent) *Agent {
+func find(t testing.TB, name string, c config.Agent, checkouts ...string) *Agent {
 	t.Helper()
-	a, err := Find(name, &config.Settings{Agents: map[string]config.Agent{name: c}})
+	a, err := Find(name, &config.Settings{Agents: map[string]config.Agent{name: c}}, checkouts...)
 	if err != nil {
 		t.Fatal(err)
 	}

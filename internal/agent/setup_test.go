@@ -59,8 +59,8 @@ func TestSetupComesWithoutSecrets(t *testing.T) {
 		"claude": {"cheap", "9000", "~/bin/hook.sh", "@scope/server-postgres", `"LOG":"debug"`, "${TOKEN}", "https://h.test/s/", `"local"`},
 		"codex":  {"cheap", "mcp_servers.a", "NAME"},
 	} {
-		a, state := find(t, name, config.Agent{}), t.TempDir()
-		assert.NoError(t, a.Seed(Turn{State: state, Project: "/mine", Interactive: true}))
+		a, state := find(t, name, config.Agent{}, "/mine"), t.TempDir()
+		assert.NoError(t, a.Seed(Turn{State: state, Interactive: true}))
 		got := contents(state)
 		assert.Contains(t, got, want...)
 		if strings.Contains(strings.ToLower(got), "secret") {

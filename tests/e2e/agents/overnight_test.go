@@ -165,25 +165,25 @@ for line in sys.stdin:
 		hooks := `"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"` + w.Write("~/tools/hook.sh", "#!/bin/sh\necho OWN HOOK\n") + `"}]}]}`
 		folder := "~/." + w.agent
 		w.Write(folder+"/"+map[string]string{"claude": "CLAUDE.md", "codex": "AGENTS.md"}[w.agent], "OWN RULES")
-		w.Write("~/dotfiles/ship/SKILL.md", "---\nname: ship\ndescription: OWN SKILL\n---\n")
+		w.Write("~/dotfiles/ship/SKILL.md", "---\nname: own-skill\ndescription: own-skill\n---\n") // Codex tells the model only the name
 		w.Sh("mkdir " + folder + "/skills; ln -s ~/dotfiles/ship " + folder + "/skills")
 		w.Write("~/.claude/settings.json", `{"model":"own-model",`+hooks+`}`)
-		w.Write("~/.claude.json", `{"mcpServers":{"own":{"command":"`+server+`","env":{"TOKEN":"MADE-UP-server"}}}}`)
+		w.Write("~/.claude.json", `{"projects":{"`+w.Project+`":{"mcpServers":{"own":{"command":"`+server+`","env":{"TOKEN":"MADE-UP-server"}}}}}}`)
 		w.Write("~/.codex/hooks.json", "{"+hooks+"}")
 		w.Write("~/.codex/config.toml", "model = 'own-model'\n[mcp_servers.own]\ncommand = '"+server+"'\nrequired = true\nenv.TOKEN = 'MADE-UP-server'\n")
 		w.api.Run("cat /tmp/served; echo changed >"+folder+"/skills/ship/SKILL.md; cat ~/.claude.json "+folder+"/.cred* "+folder+"/auth.json; true", false)
 
-		w.Sbx("spawn", w.agent, "--bare", "--prompt", "Work").OK()
-		if w.api.Saw("OWN ") || w.api.Saw("own-model") {
+		w.Sbx("spawn", w.agent, "--here", "--bare", "--prompt", "Work").OK()
+		if w.api.Saw("OWN ") || w.api.Saw("own-model") || w.api.Saw("own-skill") {
 			t.Error("--bare let the set-up in")
 		}
-		w.Sbx("spawn", w.agent, "--prompt", "SESSION").OK().Says("gets your set-up", "env.TOKEN")
+		w.Sbx("spawn", w.agent, "--here", "--prompt", "SESSION").OK().Says("gets your set-up", "env.TOKEN")
 		w.Sbx(map[string][]string{
 			"claude": {"--blacklist", "claude", "--dangerously-skip-permissions", "--settings", `{"effortLevel":"low"}`, "-p", "PLAIN RUN"},
 			"codex":  {"--blacklist", "codex", "exec", "-c", "model_reasoning_effort=low", "PLAIN RUN"},
 		}[w.agent]...).OK()
 		for _, run := range []string{"SESSION", "PLAIN RUN"} {
-			for _, want := range []string{"own-model", "OWN RULES", "OWN SKILL", "OWN HOOK", "SERVED:no token"} {
+			for _, want := range []string{"own-model", "OWN RULES", "own-skill", "OWN HOOK", "SERVED:no token"} {
 				if !w.api.Saw(run, want) {
 					t.Errorf("%s lacks %s", run, want)
 				}
