@@ -43,7 +43,7 @@ func (o *pipelineOptions) addRunFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.background, "background", false, "print the run's name and return at once")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "print the steps, and start nothing")
 	flags.BoolVar(&o.json, "json", false, "print the result, or the steps, as JSON")
-	config.AddRunFlags(flags, &o.request)
+	addSandboxFlags(flags, &o.request)
 }
 
 func pipelineCommand() *cobra.Command {

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"sylph-sbx/internal/config"
@@ -22,12 +23,13 @@ import (
 func spawnCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "spawn claude|codex|shell|AGENT [-- ARG...]",
-		Short: "Start an agent in a sandbox, with a clone of its own",
-		Long: `Starts an agent in a sandbox, with a clone of its own. With --background it
-prints the session's name and returns. Otherwise it is interactive on a
-terminal (Ctrl-b d detaches), and without one it runs headless and waits.
+		Short: "Start an agent in a sandbox, on a copy of your work",
+		Long: `Starts an agent in a sandbox: with --here on a view of this checkout as it is,
+with --repo on a clone. With --background it prints the session's name and
+returns. Otherwise it is interactive on a terminal (Ctrl-b d detaches), and
+without one it runs headless and waits.
 For shell, the prompt is the script. Each ARG goes to the agent's own CLI.`,
-		Example: `  sylph-sbx spawn claude --repo .
+		Example: `  sylph-sbx spawn claude --here
   sylph-sbx spawn codex --background --repo . --max-cost 5 \
     --prompt "Fix the flaky test" --verify "make test" --notify system
   sylph-sbx spawn claude --background --profile decoder`,
@@ -102,11 +104,19 @@ func addSpawnFlags(cmd *cobra.Command) *spawnRun {
 	spawn, flags := new(spawnRun), cmd.Flags()
 	flags.SortFlags = false
 	config.AddSessionFlags(flags, &spawn.Config)
-	config.AddRunFlags(flags, &spawn.Config)
+	addSandboxFlags(flags, &spawn.Config)
 	flags.BoolVar(&spawn.dryRun, "dry-run", false, "print the caps and the mounts, and start nothing")
 	flags.StringVar(&spawn.report, "report", "", "")
 	flags.Lookup("report").Hidden = true
 	return spawn
+}
+
+// addSandboxFlags keeps those out of the help that only a plain command heeds.
+func addSandboxFlags(flags *pflag.FlagSet, request *config.Request) {
+	config.AddRunFlags(flags, request)
+	for _, name := range []string{"caps-only", "why", "cow", "cow-copy"} {
+		flags.Lookup(name).Hidden = true
+	}
 }
 
 func (s *spawnRun) run() error {

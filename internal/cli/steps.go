@@ -18,7 +18,7 @@ func stepsCommand() *cobra.Command {
 		Use:   "steps NAME",
 		Short: "List a session's checkpoints",
 		Long: `Lists a session's steps: its work at each request to the model that followed a
-change. diff, handoff and resume take one with --step.`,
+change. diff, handoff, pr and resume take one with --step.`,
 	}
 	asJSON := addJSON(cmd)
 	return onSession(cmd, 0, func(m session.Manager, info session.Info, _ []string) error {
