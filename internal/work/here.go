@@ -3,9 +3,9 @@ package work
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +18,7 @@ import (
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gitdir"
 	"sylph-sbx/internal/host"
+	"sylph-sbx/internal/policy"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/toolchain"
@@ -134,7 +135,7 @@ func (w Workspace) copyCheckout(ctx context.Context, settings *config.Settings, 
 	if err := os.MkdirAll(clone.History, 0o700); err != nil {
 		return err
 	}
-	hidden, err := w.hiddenPaths(survey, settings)
+	hidden, err := w.hiddenPaths(settings)
 	if err != nil {
 		return err
 	}
@@ -190,37 +191,17 @@ func (w Workspace) Uncommitted() []string {
 }
 
 // hiddenPaths are those of the checkout that a plain job would find masked, from its top.
-func (w Workspace) hiddenPaths(survey *gitdir.Project, settings *config.Settings) (hidden []string, err error) {
+func (w Workspace) hiddenPaths(settings *config.Settings) (hidden []string, _ error) {
 	root := w.record.Clones[0].Source
-	before, err := w.dirs.MaskedFiles()
+	masked, err := policy.Masked(settings, w.dirs, root)
 	if err != nil {
 		return nil, err
 	}
-	listings, _ := os.ReadFile(w.dirs.ListingsFile(root)) // without them, the search takes longer
-	secrets, err := survey.Secrets(before, listings)
-	if secrets.Listings != nil {
-		_ = store.WriteCache(w.dirs.ListingsFile(root), secrets.Listings)
-	}
-	paths := secrets.Stores
-	for _, file := range secrets.EnvFiles {
-		paths = append(paths, file.Path)
-	}
-	for _, file := range secrets.Configs { // of a repository in an overlay; no other is shown
-		if _, hasSecrets := toolchain.RepoConfig(file); hasSecrets {
-			paths = append(paths, file.Path)
+	sealed, err := policy.Hidden(settings, root)
+	for _, path := range slices.AppendSeq(sealed, maps.Keys(masked)) {
+		if overlay.Within(path, root) {
+			return nil, fmt.Errorf("the config hides %s", text.Path(path))
 		}
-	}
-	for _, masked := range slices.Concat(settings.NeverMount, settings.Masks) {
-		if !filepath.IsAbs(masked.Path) {
-			masked.Path = filepath.Join(root, masked.Path)
-		}
-		path, _ := overlay.Resolve(masked.Path)
-		if path != "" && overlay.Within(path, root) {
-			err = errors.Join(err, fmt.Errorf("%s hides it", masked.Origin))
-		}
-		paths = append(paths, path)
-	}
-	for _, path := range paths {
 		if inside, is := strings.CutPrefix(path, root+"/"); is {
 			hidden = append(hidden, inside)
 		}
