@@ -1,6 +1,7 @@
 package work
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
 	"sylph-sbx/internal/workspace"
+	"sylph-sbx/overlay"
 )
 
 // appliedFile is a file that an earlier apply has written to the checkout.
@@ -31,7 +33,7 @@ func (w Workspace) Apply(ctx context.Context, paths []string, notice func(string
 		return applied, text.Hint(fmt.Errorf("%s was not spawned with --here", w.record.Name), handoff, w.record.Name)
 	}
 	clone, record := w.checkout(0), filepath.Join(w.Folder(), "applied.json")
-	commit, list, err := clone.Changes(ctx)
+	commit, list, err := clone.Changes(ctx, notice)
 	if err != nil {
 		return applied, err
 	}
@@ -60,8 +62,14 @@ func (w Workspace) Apply(ctx context.Context, paths []string, notice func(string
 			expected[path] = file.Now
 		}
 	}
+	due := slices.Sorted(maps.Keys(expected))
+	for _, path := range paths {
+		if !slices.ContainsFunc(due, func(file string) bool { return overlay.Within(path, filepath.Join(clone.Source, file)) }) {
+			return applied, fmt.Errorf("%s has nothing to apply at %s; it has: %s", w.record.Name, text.Path(path), cmp.Or(Some(due), "nothing"))
+		}
+	}
 	applied, done, err := changes.Files{
-		Name: w.record.Name, From: clone.Path, Project: clone.Source, Paths: slices.Sorted(maps.Keys(expected)),
+		Name: w.record.Name, From: clone.Path, Project: clone.Source, Paths: due,
 		AreOriginal: func() (map[string]bool, error) { return clone.SourceHas(ctx, expected) },
 	}.Apply(paths, notice)
 	for _, path := range done {

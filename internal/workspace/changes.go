@@ -45,10 +45,15 @@ func parseRaw(raw string) (changes []Change) {
 }
 
 // Changes lists the files of Diff, and returns the commit that stands for the work.
-func (c Checkout) Changes(ctx context.Context) (commit string, changes []Change, err error) {
+// Notice is told what they leave out.
+func (c Checkout) Changes(ctx context.Context, notice func(string)) (commit string, changes []Change, err error) {
 	answer := text.Head{Limit: maxChanges}
-	if _, err := c.inspect(ctx, inspection{scripts: []string{"upstream.sh", "changes.sh"}, stdout: &answer}); err != nil {
+	notes, err := c.inspect(ctx, inspection{scripts: []string{"upstream.sh", "changes.sh"}, stdout: &answer})
+	if err != nil {
 		return "", nil, err
+	}
+	for _, note := range notes {
+		notice(note)
 	}
 	if answer.Cut {
 		return "", nil, errTooMany

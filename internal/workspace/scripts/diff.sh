@@ -1,9 +1,8 @@
-# The arguments are options of git diff-tree. A line on stderr that starts with
-# "note: " is for the user.
+# The arguments are options of git diff-tree.
 side_tips | while read -r commit name; do
 	if unpushed "$commit" $work; then echo "note: not shown: $name, which handoff brings as a branch of its own" >&2; fi
 done
-if [ -e /tmp/incomplete ]; then echo "note: not shown: files that git cannot add" >&2; fi
+note_gaps "not shown"
 # With no tree and no index in view, the clone's attributes cannot pass a text file off as binary.
 mkdir /tmp/empty
 cd /tmp/empty

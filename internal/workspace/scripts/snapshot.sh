@@ -111,3 +111,21 @@ side_tips() {
 ignored_paths() {
 	git status --porcelain -z --no-renames --ignore-submodules=all --untracked-files=normal --ignored=matching | sed -zn 's/^!! //p'
 }
+
+# Prints a line for each repository inside that holds work of its own.
+repositories_with_work() {
+	git ls-files -z --stage | sed -zn 's/^160000 [^\t]*\t//p' | xargs -0r sh -c '
+		unset GIT_DIR GIT_WORK_TREE GIT_OBJECT_DIRECTORY
+		for path; do
+			if [ ! -e "$path/.git" ] || grep -qs "^gitdir: .*/worktrees/" "$path/.git"; then continue; fi
+			left=$(git -C "$path" status --porcelain && git -C "$path" rev-list -1 HEAD --branches --glob="refs/stash*" --not --remotes) ||
+				left=unknown
+			if [ -n "$left" ]; then printf "the repository in %s" "$path" | tr "\n" " "; echo; fi
+		done' sh
+}
+
+# Says what $work lacks. A line on stderr that starts with "note: " is for the user.
+note_gaps() {
+	if [ -e /tmp/incomplete ]; then echo "note: $1: files that git cannot add" >&2; fi
+	if [ -z "$STEP" ]; then repositories_with_work | sed "s/^/note: $1: the changes inside /" >&2; fi
+}

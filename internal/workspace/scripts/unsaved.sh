@@ -17,13 +17,6 @@ side_tips | while read -r commit name; do
 done
 if [ -e /tmp/incomplete ]; then echo "files that git cannot add"; fi
 
-git ls-files -z --stage | sed -zn 's/^160000 [^\t]*\t//p' | xargs -0r sh -c '
-	unset GIT_DIR GIT_WORK_TREE GIT_OBJECT_DIRECTORY
-	for path; do
-		if [ ! -e "$path/.git" ] || grep -qs "^gitdir: .*/worktrees/" "$path/.git"; then continue; fi
-		left=$(git -C "$path" status --porcelain && git -C "$path" rev-list -1 HEAD --branches --glob="refs/stash*" --not --remotes) ||
-			left=unknown
-		if [ -n "$left" ]; then printf "the repository in %s" "$path" | tr "\n" " "; echo; fi
-	done' sh
+repositories_with_work
 echo
 ignored_paths
