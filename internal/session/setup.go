@@ -186,12 +186,12 @@ func (s *Setup) Turn(l Launch, record store.Session) agent.Turn {
 }
 
 // checkProtected finds a slip in --protect before there is a session, where it can:
-// in a checkout that is about to be cloned as it is.
+// in a checkout that is about to be taken as it is.
 func checkProtected(asked config.Session, record store.Session) error {
 	if len(asked.Protect) > 0 && asked.Verify == "" {
 		return errors.New("--protect needs a --verify")
 	}
-	if len(record.Clones) != 1 || record.Clones[0].Ready || asked.Branch != "" || asked.Setup != "" || record.Workspace.Volume != "" {
+	if len(record.Clones) != 1 || record.Iteration > 0 || record.Clones[0].Ready && !record.Clones[0].Here || asked.Branch != "" || asked.Setup != "" || record.Workspace.Volume != "" {
 		return nil
 	}
 	source := record.Clones[0].Source

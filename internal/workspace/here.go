@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"sylph-sbx/internal/config"
@@ -23,6 +24,9 @@ import (
 
 // ObjectsDest is where an agent in a copy of the checkout reads the checkout's objects.
 const ObjectsDest = historyDest + "/base"
+
+// underWay are the files in which git keeps a merge or its kin that has stopped at a conflict.
+var underWay = []string{"MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "ORIG_HEAD"}
 
 // IgnoredFolders lists the topmost folders of a checkout that git ignores.
 func IgnoredFolders(ctx context.Context, dirs store.Dirs, root string) (folders []string, err error) {
@@ -89,7 +93,8 @@ func (c *Checkout) Mirror(ctx context.Context, dir string) error {
 		err = cmp.Or(err, os.WriteFile(path, []byte(content), 0o644))
 	}
 	shared, _ := fs.Glob(os.DirFS(own), "sharedindex.*")
-	for _, name := range append(shared, "index", "info/sparse-checkout") {
+	rebase, _ := fs.Glob(os.DirFS(own), "rebase-*/*")
+	for _, name := range slices.Concat(shared, rebase, underWay, []string{"index", "info/sparse-checkout"}) {
 		err = cmp.Or(err, copyFile(filepath.Join(own, name), filepath.Join(to, name)))
 	}
 	for _, name := range []string{"shallow", "info/exclude"} {
@@ -147,6 +152,7 @@ func copyFile(from, to string) error {
 	if err != nil {
 		return err
 	}
+	_ = os.MkdirAll(filepath.Dir(to), 0o755) // the next call tells
 	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
 		return err

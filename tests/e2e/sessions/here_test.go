@@ -121,12 +121,37 @@ func TestHereCannotReachTheCheckoutsObjectsOrHiddenFiles(t *testing.T) {
 	w := newWorld(t)
 	w.Write("private/file", "hush")
 	w.Sh("git init -q; git init -q lib; git -C lib commit -qm inner --allow-empty; echo one >kept.txt; git add kept.txt; git commit -qm one")
-	w.here("open", "cat private/file")
-	w.configure("never-mount = [%q]", w.Path("private"))
-	w.here("a", `test ! -e private/file; git -C lib log --oneline | grep inner
+	w.Write("key.pem", "hush")
+	w.Write("token", "hush")
+	w.here("open", "cat private/file key.pem token")
+	w.configure("never-mount = [%q]\nmask = ['*.pem']\ncredentials.forge = {url = 'https://example.org', file = %q}", w.Path("private"), w.Path("token"))
+	w.here("a", `test ! -e private/file; test ! -e key.pem; test ! -e token; git -C lib log --oneline | grep inner
 for file in $(find "$(cat .git/objects/info/alternates)" -type f); do if chmod u+w $file; then exit 1; fi; done`)
 	assert.Equal(t, "diff", w.Sbx("diff", "a").OK().Stdout, "")
 	w.Sh("git fsck")
+}
+
+func TestHereGoesOnWithAMergeOrARebase(t *testing.T) {
+	w := newWorld(t)
+	w.repo()
+	w.Sh("git switch -qc other; echo other >kept.txt; git commit -qam other; git switch -q main; echo main >kept.txt; git commit -qam main")
+	for verb, subjects := range map[string]string{"merge": "Merge branch 'other'\nmain\n", "rebase": "main\nother\n"} {
+		w.Sh("! git " + verb + " other")
+		w.here(verb, "echo both >kept.txt; git add .; GIT_EDITOR=true git "+verb+" --continue >&2; git merge-base --is-ancestor other main; git log -1 --format=%s; git log -1 --format=%s HEAD^").Prints(subjects)
+		w.Sh("git " + verb + " --abort")
+	}
+}
+
+func TestWorkInASubmoduleIsNotPassedOverInSilence(t *testing.T) {
+	w := newWorld(t)
+	w.Sh("git init -q ../lib; git -C ../lib commit -qm one --allow-empty")
+	w.repo()
+	w.Sh("git -c protocol.file.allow=always submodule add -q ../lib; git commit -qm lib")
+	w.here("a", "touch top")
+	w.Sbx("diff", "a").OK().Omits("not shown")
+	w.Sbx("resume", "--prompt", "touch lib/inner", "a").OK()
+	w.Sbx("diff", "a").OK().Says("not shown: the changes inside the repository in lib")
+	w.Sbx("apply", "a").OK().Says("not applied: the changes inside the repository in lib")
 }
 
 func TestHereRefusesWhatItCannotDo(t *testing.T) {
@@ -135,7 +160,9 @@ func TestHereRefusesWhatItCannotDo(t *testing.T) {
 	w.Sh("git init -q; touch file")
 	w.Sbx("spawn", "shell", "--here", "--repo", ".", "--prompt", "true").Exits(125).Says("takes no --repo")
 	w.Sbx("spawn", "shell", "--here", "--name", "a").Exits(125).Says("no prompt")
+	w.Sbx("spawn", "shell", "--here", "--name", "a", "--prompt", "true", "--verify", "true", "--protect", "fiel").Exits(125).Says("has: .git file")
 	w.here("a", "mv file unborn")
+	w.Sbx("apply", "a", "other").Exits(125).Says("it has: file, unborn")
 	w.Sbx("apply", "a").OK()
 	assert.Equal(t, "files", w.Sh("ls"), "unborn\n")
 }
