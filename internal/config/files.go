@@ -152,14 +152,16 @@ func (l *loader) readProject(path string, skip bool) error {
 		doc, _ := decode(file, data, l.dir, l.schema)
 		l.skipped.add(doc)
 	case skip:
-	case absent && dirs.WasTrusted(path):
+	case !dirs.WasTrusted(path):
+		if !absent {
+			l.notices = append(l.notices, fmt.Sprintf("ignoring %s: %v; read it, then run: sylph-sbx trust", text.Path(path), err))
+		}
+	case absent:
 		l.refusal = text.Hint(fmt.Errorf("%s is gone, and its limits with it", text.Path(path)),
 			"bring it back, or run: sylph-sbx trust --revoke")
-	case dirs.WasTrusted(path):
+	default:
 		l.refusal = text.Hint(fmt.Errorf("%s cannot count: %w", text.Path(path), err),
 			"read it, then run: sylph-sbx trust; to go on without it: sylph-sbx trust --revoke")
-	case !absent:
-		l.notices = append(l.notices, fmt.Sprintf("ignoring %s: %v; read it, then run: sylph-sbx trust", text.Path(path), err))
 	}
 	if absent {
 		file.State = FileAbsent

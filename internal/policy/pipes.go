@@ -50,9 +50,12 @@ func namedDescriptors(argv []string) (numbers []int) {
 // inherited returns what our caller left open at a descriptor, and its access mode.
 // Those that we opened ourselves close on exec.
 func (p *planner) inherited(number int) (fs.FileInfo, int) {
+	if number <= 2 {
+		return nil, 0
+	}
 	about, _ := p.Host.ReadFile(fmt.Sprint("/proc/self/fdinfo/", number))
 	var position, flags int
-	if _, err := fmt.Sscanf(string(about), "pos: %d\nflags: %o", &position, &flags); err != nil || number <= 2 || flags&syscall.O_CLOEXEC != 0 {
+	if _, err := fmt.Sscanf(string(about), "pos: %d\nflags: %o", &position, &flags); err != nil || flags&syscall.O_CLOEXEC != 0 {
 		return nil, 0
 	}
 	file, _ := p.Host.Stat(fmt.Sprint("/proc/self/fd/", number))

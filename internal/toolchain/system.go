@@ -63,9 +63,8 @@ func withoutTokens(content []byte) (clean []byte) {
 // nothing to hide costs no mount.
 func (d *detector) addSystemSettings() {
 	d.rule = "a system-wide setting"
-	copied := !d.Proxied && !d.Shown(d.Home)
 	for _, path := range systemSettings {
-		if copied && strings.HasPrefix(path, "/etc/") {
+		if !d.Proxied && strings.HasPrefix(path, "/etc/") {
 			continue
 		}
 		if content, err := d.read(path); err == nil && d.Shown(path) {

@@ -92,16 +92,18 @@ func (d *detector) followVariables() {
 		d.rule = "named by " + v.Name
 		d.showFileURLs(v.Value)
 		for path := range strings.SplitSeq(v.Value, ":") {
-			if path = filepath.Clean(path); !filepath.IsAbs(path) || d.sees(path) || !d.exists(path) {
+			switch path = filepath.Clean(path); {
+			case !filepath.IsAbs(path):
 				continue
-			}
-			switch {
 			case libraries.has(filepath.Base(path)), filepath.Ext(path) == ".jar":
-				d.show(path)
-			case strings.HasSuffix(v.Name, "_PREFIX_PATH"):
+				if !d.sees(path) {
+					d.show(path)
+				}
+			case strings.HasSuffix(v.Name, "_PREFIX_PATH") && !d.sees(path):
 				d.addInstallation(path)
 			}
-			if !d.sees(path) && !d.servesBelow(path) && !d.isPlace(v.Name) && !strings.HasPrefix(v.Name, "TERMINFO") {
+			// What the job sees is asked last, since that composes its view.
+			if !d.isPlace(v.Name) && !strings.HasPrefix(v.Name, "TERMINFO") && !d.servesBelow(path) && d.exists(path) && !d.sees(path) {
 				d.remark("%s names %s, which the job cannot see; to let it in, add --ro %s", v.Name, text.Path(path), text.ShellPath(path))
 			}
 		}
