@@ -78,6 +78,9 @@ func (a *Args) mount(s step, byFD bool) error {
 	case Proc:
 		a.add("--proc", s.Dest)
 	case Hide:
+		if s.Private && !s.isDir {
+			return a.data("--bind-data", s.Data, s.Dest)
+		}
 		if !s.isDir {
 			return a.data("--ro-bind-data", s.Data, s.Dest)
 		}

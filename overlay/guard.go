@@ -70,6 +70,7 @@ func (v *View) place(guard Mount) error {
 		}
 		s := step{Mount: top.part(dest), isDir: info.IsDir(), byDefault: guard.isDefaultMask(), rebinds: guard.Kind == Protect}
 		s.Kind, s.Rule, s.Fix, s.Data, s.Phase = guard.Kind, guard.Rule, guard.Fix, guard.Data, max(guard.Phase, top.Phase)
+		s.Private = guard.Private
 		if !v.host.exists(s.Source) { // it is in a Layered mount's upper folder alone, so not the host's
 			continue
 		}

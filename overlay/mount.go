@@ -71,6 +71,8 @@ type Mount struct {
 	CopyOf string
 	// Exempt lets a bind show a folder that lies inside a guarded one.
 	Exempt bool
+	// Private makes the file under a Hide writable. The writes stay in the sandbox.
+	Private bool
 	// Optional skips the mount if Source is absent, as is always so for a guard.
 	Optional bool
 	// Rule says who asked for the mount, for listings and errors.

@@ -92,7 +92,8 @@ func start(ctx context.Context, planned *plan.Plan, observer Observer, foregroun
 	}}
 	j.tell(planned.Notes)
 	for _, step := range []func(context.Context) error{
-		j.claim, j.admit, j.prepare, j.prepareCaps, j.launchCapped, j.holdCaps, j.watchGuards, j.watchWorktrees, j.watchTouches, j.connect,
+		j.claim, j.admit, j.prepare, j.prepareCaps, j.launchCapped, j.holdCaps, j.watchGuards, j.watchWorktrees, j.watchTouches,
+		j.keepLogs, j.connect,
 	} {
 		if err := step(ctx); err != nil {
 			j.Close()

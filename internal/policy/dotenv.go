@@ -33,6 +33,7 @@ func (p *planner) maskSecrets(survey *gitdir.Project, mode config.GitMode) error
 	}
 	p.maskEnvFiles(survey, secrets.EnvFiles, before)
 	p.maskTokens(secrets, mode)
+	p.maskReflogs(survey)
 	return nil
 }
 
@@ -110,6 +111,21 @@ func (p *planner) maskTokens(secrets gitdir.Secrets, mode config.GitMode) {
 		}
 		return []plan.Note{plan.Hintf("the tokens in %s were left out; if the job needs them, add --ro %[1]s", p.typed(masked[at]))}
 	})
+}
+
+// maskReflogs gives git copies that it can add to, as it must with each commit.
+func (p *planner) maskReflogs(survey *gitdir.Project) {
+	logs := survey.Reflogs(func(content string) bool { return toolchain.Reflog(content) != content })
+	for _, log := range logs {
+		p.mount(overlay.Mount{
+			Phase: overlay.Masks, Kind: overlay.Hide, Source: log.Path, Data: []byte(toolchain.Reflog(log.Content)), Private: true,
+			Rule: "a token in git's log", Fix: "--rw " + p.typed(log.Path),
+		})
+	}
+	if logs != nil { // to expire entries, git would have to replace those files
+		p.setGit("gc.reflogexpire", "never")
+		p.setGit("gc.reflogexpireunreachable", "never")
+	}
 }
 
 // typed returns a path of the host as the user would type it.

@@ -112,3 +112,21 @@ func gitQuote(text string) string {
 	text = strings.ReplaceAll(strings.ReplaceAll(text, `\`, `\\`), `"`, `\"`)
 	return `"` + strings.ReplaceAll(text, "\n", `\n`) + `"`
 }
+
+// Reflog returns one of git's logs without the credentials in its URLs.
+func Reflog(content string) string {
+	for rest := content; ; {
+		at := strings.Index(rest, "://")
+		if at < 0 {
+			return content
+		}
+		end := len(rest)
+		if length := strings.IndexAny(rest[at:], " \n"); length >= 0 {
+			end = at + length
+		}
+		if url := rest[strings.LastIndexAny(rest[:at], " \t")+1 : end]; hasToken(url) {
+			content = strings.ReplaceAll(content, url, withoutCredentials(url))
+		}
+		rest = rest[end:]
+	}
+}

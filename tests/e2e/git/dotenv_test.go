@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"sylph-sbx/tests/assert"
+	"sylph-sbx/tests/harness"
 )
 
 const secret = "TOKEN=hush\n"
@@ -124,4 +125,20 @@ func TestTokensInGitConfigStayOut(t *testing.T) {
 	job(e, ".", "echo >>.git/config").Fails().Says("Read-only")
 	job(e, ".", read, "--ro", ".git/config").OK().Prints("ci:hush")
 	job(e, ".", read, "--git", "writable").OK().Prints("basic hush", "x:hush").Says("holds a token")
+}
+
+func TestATokenInAReflogStaysOut(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Write("file", "one\n")
+	e.Git()
+	e.Sh(`git clone -q . ../upstream; git -C ../upstream commit -q --allow-empty -m theirs
+		git -c "url.$PWD/../upstream.insteadOf=https://ci:hush@example.org/a" pull -q https://ci:hush@example.org/a HEAD
+		test "$(grep -rl hush .git/logs | wc -l)" = 2`)
+	for _, flags := range [][]string{{}, {"--rw", "."}, {"--git", "read-only"}, {"--cow"}} {
+		e.Sbx(append(flags, "sh", "-c", "git reflog --all; grep -r hush .git")...).Prints("https://example.org/a").Omits("hush")
+	}
+	e.Sbx("--cow", "git", "commit", "--allow-empty", "-m", "apart").OK()
+	e.Sbx("sh", "-c", "git commit -q --allow-empty -m inside && git gc -q").OK()
+	e.Run("git", "reflog").OK().Prints("commit: inside", "ci:hush@").Omits("apart")
 }
