@@ -86,6 +86,18 @@ func TestSystemFilesLoseOnlyTheirSecrets(t *testing.T) {
 	}
 }
 
+func TestAVariableThatPeopleSetIsNotDroppedInSilence(t *testing.T) {
+	env := map[string]string{"NAME": "x", "BROWSER": "none", "HOSTNAME": "0.0.0.0", "PROMPT": "x", "WINDOW_SIZE": "3", "HISTORY": "x", "_PYTHON_HOST_PLATFORM": "x"}
+	_, query := world(t, nil, env)
+	query.Argv = []string{"true"}
+	passed := Detect(query).Env
+	for name, value := range env {
+		if IsShellsOwn()(name) && !slices.Contains(passed, Variable{name, value}) {
+			t.Errorf("%s is neither passed nor told of", name)
+		}
+	}
+}
+
 func TestWhichVariablesPass(t *testing.T) {
 	env := map[string]string{
 		"GOARM": "5", "npm_config_loglevel": "warn", "GIT_AUTHOR_NAME": "Ann", "CARGO_TARGET_DIR": "ROOT/project/t", "BUNDLE_WITHOUT": "a:b",

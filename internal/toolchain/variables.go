@@ -103,7 +103,7 @@ func (d *detector) followVariables() {
 				d.addInstallation(path)
 			}
 			// What the job sees is asked last, since that composes its view.
-			if !d.isPlace(v.Name) && !strings.HasPrefix(v.Name, "TERMINFO") && !d.servesBelow(path) && d.exists(path) && !d.sees(path) {
+			if !d.isPlace(v.Name) && !words("TERMINFO TERMINFO_DIRS BROWSER").has(v.Name) && !d.servesBelow(path) && d.exists(path) && !d.sees(path) {
 				d.remark("%s names %s, which the job cannot see; to let it in, add --ro %s", v.Name, text.Path(path), text.ShellPath(path))
 			}
 		}
