@@ -61,6 +61,9 @@ func flagWords() map[string]wordSource {
 		"agent-state": volumeWords(""),
 		"net":         fixedWords(config.NetHost, config.NetPublic, config.NetAllowlist, config.NetNone),
 		"git":         fixedWords(config.GitProtected, config.GitReadOnly, config.GitWritable),
+		"pace":        fixedWords("on", "off"),
+		"pull":        fixedWords("missing", "always", "never"),
+		"allow":       fixedWords(config.AllFeatures()...),
 		"enforce":     fixedWords(config.EnforceAuto, config.EnforceSystemd, config.EnforceWatchdog, config.EnforceOff),
 	}
 }
@@ -74,8 +77,8 @@ func argumentWords(command string) []wordSource {
 		return []wordSource{actionWords, sessionWords}
 	case "volume path", "volume rm":
 		return []wordSource{volumeWords("")}
-	case "allow", "attach", "cost", "handoff", "inbox ack", "logs", "output", "peek", "resume", "retry", "rm",
-		"status", "steer", "stop", "summary", "timeline", "wait":
+	case "agent compare", "agent steps", "allow", "attach", "cost", "handoff", "inbox ack", "logs", "output", "pause", "peek",
+		"pr", "resize", "resume", "retry", "rm", "status", "steer", "stop", "summary", "timeline", "unpause", "wait":
 		return []wordSource{sessionWords}
 	}
 	return nil

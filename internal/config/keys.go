@@ -217,7 +217,7 @@ func sessionKeys(s *Session) []key {
 		{name: "verify", flag: "verify", arg: "CMD", secret: true, field: one(&s.Verify, parseSecret),
 			resume: true,
 			help:   "check the work, and send the agent back if CMD fails"},
-		{name: "attempts", flag: "attempts", arg: "N", field: one(&s.Attempts, parseCount),
+		{name: "attempts", flag: "attempts", arg: "N", fallback: "3", field: one(&s.Attempts, parseCount),
 			resume: true,
 			help:   "how often the agent may try to pass --verify"},
 		{name: "protect", flag: "protect", arg: "PATH", field: many(&s.Protect, parseWorkPath),
@@ -239,10 +239,10 @@ func sessionKeys(s *Session) []key {
 			help: "run in the sandbox after failure"},
 		{name: "on-exit", flag: "on-exit", arg: "CMD", secret: true, field: one(&s.OnExit, parseSecret),
 			help: "run in the sandbox after any end"},
-		{name: "hook-timeout", flag: "hook-timeout", arg: "TIME", field: one(&s.HookTimeout, parseOptionalDuration),
-			help: "the time limit of each hook"},
+		{name: "hook-timeout", flag: "hook-timeout", arg: "TIME", fallback: "10m", field: one(&s.HookTimeout, parseOptionalDuration),
+			help: "the time limit of each hook; 0 for none"},
 		{name: "notify", flag: "notify", arg: "TARGETS", secret: true, field: many(&s.Notify, parseSecret),
-			help: "at the end tell terminal, system, slack:URL, slack:@FILE or command:CMD"},
+			help: "of the end or a wait, tell terminal, system, slack:URL, slack:@FILE or command:CMD"},
 	}
 }
 

@@ -296,6 +296,11 @@ const (
 	AllowAudio   Feature = "audio"
 )
 
+// AllFeatures lists them.
+func AllFeatures() []Feature {
+	return []Feature{AllowUserns, AllowPtrace, Allow32Bit, AllowGPU, AllowKVM, AllowDisplay, AllowAudio}
+}
+
 // Size is a number of bytes, or a share of the host's memory.
 type Size struct {
 	Bytes   int64

@@ -90,7 +90,7 @@ func oneOf[T ~string](choices ...T) func(entry) (T, error) {
 
 // features takes one feature, or several with commas between.
 func features(place *[]Feature) field {
-	add := many(place, oneOf(AllowUserns, AllowPtrace, Allow32Bit, AllowGPU, AllowKVM, AllowDisplay, AllowAudio))
+	add := many(place, oneOf(AllFeatures()...))
 	return field{shape: list, set: func(e entry) error {
 		for _, e.text = range strings.Split(e.text, ",") {
 			if err := add.set(e); err != nil {
