@@ -42,7 +42,7 @@ func (a aftermath) has(dest string) bool {
 
 // isWritten reports whether the job made dest, in a folder that ends with it.
 func (a aftermath) isWritten(dest string) bool {
-	return a.View.At(dest).Kind == overlay.Tmpfs && a.has(dest) &&
+	return a.View.At(dest).Kind == overlay.Tmpfs && a.has(dest) && !overlay.Within(filepath.Dir(binDir), dest) &&
 		!slices.ContainsFunc(a.Made, func(made string) bool { return overlay.Within(dest, made) }) &&
 		!slices.ContainsFunc(a.View.Mounts(), func(m overlay.Mount) bool { return overlay.Within(dest, m.Dest) })
 }
