@@ -96,17 +96,21 @@ func memory(b *bench) {
 	job := b.startIdler(append([]string{"sylph-sbx", "--"}, idleJob...))
 	b.awaitUp(job)
 	var rows [][]string
-	var total int64
+	var total, private int64
 	pid := strconv.Itoa(job.Process.Pid)
 	for _, name := range []string{"supervisor", "bwrap", "init"} {
 		status, err := os.ReadFile("/proc/" + pid + "/status")
 		b.check(err)
-		kib, err := strconv.ParseInt(string(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(status)[1]), 10, 64)
-		b.check(err)
-		rows, total = append(rows, []string{name, text.Bytes(kib << 10)}), total+kib<<10
+		size := func(field string) int64 {
+			kib, err := strconv.ParseInt(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 10, 64)
+			b.check(err)
+			return kib << 10
+		}
+		rows = append(rows, []string{name, text.Bytes(size("VmRSS")), text.Bytes(size("RssAnon"))})
+		total, private = total+size("VmRSS"), private+size("RssAnon")
 		pid = strings.TrimSpace(b.Sh("pgrep --oldest --parent " + pid))
 	}
-	b.table([]string{"PROCESS", "RESIDENT"}, append(rows, []string{"together", text.Bytes(total)}))
+	b.table([]string{"PROCESS", "RESIDENT", "NOT SHARED"}, append(rows, []string{"together", text.Bytes(total), text.Bytes(private)}))
 	job.stdin.Close()
 	b.check(job.Wait())
 }

@@ -37,6 +37,7 @@ var measurements = []measurement{
 	{name: "monorepo", title: "true, among 100,000 files in 200 packages", rounds: 40, take: startInMonorepo},
 	{name: "worktrees", title: "true, in a repository with 1,000 worktrees", rounds: 40, take: startWithWorktrees},
 	{name: "scope", title: "true, capped by a systemd scope", rounds: 40, take: startInScope, needsSystemd: true},
+	{name: "caps-only", title: "true, capped by a scope, with no sandbox", rounds: 40, take: startCapsOnly, needsSystemd: true},
 	{name: "noop-go", title: "go build with nothing to do", rounds: 60, take: noopGo},
 	{name: "noop-cargo", title: "cargo build with nothing to do", rounds: 60, take: noopCargo},
 	{name: "build-go", title: "a full go build on every CPU", rounds: 9, take: fullGo},

@@ -56,13 +56,23 @@ func startInCargo(b *bench) {
 	b.raceTrue()
 }
 
+const (
+	inScope  = "systemd-run --user --scope --quiet -p MemoryMax=512M -p MemorySwapMax=0 -p CPUQuota=100% -p TasksMax=4096 "
+	sameCaps = " --enforce systemd --memory 512M --cpus 1 --tasks 4096 -- "
+)
+
+func startCapsOnly(b *bench) {
+	b.race(
+		b.command("systemd-run", strings.Fields(inScope+"true")...),
+		b.command("sylph-sbx --caps-only", strings.Fields("sylph-sbx --caps-only"+sameCaps+"true")...),
+	)
+}
+
 func startInScope(b *bench) {
 	reference := b.reference("true")
-	scoped := strings.Fields("systemd-run --user --scope --quiet" +
-		" -p MemoryMax=512M -p MemorySwapMax=0 -p CPUQuota=100% -p TasksMax=4096")
 	b.race(append([]rival{
-		b.command("systemd-run + reference-bwrap", append(scoped, reference...)...),
-		b.command("sylph-sbx", strings.Fields("sylph-sbx --enforce systemd --memory 512M --cpus 1 --tasks 4096 -- true")...),
+		b.command("systemd-run + reference-bwrap", append(strings.Fields(inScope), reference...)...),
+		b.command("sylph-sbx", strings.Fields("sylph-sbx"+sameCaps+"true")...),
 		b.command("reference-bwrap, uncapped", reference...),
 	}, b.compared()...)...)
 }
