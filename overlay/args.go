@@ -29,8 +29,17 @@ func (v *View) Args(firstFD int, bindFD bool) (*Args, error) {
 	if root := v.At("/"); !root.isBind() {
 		frozen = append(frozen, "/")
 	}
-	for _, s := range v.mounts {
-		if err := a.mount(s, bindFD && below(v.untrusted, s.Source)); err != nil {
+	// Each bind reads the whole mount table, which /sys lengthens by a dozen lines.
+	var first, last []*step
+	for i := range v.mounts {
+		if s := &v.mounts[i]; Within("/sys", s.Dest) {
+			last = append(last, s)
+		} else {
+			first = append(first, s)
+		}
+	}
+	for _, s := range append(first, last...) {
+		if err := a.mount(*s, bindFD && below(v.untrusted, s.Source)); err != nil {
 			a.Close()
 			return nil, fmt.Errorf("%s: %s: %w", s.Rule, text.Path(s.Dest), err)
 		}

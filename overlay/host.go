@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"syscall"
 )
 
 // Files is as much of a file system as a view depends on. Its methods take
@@ -23,8 +24,12 @@ type Local struct{}
 // Lstat is os.Lstat.
 func (Local) Lstat(path string) (fs.FileInfo, error) { return os.Lstat(path) }
 
-// Readlink is os.Readlink.
-func (Local) Readlink(path string) (string, error) { return os.Readlink(path) }
+// Readlink is os.Readlink with a bare errno. Most paths are no links, and a start asks of hundreds.
+func (Local) Readlink(path string) (string, error) {
+	var target [syscall.PathMax]byte
+	n, err := syscall.Readlink(path, target[:])
+	return string(target[:max(n, 0)]), err
+}
 
 // ReadDir is os.ReadDir.
 func (Local) ReadDir(path string) ([]fs.DirEntry, error) { return os.ReadDir(path) }

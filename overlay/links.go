@@ -47,7 +47,7 @@ func follow(path string, readlink func(string) string) (string, []link, error) {
 
 // remembering returns link with a memory, for paths that share their folders.
 func (h Host) remembering() func(string) string {
-	known := map[string]string{}
+	known := make(map[string]string, 56)
 	return func(path string) string {
 		target, asked := known[path]
 		if !asked {
@@ -102,6 +102,7 @@ func plantedLink(l link) error {
 // from the mounts. Guards are sorted so that a wide one is placed first.
 func (v *View) resolveSources(mounts []Mount) (shown, guards []Mount, err error) {
 	var crossed []Mount
+	shown = make([]Mount, 0, len(mounts)+len(mounts)/2) // with room for links
 	known := v.host.remembering()
 	for _, m := range mounts {
 		if err := m.check(); err != nil {

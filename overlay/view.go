@@ -43,6 +43,7 @@ func (h Host) Compose(mounts []Mount, untrusted ...string) (*View, error) {
 	if shown, err = guardWhole(shown, guards); err != nil {
 		return nil, err
 	}
+	v.mounts = make([]step, 0, len(shown)+len(guards))
 	if err := v.arrange(shown); err != nil {
 		return nil, err
 	}

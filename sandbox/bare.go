@@ -28,7 +28,7 @@ func (s *Sandbox) startBare(c *Config) error {
 		})
 	}
 	theirs.close()
-	s.wire = &pid1.Wire{FD: pair[0]}
+	s.wire, s.initPID = &pid1.Wire{FD: pair[0]}, s.pid
 	if err == nil && c.Enter != nil {
 		_, err = c.Enter(s.pid)
 	}

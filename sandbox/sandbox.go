@@ -82,6 +82,7 @@ type Totals struct {
 type Sandbox struct {
 	syscalls Syscalls
 	pid      int
+	initPID  int
 	wire     *pid1.Wire
 	signals  chan os.Signal // for a foreground program
 	stopping func() bool
@@ -137,7 +138,8 @@ func (s *Sandbox) startConfined(c *Config) error {
 	if c.Foreground {
 		s.signals = catchSignals() // that is slow, and here we only wait
 	}
-	return l.awaitInit()
+	s.initPID, err = l.awaitInit()
+	return err
 }
 
 func reap(pid int) {
@@ -161,9 +163,8 @@ func (s *Sandbox) listen() {
 		case pid1.Status:
 			s.lingering.Store(m.B == 1)
 			s.deliver(m.ID, syscall.WaitStatus(m.A))
-		case pid1.Ended:
+		case pid1.Used:
 			s.totals = Totals{CPU: time.Duration(m.A), LargestRSS: m.B}
-			return
 		default:
 			s.replies <- m
 		}
@@ -201,6 +202,9 @@ func (s *Sandbox) ask(request pid1.Message) ([]int, error) {
 // PID is bubblewrap's, from which every process of the sandbox descends.
 func (s *Sandbox) PID() int { return s.pid }
 
+// InitPID is the init's, as the caller sees it. Every program inherits from that thread.
+func (s *Sandbox) InitPID() int { return s.initPID }
+
 // Done is closed when the sandbox has ended, by Close or from outside.
 func (s *Sandbox) Done() <-chan struct{} { return s.done }
 
@@ -212,10 +216,21 @@ func (s *Sandbox) Dismiss() {
 	}
 }
 
+// hangUp ends the init. With no process left, it has nothing more to say.
+func (s *Sandbox) hangUp() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	how := unix.SHUT_WR
+	if len(s.processes) == 0 && !s.lingering.Load() {
+		how = unix.SHUT_RDWR
+	}
+	_ = unix.Shutdown(s.wire.FD, how)
+}
+
 // Close kills every process of the sandbox, and returns when they are gone.
 func (s *Sandbox) Close() Totals {
 	s.closing.Do(func() {
-		_ = unix.Shutdown(s.wire.FD, unix.SHUT_WR)
+		s.hangUp()
 		giveUp := time.AfterFunc(closeTimeout, func() { _ = unix.Shutdown(s.wire.FD, unix.SHUT_RD) })
 		<-s.done
 		giveUp.Stop()

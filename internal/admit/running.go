@@ -118,12 +118,15 @@ func folderPath(folders string, slot int, pid int64) string {
 	return filepath.Join(folders, fmt.Sprintf(folderName, slot, pid))
 }
 
-// Folder makes the job's own folder, which goes at Close, and removes those of killed jobs.
-func (t *Ticket) Folder() (string, error) {
+// Folder is the place of the job's own folder.
+func (t *Ticket) Folder() string { return folderPath(t.folders, t.slot, t.header.PID) }
+
+// MakeFolder makes that folder, which goes at Close, and removes those of killed jobs.
+func (t *Ticket) MakeFolder() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.folder != "" || t.closed {
-		return t.folder, nil
+		return nil
 	}
 	entries, _ := os.ReadDir(t.folders)
 	for _, found := range entries {
@@ -139,13 +142,13 @@ func (t *Ticket) Folder() (string, error) {
 			}
 		}
 	}
-	folder := folderPath(t.folders, t.slot, t.header.PID)
+	folder := t.Folder()
 	if entries == nil {
 		_ = os.MkdirAll(t.folders, 0o700)
 	}
 	if err := os.Mkdir(folder, 0o700); err != nil {
-		return "", err
+		return err
 	}
 	t.folder = folder
-	return folder, nil
+	return nil
 }

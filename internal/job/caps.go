@@ -19,6 +19,8 @@ import (
 type caps struct {
 	enforcedBy config.Enforce
 	unit       *scope.Scope // if there is one; the governor holds the caps that it lacks
+	// enter, if not nil, moves bwrap into the scope.
+	enter func(pid int) (cgroup string, err error)
 }
 
 // prepareCaps chooses what will hold the caps, before the sandbox starts.
@@ -48,7 +50,7 @@ func (j *Job) useWatchdog() {
 	j.caps.enforcedBy, j.governor.rules.Watchdog = config.EnforceWatchdog, true
 	j.config.MaxTasks = j.spec.Limits.Tasks
 	j.config.Syscalls.FakeAffinity = true
-	j.config.Enter = func(pid int) (string, error) { return "", j.pin(pid) }
+	j.caps.enter = nil
 }
 
 // scopeError is a failure of the scope that shows only once bwrap has started.
@@ -63,7 +65,7 @@ func (j *Job) useScope(ctx context.Context, excused []string) error {
 		return err
 	}
 	j.closeAtEnd(unit)
-	j.config.Enter = func(pid int) (cgroup string, err error) {
+	j.caps.enter = func(pid int) (cgroup string, err error) {
 		if err := unit.Start(ctx, pid); err != nil {
 			if unapplied, partial := errors.AsType[*scope.UnappliedError](err); !partial || !slices.Equal(unapplied.Caps, excused) {
 				return "", scopeError{err}
@@ -72,9 +74,16 @@ func (j *Job) useScope(ctx context.Context, excused []string) error {
 		if _, missing := os.Stat(unit.Dir()); missing == nil {
 			j.caps.unit, cgroup = unit, unit.Dir()
 		}
-		return cgroup, j.pin(pid)
+		return cgroup, nil
 	}
 	return nil
+}
+
+func (j *Job) enterScope(pid int) (cgroup string, err error) {
+	if j.caps.enter == nil {
+		return "", nil
+	}
+	return j.caps.enter(pid)
 }
 
 // launchCapped launches once more if the scope falls short, since what makes up
@@ -127,7 +136,12 @@ func (j *Job) cpuRounding() string {
 }
 
 // pin is needed beside a scope too, since nproc and make see affinity and no quota.
-func (j *Job) pin(pid int) error {
+// It waits for the init, which starts sooner on every CPU.
+func (j *Job) pin(context.Context) error {
+	if j.spec.Enforce == config.EnforceOff {
+		return nil
+	}
+	pid := j.sandbox.InitPID()
 	yieldDisk(pid)
 	if err := unix.SchedSetaffinity(pid, new(j.admission.CPUs())); err != nil {
 		return text.Hint(fmt.Errorf("cannot keep the job to its CPUs: %w", err), "--enforce off runs it with no caps")

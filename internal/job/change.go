@@ -140,7 +140,7 @@ func (j *Job) serveSoon() (stop func()) {
 	timer := time.AfterFunc(serveDelay, func() {
 		once.Do(func() {
 			// On a full disk there is no socket, which its clients will say.
-			if dir, err := j.admission.Folder(); err == nil {
+			if dir := j.admission.Folder(); j.admission.MakeFolder() == nil {
 				if socket, err := control.Listen(dir); err == nil {
 					server, _ = control.Serve(socket, j.answer)
 				}

@@ -68,11 +68,7 @@ func (j *Job) perform(ctx context.Context, effect plan.Effect) (err error) {
 	case plan.UseFolder:
 		err = j.keep(filelock.Wait(ctx, e.Path, filelock.Shared))
 	case *plan.CopyPublic:
-		var copied *os.File
-		if copied, err = e.Prepare(filepath.Dir(e.Path)); err == nil {
-			j.closeAtEnd(copied)
-			j.relocate(e.Path, copied.Name())
-		}
+		j.copyPublic(e)
 	case plan.MakeScratch:
 		j.makeScratch(e)
 	case plan.MakeFolder:

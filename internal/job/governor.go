@@ -209,16 +209,14 @@ func (g *governor) totals() (scope.Usage, govern.Held) {
 	return g.group.Sample().Usage, g.state.Held
 }
 
-// openTree asks the init only once, for the root.
 func (j *Job) openTree(limits scope.Limits) (tree *scope.Tree, err error) {
 	if j.spec.CapsOnly {
 		return scope.OpenDescendants(j.sandbox.PID(), limits)
 	}
-	root, err := j.sandbox.Open("/")
+	root, err := j.root()
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close()
 	paths := []string{"/proc"}
 	for _, m := range j.config.View.Mounts() {
 		if m.Kind == overlay.Tmpfs && m.Upper == "" {

@@ -14,11 +14,10 @@ func (j *Job) inspect(inspections []plan.Inspection) {
 	if len(inspections) == 0 {
 		return
 	}
-	top, err := j.sandbox.Open("/")
+	top, err := j.root()
 	if err != nil {
 		return // it has been killed
 	}
-	defer top.Close()
 	root, err := os.OpenRoot(fmt.Sprintf("/proc/self/fd/%d", top.Fd()))
 	if err != nil {
 		j.observer.Note(plan.Warningf("cannot tell what the job left behind: %v", err))

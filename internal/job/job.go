@@ -3,9 +3,11 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -27,7 +29,8 @@ type Job struct {
 	failed   bool // for Run: its command did
 
 	// What the steps of start gather for the sandbox.
-	config sandbox.Config
+	config    sandbox.Config
+	unsettled []func() func() error // see meanwhile
 
 	admission *admit.Ticket
 	caps      caps
@@ -36,6 +39,7 @@ type Job struct {
 	hasRun    atomic.Bool
 	network   network
 	sandbox   *sandbox.Sandbox
+	root      func() (*os.File, error) // the sandbox's, asked for once
 	env       []string
 	began     time.Time
 
@@ -70,6 +74,7 @@ func Run(ctx context.Context, planned *plan.Plan, observer Observer, command Com
 		return j.Close().withEnd(notRun(err)), err
 	}
 	defer context.AfterFunc(ctx, func() { p.Stop(Stopped) })()
+	_, _ = j.root() // while the command runs, and not after it
 	end := p.Wait()
 	j.failed = end.Cause == Exit && end.ExitCode != 0
 	if end.Cause == Exit {
@@ -92,8 +97,8 @@ func start(ctx context.Context, planned *plan.Plan, observer Observer, foregroun
 	}}
 	j.tell(planned.Notes)
 	for _, step := range []func(context.Context) error{
-		j.claim, j.admit, j.prepare, j.prepareCaps, j.launchCapped, j.holdCaps, j.watchGuards, j.watchWorktrees, j.watchTouches,
-		j.keepLogs, j.connect,
+		j.claim, j.admit, j.prepareCaps, j.prepare, j.launchCapped, j.openRoot, j.pin, j.holdCaps,
+		j.watchGuards, j.watchWorktrees, j.watchTouches, j.keepLogs, j.connect,
 	} {
 		if err := step(ctx); err != nil {
 			j.Close()
@@ -122,14 +127,33 @@ func (j *Job) launch() (err error) {
 	j.began = time.Now()
 	j.env = environment(j.spec.Env)
 	j.fillConfinement()
-	if j.config.View, err = overlay.Compose(j.spec.Mounts, j.spec.Untrusted()...); err != nil {
-		return err
+	j.config.Enter = func(pid int) (cgroup string, err error) {
+		if err := j.settle(); err != nil {
+			return "", err
+		}
+		return j.enterScope(pid)
 	}
-	j.sandbox, err = sandbox.Start(j.config)
+	if j.config.View, err = overlay.Compose(j.spec.Mounts, j.spec.Untrusted()...); err == nil {
+		j.sandbox, err = sandbox.Start(j.config)
+	}
+	err = cmp.Or(j.settle(), err)
 	if _, failed := errors.AsType[*sandbox.StartError](err); failed {
 		return host.Diagnose(err)
+	} else if errors.Is(err, errOutdated) {
+		return j.launch()
 	}
 	return err
+}
+
+func (j *Job) openRoot(context.Context) error {
+	j.root = sync.OnceValues(func() (*os.File, error) { return j.sandbox.Open("/") })
+	// Before the end, so that the init and not we let go of the mounts last.
+	j.beforeEnd = append(j.beforeEnd, func() {
+		if root, err := j.root(); err == nil {
+			root.Close()
+		}
+	})
+	return nil
 }
 
 // Done is closed when the sandbox has ended, by Close or from outside.
@@ -139,6 +163,7 @@ func (j *Job) Done() <-chan struct{} { return j.sandbox.Done() }
 // returns what it used. The result has no exit code or cause: those belong to a Process.
 func (j *Job) Close() Result {
 	j.closing.Do(func() {
+		_ = j.settle() // so that what those effects took is given back
 		used, held := j.governor.totals()
 		if j.sandbox != nil {
 			j.sandbox.Dismiss()

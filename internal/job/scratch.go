@@ -14,18 +14,26 @@ import (
 // makeScratch makes the folders behind /tmp and /var/tmp. Where that fails they
 // are memory, since a job must still be able to clean up a full disk.
 func (j *Job) makeScratch(e plan.MakeScratch) {
-	dir, err := j.admission.Folder()
-	onDisk := err == nil && suitsScratch(dir)
+	dir := j.admission.Folder()
+	j.relocate(e.Path, dir)
+	var scratch []*string
 	for i := range j.spec.Mounts {
-		m := &j.spec.Mounts[i]
-		if !overlay.Within(e.Path, m.Upper) {
-			continue
-		}
-		m.Upper = dir + m.Upper[len(e.Path):]
-		if !onDisk || cmp.Or(os.Mkdir(m.Upper, 0o700), os.Chmod(m.Upper, os.ModeSticky|0o777)) != nil {
-			m.Upper = ""
+		if m := &j.spec.Mounts[i]; overlay.Within(dir, m.Upper) {
+			scratch = append(scratch, &m.Upper)
 		}
 	}
+	j.meanwhile(func() func() error {
+		onDisk := j.admission.MakeFolder() == nil && suitsScratch(dir)
+		failed := slices.DeleteFunc(scratch, func(path *string) bool {
+			return onDisk && cmp.Or(os.Mkdir(*path, 0o700), os.Chmod(*path, os.ModeSticky|0o777)) == nil
+		})
+		return func() (outcome error) {
+			for _, path := range failed {
+				*path, outcome = "", errOutdated
+			}
+			return outcome
+		}
+	})
 }
 
 // suitsScratch tells whether a folder has room, runs programs, and has a local disk's sockets and locks.

@@ -45,8 +45,7 @@ func (j *Job) watchTouches(context.Context) error {
 	if len(masks) == 0 {
 		return nil
 	}
-	if root, err := j.sandbox.Open("/"); err == nil {
-		defer root.Close()
+	if root, err := j.root(); err == nil {
 		for _, mask := range masks {
 			w.add(fmt.Sprint("/proc/self/fd/", root.Fd(), mask.Dest), mask.Source, unix.IN_OPEN|unix.IN_ONESHOT)
 		}

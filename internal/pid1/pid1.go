@@ -150,6 +150,8 @@ func (in *initProcess) reap() {
 			report := Header{Op: Status, ID: id, A: int64(status)}
 			if anyLive() {
 				report.B = 1
+			} else {
+				in.tellUsed() // the supervisor then need not wait for our end
 			}
 			_ = in.wire.Send(Message{Header: report})
 			if !status.Stopped() {
@@ -184,7 +186,12 @@ func (in *initProcess) end() {
 			break
 		}
 	}
+	in.tellUsed()
+	_ = syscall.Shutdown(in.wire.FD, syscall.SHUT_WR)
+}
+
+func (in *initProcess) tellUsed() {
 	var used syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_CHILDREN, &used)
-	_ = in.wire.Send(Message{Header: Header{Op: Ended, A: used.Utime.Nano() + used.Stime.Nano(), B: used.Maxrss << 10}})
+	_ = in.wire.Send(Message{Header: Header{Op: Used, A: used.Utime.Nano() + used.Stime.Nano(), B: used.Maxrss << 10}})
 }

@@ -28,7 +28,7 @@ const (
 const (
 	Reply  Op = iota + 100 // on failure, A: the errno; words: the step that failed
 	Status                 // ID; A: its wait status; B: 1 if other processes live
-	Ended                  // A: nanoseconds of CPU; B: the largest resident size
+	Used                   // A: nanoseconds of CPU so far; B: the largest resident size
 )
 
 // TerminalUse says what a program's stdin is to it.

@@ -139,6 +139,7 @@ func newPlanner(request Request) (p *planner, err error) {
 	p = &planner{Request: request, home: request.Build.Home}
 	p.Settings = cmp.Or(p.Settings, &config.Settings{})
 	p.Spec = plan.Spec{Argv: p.Argv, Session: p.Session, Profile: p.Settings.Profile, Dirs: p.Dirs, Host: p.Host}
+	p.Spec.Mounts = make([]overlay.Mount, 0, 48) // a usual job's
 	if p.Purpose != Build {
 		p.home, err = p.Host.Home()
 	}

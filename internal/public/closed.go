@@ -28,16 +28,29 @@ type Search struct {
 // A listing is what matters of one folder's entries.
 type listing struct{ stamp, folders, closed string } // names, each ended by a slash
 
+// listings are in the order of a search: a folder's path and its three fields, each ended by a NUL.
+type listings string
+
+// take finds a folder, and forgets those before it.
+func (l *listings) take(dir string) (found listing) {
+	for rest := string(*l); rest != ""; {
+		var path string
+		for _, field := range [...]*string{&path, &found.stamp, &found.folders, &found.closed} {
+			*field, rest, _ = strings.Cut(rest, "\x00")
+		}
+		if path == dir {
+			*l = listings(rest)
+			return found
+		}
+	}
+	return listing{}
+}
+
 // Closed returns the sockets and the paths that not everyone may read. It reads
 // only the folders that have changed since the search that returned memory, and
 // returns its own.
 func (s Search) Closed(files overlay.Files, memory []byte) (closed []string, _ []byte) {
-	known := map[string]listing{}
-	for fields := range slices.Chunk(strings.Split(string(memory), "\x00"), 4) {
-		if len(fields) == 4 {
-			known[fields[0]] = listing{fields[1], fields[2], fields[3]}
-		}
-	}
+	known := listings(memory)
 	memory = make([]byte, 0, len(memory))
 	queue, age := slices.Clone(s.Roots), uint64(s.Now.Truncate(listingLife).Unix())
 	for i := 0; i < min(len(queue), s.Folders); i++ {
@@ -46,7 +59,7 @@ func (s Search) Closed(files overlay.Files, memory []byte) (closed []string, _ [
 		if err != nil || !info.IsDir() {
 			continue
 		}
-		found, now := known[dir], strconv.FormatUint(stamp(info.Sys().(*syscall.Stat_t))+age, 36)
+		found, now := known.take(dir), strconv.FormatUint(stamp(info.Sys().(*syscall.Stat_t))+age, 36)
 		if found.stamp != now {
 			found = s.list(files, dir, info)
 		}

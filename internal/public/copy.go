@@ -15,8 +15,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -95,16 +93,23 @@ func (c Copy) replacement(files overlay.Files, path string) string {
 	return target
 }
 
-// Prepare returns the current copy, in the folder copies. It is kept at least
-// until the returned file is closed.
-func (c Copy) Prepare(copies string) (*os.File, error) {
+// Prepare returns the likely place of the current copy, in the folder copies, and a
+// function that makes sure. That one's copy is kept at least until its file is closed.
+func (c Copy) Prepare(copies string) (likely string, current func() (*os.File, error)) {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // a crash may have cut a copy short
 	key := fnv.New64a()
 	fmt.Fprint(key, c.From, c.Secrets, c.Shown, c.Own, string(boot))
-	manifest := filepath.Join(copies, strconv.FormatUint(key.Sum64(), 16))
-	if use, err := c.current(manifest); err == nil {
-		return use, nil
+	last := readManifest(filepath.Join(copies, strconv.FormatUint(key.Sum64(), 16)))
+	return last.dir, func() (*os.File, error) {
+		if use, err := last.current(); err == nil {
+			return use, nil
+		}
+		return c.update(last.path)
 	}
+}
+
+func (c Copy) update(manifest string) (*os.File, error) {
+	copies := filepath.Dir(manifest)
 	if err := os.MkdirAll(copies, 0o700); err != nil {
 		return nil, err
 	}
@@ -113,50 +118,10 @@ func (c Copy) Prepare(copies string) (*os.File, error) {
 		return nil, err
 	}
 	defer turn.Close()
-	if use, err := c.current(manifest); err == nil {
+	if use, err := readManifest(manifest).current(); err == nil {
 		return use, nil
 	}
 	return c.renew(manifest)
-}
-
-// current opens the copy that a manifest names, if nothing has changed. A manifest
-// has that name, the sum of the stamps, and the paths that they are of.
-func (c Copy) current(manifest string) (*os.File, error) {
-	listed, _ := os.ReadFile(manifest)
-	fields := strings.Split(string(listed), "\x00")
-	if len(fields) < 3 || fields[1] != strconv.FormatUint(sumStamps(fields[2:]), 16) {
-		return nil, fs.ErrNotExist
-	}
-	dir := filepath.Join(manifest, "..", fields[0])
-	use, err := filelock.Try(dir, filelock.Shared, 0)
-	if err == nil {
-		if _, err = os.Lstat(dir); err != nil { // it was removed before we had the lock
-			use.Close()
-		}
-	}
-	return use, err
-}
-
-// sumStamps shares the work among the CPUs, since every start waits for it.
-func sumStamps(paths []string) uint64 {
-	const perThread = 256
-	var sum atomic.Uint64
-	var threads sync.WaitGroup
-	for part := range slices.Chunk(paths, perThread) {
-		threads.Go(func() {
-			for _, path := range part {
-				sum.Add(stampOf(path))
-			}
-		})
-	}
-	threads.Wait()
-	return sum.Load()
-}
-
-func stampOf(path string) uint64 {
-	var file syscall.Stat_t
-	_ = syscall.Stat(path, &file) // absent counts as zero
-	return stamp(&file)
 }
 
 func (c Copy) renew(manifest string) (*os.File, error) {

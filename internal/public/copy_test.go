@@ -39,7 +39,8 @@ func (f fixture) sh(script string) {
 
 func (f fixture) use() *os.File {
 	etc := Copy{From: f.root + "/etc", Secrets: Secrets{f.root + "/etc/ssl/private"}, Own: []File{{Name: "passwd", Text: "ours\n"}}}
-	use := assert.Must(etc.Prepare(f.root + "/copies"))
+	_, current := etc.Prepare(f.root + "/copies")
+	use := assert.Must(current())
 	f.Cleanup(func() { use.Close() })
 	return use
 }

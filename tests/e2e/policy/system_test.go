@@ -135,6 +135,14 @@ func TestAnUnchangedEtcIsNotCopiedAgain(t *testing.T) {
 	assert.Equal(t, "the copies", run(start).OK().Stdout, first)
 }
 
+// A start counts on the last copy of /etc, and must not let the job have it.
+func TestAChangeToEtcReachesTheVeryNextJob(t *testing.T) {
+	run := onMachine(t, harness.New(t))
+	const read = "sleep 0.02; sylph-sbx cat /etc/app.conf; "
+	run("umask 022; echo first >/etc/app.conf; " + read + "echo second >/etc/app.conf; " + read).OK().Prints("first\nsecond")
+	run(read + "chmod 600 /etc/app.conf; " + read).Fails().Says("No such file")
+}
+
 func TestNeighboursOfNeighboursAreNamed(t *testing.T) {
 	e := harness.New(t)
 	e.Write("Cargo.toml", `one = { path = "../one" }`)
