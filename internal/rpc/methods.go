@@ -39,25 +39,25 @@ func NewServer(version string, sessions session.Manager, settings func() (*confi
 		"timeline":      define("The latest events, oldest first", s.timeline),
 		"inbox":         define("What needs a person; with all, what was acknowledged too", s.inbox),
 		"agents.list":   define("All sessions, the most recently started first", s.agents),
-		"agent.diff":    define("All that a session has changed, as a patch", s.diff).runsJob(),
-		"agent.steps":   define("A session's checkpoints", s.steps),
-		"agent.handoff": define("Bring a session's work into the checkout at dir, as a branch", s.handoff).runsJob(),
-		"agent.apply":   define("Write the work of a session with --here into its checkout", s.apply).runsJob(),
-		"agent.pr":      define("Push a session's work from the checkout at dir, and open a pull request", s.pullRequest).runsJob(),
-		"agent.logs":    define("The last lines of a session's log", s.logs),
-		"agent.peek":    define("What an agent is doing: its screen, or its last steps", onTarget(sessions, s.peek)),
-		"agent.steer":   define("Send a message to a running agent; now interrupts its step", s.steer),
-		"agent.attach":  define("Run a line of shell beside an agent, and wait for it", s.attach).runsJob(),
+		"agent.diff":    define("All that a session has changed, as a patch", onTarget(s, s.diff)).runsJob(),
+		"agent.steps":   define("A session's checkpoints", onTarget(s, s.steps)),
+		"agent.handoff": define("Bring a session's work into the checkout at dir, as a branch", onTarget(s, s.handoff)).runsJob(),
+		"agent.apply":   define("Write the work of a session with --here into its checkout", onTarget(s, s.apply)).runsJob(),
+		"agent.pr":      define("Push a session's work from the checkout at dir, and open a pull request", onTarget(s, s.pullRequest)).runsJob(),
+		"agent.logs":    define("The last lines of a session's log", onTarget(s, s.logs)),
+		"agent.peek":    define("What an agent is doing: its screen, or its last steps", onTarget(s, s.peek)),
+		"agent.steer":   define("Send a message to a running agent; now interrupts its step", onTarget(s, s.steer)),
+		"agent.attach":  define("Run a line of shell beside an agent, and wait for it", onTarget(s, s.attach)).runsJob(),
 		"agent.compare": define("The sessions of one --count, the best first", s.compare).runsJob(),
-		"agent.stop":    define("End a session, and wait for its hooks", onTarget(sessions, sessions.Stop)).runsJob(),
-		"agent.wait":    define("Wait for the end of a session", onTarget(sessions, sessions.Wait)).runsJob(),
-		"agent.resume":  define("Start an ended session again, with a further prompt or from a step", s.resume).runsJob(),
+		"agent.stop":    define("End a session, and wait for its hooks", onTarget(s, s.stop)).runsJob(),
+		"agent.wait":    define("Wait for the end of a session", onTarget(s, s.wait)).runsJob(),
+		"agent.resume":  define("Start an ended session again, with a further prompt or from a step", onTarget(s, s.resume)).runsJob(),
 		"agent.pause":   define("Pause a session, or a command by its PID", s.change(control.Pause)),
 		"agent.unpause": define("Let a paused session or command go on", s.change(control.Unpause)),
 		"agent.resize":  define("Change the caps of a session or command", s.resize),
 		"inbox.ack":     define("Take a session's present items out of the inbox", s.ack),
 		"actions.list":  define("The actions of the config", s.actions),
-		"actions.run":   define("Run an action in a session's sandbox, and wait for it", s.runAction).runsJob(),
+		"actions.run":   define("Run an action in a session's sandbox, and wait for it", onTarget(s, s.runAction)).runsJob(),
 	}
 	return s
 }
@@ -124,12 +124,8 @@ func (s *Server) inbox(_ context.Context, p inboxParams) ([]session.Item, error)
 
 func (s *Server) agents(context.Context, noParams) ([]session.Info, error) { return s.sessions.List() }
 
-func (s *Server) logs(_ context.Context, p logsParams) ([]session.LogLine, error) {
+func (s *Server) logs(_ context.Context, info session.Info, p logsParams) ([]session.LogLine, error) {
 	lines, err := lineCount(p.Lines)
-	if err != nil {
-		return nil, err
-	}
-	info, err := s.sessions.Find(p.Target)
 	if err != nil {
 		return nil, err
 	}
@@ -154,11 +150,7 @@ type actionResult struct {
 	Truncated bool   `json:"truncated"`
 }
 
-func (s *Server) runAction(ctx context.Context, p actionParams) (actionResult, error) {
-	info, err := s.sessions.Find(p.Target)
-	if err != nil {
-		return actionResult{}, err
-	}
+func (s *Server) runAction(ctx context.Context, info session.Info, p actionParams) (actionResult, error) {
 	settings, err := s.settings()
 	if err != nil {
 		return actionResult{}, err

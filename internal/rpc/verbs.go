@@ -3,6 +3,7 @@ package rpc
 import (
 	"context"
 	"fmt"
+	"reflect"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/control"
@@ -39,26 +40,30 @@ type (
 	}
 )
 
-// onTarget makes a method of a function that takes a session's whole name.
-func onTarget[R any](m session.Manager, run func(context.Context, string) (R, error)) func(context.Context, targetParams) (R, error) {
-	return func(ctx context.Context, p targetParams) (none R, _ error) {
-		info, err := m.Find(p.Target)
+// onTarget makes a method of a function that takes the session which its params' Target names.
+func onTarget[P, R any](s *Server, run func(context.Context, session.Info, P) (R, error)) func(context.Context, P) (R, error) {
+	return func(ctx context.Context, p P) (none R, _ error) {
+		info, err := s.sessions.Find(reflect.ValueOf(p).FieldByName("Target").String())
 		if err != nil {
 			return none, err
 		}
-		return run(ctx, info.Name)
+		return run(ctx, info, p)
 	}
 }
 
-func (s *Server) peek(_ context.Context, name string) (session.Glimpse, error) {
-	return s.sessions.Peek(name)
+func (s *Server) peek(_ context.Context, info session.Info, _ targetParams) (session.Glimpse, error) {
+	return s.sessions.Peek(info.Name)
 }
 
-func (s *Server) resume(_ context.Context, p resumeParams) (session.Info, error) {
-	info, err := s.sessions.Find(p.Target)
-	if err != nil {
-		return info, err
-	}
+func (s *Server) stop(ctx context.Context, info session.Info, _ targetParams) (session.Info, error) {
+	return s.sessions.Stop(ctx, info.Name)
+}
+
+func (s *Server) wait(ctx context.Context, info session.Info, _ targetParams) (session.Info, error) {
+	return s.sessions.Wait(ctx, info.Name)
+}
+
+func (s *Server) resume(_ context.Context, info session.Info, p resumeParams) (session.Info, error) {
 	again := session.Again{Terminal: info.Interactive, Step: stepOrNow(p.Step)}
 	if p.Prompt != "" {
 		again.Flags = []config.Flag{{Name: "prompt", Value: config.Secret(p.Prompt)}}
@@ -70,19 +75,11 @@ func (s *Server) ack(_ context.Context, p targetParams) (done, error) {
 	return done{true}, s.sessions.Ack(p.Target)
 }
 
-func (s *Server) steer(_ context.Context, p steerParams) (session.Steered, error) {
-	info, err := s.sessions.Find(p.Target)
-	if err != nil {
-		return session.Steered{}, err
-	}
+func (s *Server) steer(_ context.Context, info session.Info, p steerParams) (session.Steered, error) {
 	return s.sessions.Steer(info.Name, p.Text, p.Now)
 }
 
-func (s *Server) attach(ctx context.Context, p attachParams) (actionResult, error) {
-	info, err := s.sessions.Find(p.Target)
-	if err != nil {
-		return actionResult{}, err
-	}
+func (s *Server) attach(ctx context.Context, info session.Info, p attachParams) (actionResult, error) {
 	stdout, stderr := text.Tail{Limit: maxOutput}, text.Tail{Limit: maxOutput}
 	status, err := s.sessions.Run(ctx, info.Name, p.Command, &stdout, &stderr)
 	return actionResult{info.Name, "", status, stdout.String(), stderr.String(), stdout.Cut || stderr.Cut}, err

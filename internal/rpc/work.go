@@ -30,44 +30,24 @@ func stepOrNow(step uint) *int {
 	return new(int(step))
 }
 
-func (s *Server) diff(ctx context.Context, p stepParams) (work.Patch, error) {
-	info, err := s.sessions.Find(p.Target)
-	if err != nil {
-		return work.Patch{}, err
-	}
+func (s *Server) diff(ctx context.Context, info session.Info, p stepParams) (work.Patch, error) {
 	patch, _, err := work.ReadPatch(ctx, work.Of(s.sessions.Dirs, info.Session), work.DiffOptions{Step: stepOrNow(p.Step)})
 	return patch, err
 }
 
-func (s *Server) steps(ctx context.Context, p targetParams) ([]store.Step, error) {
-	info, err := s.sessions.Find(p.Target)
-	if err != nil {
-		return nil, err
-	}
+func (s *Server) steps(ctx context.Context, info session.Info, _ targetParams) ([]store.Step, error) {
 	return s.sessions.Steps(ctx, info.Name)
 }
 
-func (s *Server) handoff(ctx context.Context, p deliveryParams) (work.Handover, error) {
-	info, err := s.sessions.Find(p.Target)
-	if err != nil {
-		return work.Handover{}, err
-	}
+func (s *Server) handoff(ctx context.Context, info session.Info, p deliveryParams) (work.Handover, error) {
 	return s.sessions.Handoff(ctx, info.Name, work.Destination{Dir: p.Dir, Step: stepOrNow(p.Step)})
 }
 
-func (s *Server) pullRequest(ctx context.Context, p deliveryParams) (session.PullRequest, error) {
-	info, err := s.sessions.Find(p.Target)
-	if err != nil {
-		return session.PullRequest{}, err
-	}
+func (s *Server) pullRequest(ctx context.Context, info session.Info, p deliveryParams) (session.PullRequest, error) {
 	return s.sessions.OpenPullRequest(ctx, info.Name, work.Destination{Dir: p.Dir, Step: stepOrNow(p.Step)}, "", nil, io.Discard)
 }
 
-func (s *Server) apply(ctx context.Context, p targetParams) (changes.Summary, error) {
-	info, err := s.sessions.Find(p.Target)
-	if err != nil {
-		return changes.Summary{}, err
-	}
+func (s *Server) apply(ctx context.Context, info session.Info, _ targetParams) (changes.Summary, error) {
 	applied, err := s.sessions.Apply(ctx, work.Of(s.sessions.Dirs, info.Session), nil, func(string) {})
 	return applied.Summary, err
 }
