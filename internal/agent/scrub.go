@@ -13,7 +13,7 @@ const secretWords = `token|secret|passw|credential|auth|cookie|bearer|(^|[^a-z]|
 // shapes tell secrets from settings. They are compiled on first use, since every run starts this program.
 var shapes = sync.OnceValue(func() (s struct{ secretName, setting, plain, reference, inText, word *regexp.Regexp }) {
 	s.secretName = regexp.MustCompile(`(?i)` + secretWords)
-	s.setting = regexp.MustCompile(`(?i)(model|_tokens|_ms|_timeout|region|level|mode|_env|_dir|path|_host|_url)$`)
+	s.setting = regexp.MustCompile(`(?i)(model|max_\w*tokens|_ms|_timeout|region|level|mode|_env|_dir|path|_host|_url)$`)
 	// A switch, a number, a short word, a path, or a URL.
 	s.plain = regexp.MustCompile(`^(\d{0,9}|[a-z][a-z_-]{0,11}|(~|\.)?/[\w./:-]*|\w+://[^@?\s]*)$`)
 	s.reference = regexp.MustCompile(`^(\w+ )?\$\{?\w+\}?$`)

@@ -130,14 +130,15 @@ func (s *setup) bind(source string) bool {
 	return true
 }
 
-// hideSecrets hides the .env of a skill or a plugin, and a git config with a token in it.
+// hideSecrets hides the .env of a skill or a plugin, a git config with a token in it,
+// and a subagent that has one for an MCP server.
 func (s *setup) hideSecrets(entry string) {
 	gitConfig := filepath.Join(entry, ".git/config")
 	files := []string{filepath.Join(entry, ".env"), filepath.Join(entry, ".env.local")}
 	if content, _ := text.ReadFile(gitConfig, maxStateFile); shapes().inText.Match(content) {
 		files = append(files, gitConfig)
 	}
-	if filepath.Base(entry) == ".env" {
+	if filepath.Base(entry) == ".env" || filepath.Base(filepath.Dir(entry)) == "agents" && hasServerToken(entry) {
 		files = []string{entry}
 	}
 	for _, file := range files {
@@ -146,6 +147,14 @@ func (s *setup) hideSecrets(entry string) {
 			s.leaveOut(text.Path(file))
 		}
 	}
+}
+
+// hasServerToken reads a subagent's settings: its TOML, or the front matter of its Markdown.
+func hasServerToken(file string) bool {
+	content, _ := text.ReadFile(file, maxStateFile)
+	settings, _, _ := strings.Cut(string(content), "\n---")
+	_, servers, _ := strings.Cut(strings.ReplaceAll(settings, "mcp_servers", "mcpServers"), "mcpServers")
+	return shapes().inText.MatchString(servers)
 }
 
 // showImports follows the @PATH words of instructions, to prose alone: a job may

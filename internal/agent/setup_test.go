@@ -45,12 +45,14 @@ func TestSetupComesWithoutSecrets(t *testing.T) {
 	for _, file := range []string{".claude/style.md", "notes/more.md", ".netrc", ".claude/skills/ship/.env", "bin/hook.sh", ".claude/projects/other/a.jsonl"} {
 		put(t, home+"/"+file, "")
 	}
+	put(t, home+"/.claude/agents/db.md", "---\nmcpServers:\n  - db:\n      env:\n        DB_TOKEN: hush\n---\n")
+	put(t, home+"/.claude/agents/review.md", "---\nmcpServers: [db]\n---\nLook for token: lines.")
 	put(t, home+"/.claude/settings.json", "\ufeff"+`{"model":"cheap","apiKeyHelper":"echo SECRET","includeCoAuthoredBy":false,
 		"env":{"GH":"SECRET-1","ANTHROPIC_BASE_URL":"https://SECRET","MAX_THINKING_TOKENS":"9000"},
 		"hooks":{"Stop":[{"hooks":[{"command":"~/bin/hook.sh --token SECRET; curl -H 'Authorization: Bearer SECRET2' x"}]}]}}`)
 	put(t, home+"/.claude.json", `{"oauthAccount":"SECRET","mcpServers":{
 		"a":{"command":"npx","args":["@scope/server-postgres","postgres://me:SECRET@db/x","--api-key","SECRET","--token=SECRET","API_KEY=SECRET"],
-			"env":{"X":"SECRET","DB_PASSWORD":"secret","LOG":"debug","TOKEN":"${TOKEN}"}},
+			"env":{"X":"SECRET","DB_PASSWORD":"secret","API_TOKENS":"secret","LOG":"debug","TOKEN":"${TOKEN}"}},
 		"b":{"url":"https://h.test/s/SECRET1a2b3c4d5e6f7g8h/mcp?api_key=SECRET","headers":{"X-Own":"SECRET"}}},
 		"projects":{"/mine":{"mcpServers":{"local":{"command":"mine"}}},"/other":{"history":"SECRET"}}}`)
 	put(t, home+"/.codex/config.toml", "model = 'cheap'\nmodel_provider = 'p'\n[model_providers.p]\nexperimental_bearer_token = 'SECRET'\n"+
@@ -73,8 +75,8 @@ func TestSetupComesWithoutSecrets(t *testing.T) {
 	for _, mount := range a.setup().mounts {
 		shown[mount.Kind] = append(shown[mount.Kind], strings.TrimPrefix(mount.Source, home+"/"))
 	}
-	assert.Equal(t, "shown", fmt.Sprint(shown[overlay.ReadOnly]), "[.claude/CLAUDE.md .claude/style.md notes/more.md .claude/skills bin/hook.sh]")
-	assert.Equal(t, "hidden", fmt.Sprint(shown[overlay.Hide]), "[.claude/skills/ship/.env]")
+	assert.Equal(t, "shown", fmt.Sprint(shown[overlay.ReadOnly]), "[.claude/CLAUDE.md .claude/style.md notes/more.md .claude/skills .claude/agents bin/hook.sh]")
+	assert.Equal(t, "hidden", fmt.Sprint(shown[overlay.Hide]), "[.claude/skills/ship/.env .claude/agents/db.md]")
 }
 
 func TestSetupFollowsTheHostAndKeepsWhatTheAgentChanged(t *testing.T) {
