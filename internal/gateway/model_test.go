@@ -165,9 +165,12 @@ func TestTroubleIsToldAndFree(t *testing.T) {
 		w.WriteHeader(r.status)
 		fmt.Fprint(w, r.body)
 	})
+	spent := `{"error":{"message":"You have reached your specified API usage limits. You will regain access on ` +
+		time.Now().Add(time.Hour).UTC().Format("2006-01-02 at 15:04 MST") + `."}}`
 	const reset = "Anthropic-Ratelimit-Unified-Reset="
 	for r, want := range map[reply]string{
 		{}:                            "outage 0s",
+		{400, "", spent}:              "usage-limit 1h0m0s",
 		{529, "", "<html>"}:           "outage 0s",
 		{503, reset + inAnHour, ""}:   "outage 0s",
 		{429, "Retry-After=600", ""}:  "rate-limit 10m0s",

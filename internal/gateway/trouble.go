@@ -80,6 +80,11 @@ func TroubleOf(status int, message string) Trouble {
 func judge(host string, status int, header http.Header, fault apiFault, now time.Time) Trouble {
 	streamed := status == http.StatusOK
 	limited := status == http.StatusTooManyRequests || streamed && fault.says("rate_limit", "usage_limit", "slow_down", "insufficient_quota")
+	// Anthropic's spending limits come as a bad request, which tells the reset in words.
+	if _, reset, capped := strings.Cut(fault.Message, "You will regain access on "); capped && status == http.StatusBadRequest {
+		until, _ := time.Parse("2006-01-02 at 15:04 MST", strings.TrimSuffix(reset, "."))
+		limited, fault.ResetsAt = true, float64(until.Unix())
+	}
 	subscriptionReset, _ := strconv.ParseFloat(header.Get("Anthropic-Ratelimit-Unified-Reset"), 64)
 	if state := header.Get("Anthropic-Ratelimit-Unified-Status"); !limited || strings.HasPrefix(state, "allowed") {
 		subscriptionReset = 0 // every reply tells when the window ends
