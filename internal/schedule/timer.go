@@ -41,13 +41,12 @@ func (b Book) writeUnits(e Entry) (service, timer string, err error) {
 			unit.NewUnitOption("Service", "Environment", quote(stateHome)),
 			unit.NewUnitOption("Service", "ExecStart", ":"+quote(program)+" "+FireWord+" "+e.Name)),
 		writeUnit(timer, append(timerOptions,
-			unit.NewUnitOption("Timer", "Persistent", "true"),
 			unit.NewUnitOption("Timer", "AccuracySec", "1s"),
 			unit.NewUnitOption("Install", "WantedBy", "timers.target"))...))
 }
 
 func (e Entry) triggers() (options []*unit.UnitOption, err error) {
-	if e.atBoot() {
+	if e.atBoot() { // with Persistent, systemd would count a firing of an earlier boot
 		return []*unit.UnitOption{unit.NewUnitOption("Timer", "OnStartupSec", "1s")}, nil
 	}
 	w, err := e.when()
@@ -57,7 +56,7 @@ func (e Entry) triggers() (options []*unit.UnitOption, err error) {
 	for _, calendar := range w.calendar(time.Now()) {
 		options = append(options, unit.NewUnitOption("Timer", "OnCalendar", calendar))
 	}
-	return options, nil
+	return append(options, unit.NewUnitOption("Timer", "Persistent", "true")), nil
 }
 
 // managerStart returns when the user manager started.

@@ -172,3 +172,28 @@ func TestGuestTimerFires(t *testing.T) {
 		t.Errorf("sessions: %v\n%s", list, left)
 	}
 }
+
+func TestGuestRebootBringsBackWhatWasLost(t *testing.T) {
+	e := harness.New(t)
+	e.Sbx("spawn", "shell", "--background", "--name", "night", "--prompt", "[ ! -e began ] || exit 0; touch began; echo begun; sleep 600").OK()
+	harness.Eventually(t, "it has begun", func() bool { return strings.Contains(e.Sbx("logs", "night").Stdout, "begun") })
+	e.Sbx("cron", "add", "back", "@reboot", "resume", "--all").OK()
+	added := status(e, "back")
+
+	// To its timers, a new manager is a new boot.
+	e.Sh(`kill -KILL "$(sylph-sbx status --json night | sed -n 's/.*"pid": \([0-9]*\).*/\1/p')"`)
+	e.Sbx("wait", "night").Fails().Says("lost")
+	defer func() {
+		if t.Failed() {
+			t.Log(e.Sh("systemctl --user list-timers --all; sudo journalctl -n 30"))
+		}
+	}()
+	before := time.Now()
+	e.Sh(`sudo systemctl restart "user@$(id -u).service"; systemctl --user start dbus.service`)
+	fired := awaitRun(t, e, "back", before)
+	if !added.Timer || added.LastRun.ExitCode != nil || *fired.LastRun.ExitCode != 0 {
+		t.Errorf("it was %+v, and then %+v", added, fired)
+	}
+	e.Sbx("wait", "night").OK()
+	e.Sbx("cron", "remove", "back").OK()
+}
