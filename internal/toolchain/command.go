@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"sylph-sbx/internal/text"
+	"sylph-sbx/internal/untrusted"
 	"sylph-sbx/overlay"
 )
 
@@ -73,8 +74,8 @@ func (d *detector) look() {
 	}
 }
 
-// startsOthers reports whether the command is a launcher, or no part of the
-// system: a script of the project's, or a tool from a manager's folder.
+// startsOthers reports whether the command is a launcher, a script such as
+// fakeroot, or no part of the system, as a tool from a manager's folder is.
 func (d *detector) startsOthers() bool {
 	if len(d.Argv) == 0 || launchers.has(programName(d.Argv[0])) {
 		return true
@@ -86,7 +87,11 @@ func (d *detector) startsOthers() bool {
 			program = dirs[found] + "/" + program
 		}
 	}
-	return !words("/usr/bin /bin /usr/sbin /sbin").has(filepath.Dir(program))
+	if !words("/usr/bin /bin /usr/sbin /sbin").has(filepath.Dir(program)) {
+		return true
+	}
+	start, _ := untrusted.Head(os.OpenFile, d.Root+program, 2)
+	return string(start) == "#!"
 }
 
 // listFolders finds where to look for markers: from the working folder up to the

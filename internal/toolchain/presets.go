@@ -2,7 +2,8 @@ package toolchain
 
 // launchers are programs whose job is to start others. They get every toolchain's programs.
 const launchers words = `sh bash dash zsh fish ksh env xargs nice time timeout flock make gmake just task ninja git
-	tmux nohup setsid stdbuf ionice taskset watch parallel hyperfine strace gdb perl prove ctest bazel`
+	tmux nohup setsid stdbuf ionice taskset watch parallel hyperfine strace gdb perl prove ctest bazel
+	find awk gawk mawk lua tclsh expect script screen chrt setarch prlimit valgrind perf ltrace lldb rpmbuild entr direnv`
 
 // anyInstallation is what to show of one that no preset knows. Its other folders,
 // such as etc, may hold tokens.
