@@ -61,12 +61,17 @@ func (a aftermath) mentions() (found []mention) {
 				word = a.home + "/" + rest
 			}
 		}
-		if !strings.Contains(word, "/") && word != ".." || len(found) >= maxWords {
+		if !strings.Contains(word, "/") && word != ".." && (!whole || !a.Failed) || len(found) >= maxWords {
 			return
 		}
 		m := mention{filepath.Join(a.Spec.Dir, word), filepath.Join(a.Dir, word), whole}
 		if filepath.IsAbs(word) {
 			m.inside, m.outside = filepath.Clean(word), filepath.Clean(word)
+		}
+		if a.Failed && overlay.Within(a.project, m.outside) { // a link may lead out of it
+			if target, err := a.Host.Resolve(m.outside); err == nil && !overlay.Within(a.project, target) {
+				m.inside, m.outside = target, target
+			}
 		}
 		found = append(found, m)
 	}

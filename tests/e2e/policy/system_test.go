@@ -105,6 +105,8 @@ func TestLossesAreTold(t *testing.T) {
 		{"cp a ~/Downloads/new", "cannot see ~/Downloads; to let it write there, add --rw ~/Downloads"},
 		{"cat ~/Downloads/clip", "cannot see ~/Downloads/clip; to let it in, add --ro ~/Downloads/clip"},
 		{"sh -c 'cat ~/Downloads/clip'", "add --ro ~/Downloads/clip"},
+		{"cat linked/clip", "add --ro ~/Downloads/clip"},
+		{"ls -L linked", "add --ro ~/Downloads"},
 		{"cat ~/.ssh/id", "cannot see ~/.ssh/id; secrets are kept there"},
 		{"sh -c 'setsid sleep 600 >/dev/null 2>&1 & until grep -q sleep /proc/$!/comm; do :; done'", "left it running: sleep"},
 		{"cp -a shared copy", "shared has an ACL"},
@@ -116,7 +118,7 @@ func TestLossesAreTold(t *testing.T) {
 		{"--quiet cp a ../result", ""},
 	} {
 		e := harness.New(t)
-		e.Sh("mkdir ~/Downloads ~/.ssh; touch a shared ~/Downloads/clip ~/.ssh/id; setfacl -m u:daemon:r shared")
+		e.Sh("mkdir ~/Downloads ~/.ssh; touch a shared ~/Downloads/clip ~/.ssh/id; ln -s ~/Downloads linked; setfacl -m u:daemon:r shared")
 		result := e.Run("sh", "-c", "sylph-sbx --enforce watchdog "+c.command)
 		if result.Says(c.says); c.says == "" || strings.Contains(c.says, "secrets") {
 			result.Omits("add --")

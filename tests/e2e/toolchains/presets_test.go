@@ -108,6 +108,8 @@ func TestTheShellsToolRunsOrALineSaysSo(t *testing.T) {
 
 	silent(t, e.Sbx("sort")).Prints("my sort")
 	e.Sbx("sh", "-c", "tar").OK().Prints("from the sdk").Omits(token).Says("another sort than your shell", "--ro ~/bin/sort")
+	e.Sbx("find", ".", "-maxdepth", "0", "-exec", "sort", ";").OK().Prints("my sort")
+	e.Sbx("fakeroot", "sort").OK().Prints("my sort")
 	e.Write("Makefile", "a:\n\t@compiled runs\nb:\n\t@generate\n")
 	silent(t, e.Sbx("make", "a")).Prints("runs")
 	e.Sbx("make", "b").Fails().Says("--ro ~/bin/generate")
