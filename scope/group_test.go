@@ -23,7 +23,7 @@ func TestDescendantsAreAGroup(t *testing.T) {
 		return len(slices.DeleteFunc(group.Sample().Processes, func(p Process) bool { return !p.Stopped }))
 	}
 
-	if all := group.Sample().Processes; len(all) != 4 || all[0].PID != Init || all[1].Parent != Init {
+	if all := group.Sample().Processes; len(all) != 4 || all[0].PID != Init || all[1].Parent != Init || !all[1].Watched || all[2].Watched {
 		t.Errorf("the processes are %+v", all)
 	}
 	if group.Freeze(); stopped() != 3 {

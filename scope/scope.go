@@ -88,7 +88,7 @@ type Process struct {
 	Blocked   bool // on a pipe, a socket or a child; only told while some process is stopped
 	Stopped   bool
 	Signalled bool // stopped, with a request to end that it has yet to see
-	Watched   bool // it leads a shell's foreground job, and that shell would see it stop
+	Watched   bool // it is the first program, or leads a shell's foreground job: its parent acts on its stop
 }
 
 // Cause is the reason for a kill.

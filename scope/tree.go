@@ -113,7 +113,8 @@ func (t *Tree) read() []process {
 		} else if one.forked {
 			one.discount = min(one.private, parent.private)
 		}
-		one.Watched = one.foreground && one.Parent != t.root && one.group != parent.group
+		// The root tells of Ctrl-Z when its first child stops, which one that is held cannot.
+		one.Watched = i == 1 || one.foreground && one.Parent != t.root && one.group != parent.group
 		now[one.PID] = *one
 	}
 	parted := map[int]bool{}

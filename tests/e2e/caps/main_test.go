@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"sylph-sbx/tests/harness"
@@ -60,6 +61,7 @@ func start(t *testing.T, e *harness.Env, flags, script string) job {
 	defer stdin.Close()
 	t.Cleanup(func() { input.Close() })
 	cmd.Stdin = stdin
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // the tests' own group may be orphaned, and then SIGTSTP stops nothing
 	return job{e.Start(cmd), t, e, report.Name(), input}
 }
 
