@@ -56,7 +56,7 @@ func (d Dirs) Pipelines() Area {
 
 // Sessions has the records of sessions.
 func (d Dirs) Sessions() Area {
-	return Area{Dir: filepath.Join(d.State, "sessions"), locks: []string{"lock"},
+	return Area{Dir: filepath.Join(d.State, "sessions"), locks: []string{"lock", "control-1.sock", "supervisor.err"},
 		recorded: func(dir string) bool { return exists(dir, "session.json") || exists(dir, "launch.json") }}
 }
 

@@ -40,4 +40,16 @@ func TestAFolderWithOnlyOurLockIsOurs(t *testing.T) {
 	area := Dirs{Data: t.TempDir()}.Pipelines()
 	assert.NoError(t, os.CopyFS(area.Dir, fstest.MapFS{"killed/lock": {}}))
 	assert.Equal(t, "ours", area.Owns("killed"), true)
+
+	area = Dirs{State: t.TempDir()}.Sessions()
+	assert.NoError(t, os.CopyFS(area.Dir, fstest.MapFS{"unborn/lock": {}, "unborn/control-1.sock": {}, "unborn/supervisor.err": {}}))
+	assert.NoError(t, area.Remove("unborn"))
+}
+
+func TestTheMarkOfARemovedRootGoes(t *testing.T) {
+	dirs := Dirs{Data: t.TempDir()}
+	assert.NoError(t, os.CopyFS(dirs.roots().Dir, fstest.MapFS{".root-gone.mark": {}, ".root-kept.mark": {}, "root-kept/file": {}, ".theirs.mark": {}}))
+	assert.NoError(t, dirs.removeLeftovers(nil))
+	assert.Equal(t, "the stray mark is left", exists(dirs.roots().mark("root-gone")), false)
+	assert.Equal(t, "the others are left", dirs.roots().Owns("root-kept") && exists(dirs.roots().mark("theirs")), true)
 }

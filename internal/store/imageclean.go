@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"sylph-sbx/internal/filelock"
@@ -59,6 +60,14 @@ func (d Dirs) freeImageFiles(keep retention) error {
 func (d Dirs) removeLeftovers(leftovers []leftover) (err error) {
 	for _, l := range leftovers {
 		err = errors.Join(err, l.area.Remove(l.name), l.lock.Close())
+	}
+	// A removal that was killed leaves its mark. No root's name is used twice.
+	entries, _ := os.ReadDir(d.roots().Dir)
+	for _, entry := range entries {
+		name := strings.TrimSuffix(entry.Name()[1:], d.roots().beside)
+		if mark := d.roots().Path(entry.Name()); strings.HasPrefix(name, "root-") && mark == d.roots().mark(name) && !exists(d.roots().Path(name)) {
+			err = errors.Join(err, os.RemoveAll(mark))
+		}
 	}
 	return errors.Join(err, d.roots().Sweep(), d.imageLayers().Sweep(), d.imageMounts().Sweep(), d.imageSums().Sweep())
 }
