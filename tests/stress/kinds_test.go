@@ -2,6 +2,7 @@ package stress
 
 import (
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,13 +20,14 @@ type run struct {
 	tick time.Duration
 }
 
-var kinds = []func(*run){
+// kinds take turns. Those that cost several runs' time come once in a round.
+var kinds = slices.Concat([]func(*run){(*run).paced, (*run).paused, (*run).checkpoints, (*run).build}, slices.Repeat([]func(*run){
 	(*run).exit, (*run).signal, (*run).kill, (*run).hog, (*run).pipe, (*run).orphans,
 	(*run).lock, (*run).timeout, (*run).cow, (*run).session, (*run).kill, (*run).signal,
-}
+}, 3))
 
 func (r *run) start(kind func(*run)) {
-	r.runs.Add(1)
+	r.note("runs")
 	kind(r)
 }
 
@@ -41,14 +43,17 @@ func (r *run) job(script string, flags ...string) []string {
 // pause lasts from nothing to a few start-ups, mostly little.
 func (r *run) pause() { time.Sleep(time.Duration(r.ExpFloat64() * 60 * float64(r.tick))) }
 
+// fullDisk is how we say it, and how dash does.
+var fullDisk = regexp.MustCompile(`(?i)no space left|echo: I/O error`)
+
 // expect reports whether the status is one of those wanted. On a full disk a
 // refusal that says so is right too.
 func (r *run) expect(result harness.Result, statuses ...int) bool {
 	switch crashed := strings.Contains(result.Stderr, "goroutine "); {
 	case !crashed && slices.Contains(statuses, result.Code):
 		return true
-	case !crashed && r.holder != 0 && strings.Contains(strings.ToLower(result.Stderr), "no space left"):
-		r.refused.Add(1)
+	case !crashed && r.holder != 0 && fullDisk.MatchString(result.Stderr):
+		r.note("commands were refused for want of space")
 	default:
 		r.t.Errorf("%s: want status %v\n%s", r.name, statuses, result)
 	}
@@ -99,12 +104,7 @@ func (r *run) lock() {
 func (r *run) timeout() { r.expect(r.sbx(r.job("sleep 9999", "--timeout", "100ms")...), 124) }
 
 func (r *run) cow() {
-	process := r.Start(r.command("--cow="+r.name, "--", "sh", "-c", "echo changed >kept; touch stray"))
-	if r.IntN(2) == 0 {
-		r.pause()
-		_ = process.Process.Kill() // it may have ended
-	}
-	r.expect(process.Wait(), 0, 137)
+	r.expect(r.sometimesKilled(1, "--cow="+r.name, "--", "sh", "-c", "echo changed >kept; touch stray"), 0, 137)
 }
 
 func (r *run) session() {

@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/signal"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -22,7 +21,7 @@ import (
 
 var (
 	runs      = flag.Int("runs", 100, "runs on this host")
-	guestRuns = flag.Int("guest-runs", 12, "runs in the guest")
+	guestRuns = flag.Int("guest-runs", 16, "runs in the guest")
 	seed      = flag.Uint64("seed", 1, "chooses the runs")
 	limit     = flag.Duration("limit", 15*time.Minute, "fail if the runs of one place take longer")
 )
@@ -35,17 +34,10 @@ func TestGuestStress(t *testing.T) {
 	e := stress(t, *guestRuns, 6, 20*time.Millisecond)
 	var units string
 	defer func() { t.Logf("units at the end: %q", units) }()
-	awaitUnits := func(count int) {
-		harness.Eventually(t, fmt.Sprintf("%d units are left", count), func() bool {
-			units = e.Sh("systemctl --user list-units --all --plain --no-legend 'sylph-*'")
-			return strings.Count(units, "\n") == count
-		})
-	}
-	// A kill at the wrong moment strands an empty scope, which is for the next job to stop.
-	next := e.Start(e.command("sh", "-c", "echo started; exec sleep 600")).Await("started")
-	awaitUnits(1)
-	next.Signal(syscall.SIGTERM)
-	awaitUnits(0)
+	harness.Eventually(t, "no unit is left", func() bool {
+		units = e.Sh("systemctl --user list-units --all --plain --no-legend 'sylph-*'")
+		return units == ""
+	})
 }
 
 // stress runs jobs in two worlds, one of which has a state disk that keeps
@@ -70,7 +62,7 @@ func stress(t *testing.T, count, atOnce int, tick time.Duration) *world {
 				if r.IntN(5) == 0 {
 					r.world = cramped
 				}
-				r.start(kinds[n%len(kinds)])
+				r.start(kinds[(n-1)%len(kinds)])
 			}
 		})
 	}
@@ -79,7 +71,8 @@ func stress(t *testing.T, count, atOnce int, tick time.Duration) *world {
 	if time.Now().After(deadline) {
 		t.Errorf("only %d of %d runs fitted in %v", next.Load(), count, *limit)
 	}
-	t.Logf("%d runs with seed %d; the full disk refused %d of %d", count, *seed, cramped.refused.Load(), cramped.runs.Load())
+	t.Logf("seed %d, with room: %v", *seed, roomy.tally)
+	t.Logf("seed %d, on the full disk: %v", *seed, cramped.tally)
 
 	awaitNoDescendants(t, cramped.holder)
 	roomy.checkRecovery()

@@ -10,46 +10,65 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"sylph-sbx/tests/harness"
+	"sylph-sbx/tests/mockapi"
 )
 
 // A world is one user's home and project, which many runs share.
 type world struct {
 	*harness.Env
-	t             *testing.T
-	holder        int // keeps the mount namespace with the small state disk; 0 if there is none
-	calm          []string
-	runs, refused atomic.Int64
+	t      *testing.T
+	holder int // keeps the mount namespace with the small state disk; 0 if there is none
+	calm   []string
+
+	mu    sync.Mutex
+	tally map[string]int
+}
+
+// note counts what has happened, for the log.
+func (w *world) note(what string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.tally[what]++
 }
 
 // newWorld notes which files a calm life leaves, for checkRecovery.
 func newWorld(t *testing.T, cramped bool) *world {
-	w := &world{Env: harness.New(t), t: t}
+	w := &world{Env: harness.New(t), t: t, tally: map[string]int{}}
 	w.Setenv("TMPDIR", w.Root+"/tmp")
 	w.Sh(`mkdir -p "$TMPDIR" ~/.local/state; echo original >kept; echo hidden >secret`)
+	w.Write("Dockerfile", dockerfile)
 	w.Git()
+	w.Config("[agents.claude]\ncommand = [%q]\nbase-url = %q\ncredential-file = %q\n[prices.priced]\ninput = 1\noutput = 1\n",
+		w.Write("~/bin/agent", steppingAgent), mockapi.Start(t).URL, w.Write("~/key", mockapi.Key))
 	if cramped {
 		w.mountSmallDisks(".local/state")
 	}
 	w.sbx(strings.Fields("--net public --volume shared:/shared --queue --lock one --lock other --cow=calm touch new")...).OK()
 	w.sbx("--blacklist", "true").OK()
 	w.sbx("spawn", "shell", "--name", "calm", "--prompt", "true").OK()
+	w.sbx("spawn", "claude", "--background", "--name", "stepping", "--here", "--prompt", "work").OK()
+	harness.Eventually(t, "the agent has its answers", func() bool { return strings.Count(w.log("stepping"), "answered") == 2 })
+	w.sbx("stop", "stepping").OK()
+	w.sbx("diff", "--step", "2", "stepping").OK().Prints("+line-2")
+	w.Start(w.enter("sh", "-c", `tar -chf - /bin/sh $(ldd /bin/sh | grep -o '/[^ ]*') | sylph-sbx image import base -`)).Wait().OK()
 	w.tidy()
 	w.calm = w.files()
 	return w
 }
 
-const smallDisk = 8 << 20
+const smallDisk = 16 << 20
 
 // mountSmallDisks puts one on each of these folders of the home.
 func (w *world) mountSmallDisks(folders ...string) {
-	script := fmt.Sprintf("cd; for dir; do mkdir -p $dir; mount -t tmpfs -o size=%d small $dir; done; echo mounted; exec sleep 9999", smallDisk)
+	script := fmt.Sprintf("for dir; do mkdir -p ~/$dir; mount -t tmpfs -o size=%d small ~/$dir; done; echo mounted; exec sleep infinity", smallDisk)
 	unshare := w.Command("unshare", append([]string{"--map-current-user", "--keep-caps", "--mount", "sh", "-ec", script, "sh"}, folders...)...)
+	unshare.Cancel, unshare.WaitDelay = nil, 0 // it lasts as long as the test
 	w.holder = w.Start(unshare).Await("mounted").Process.Pid
 }
 
@@ -66,6 +85,11 @@ func (w *world) command(args ...string) *exec.Cmd {
 }
 
 func (w *world) sbx(args ...string) harness.Result { return w.Start(w.command(args...)).Wait() }
+
+func (w *world) log(session string) string {
+	result := w.sbx("logs", session)
+	return result.Stdout + result.Stderr
+}
 
 // keepFilling makes the state disk full for every other period, until stop.
 func (w *world) keepFilling(period time.Duration) (stop func()) {
@@ -129,6 +153,14 @@ func (w *world) tidy() {
 	for _, layer := range layers {
 		w.sbx("diff", "--stat", layer.Name).OK()
 		w.sbx("discard", layer.Name).OK()
+	}
+	w.sbx("image", "build", "-t", "last", ".").OK()
+	var images []struct{ Name string }
+	w.sbx("image", "list", "--json").OK().JSON(&images)
+	for _, image := range images {
+		if image.Name != "base" {
+			w.sbx("image", "rm", image.Name).OK()
+		}
 	}
 }
 
