@@ -1,11 +1,13 @@
 # make demo        build, and see a build finish under a cap that would kill it
 # make test        install what the tests need, and run them all
+# make test-bwrap  the end-to-end tests on another bubblewrap: BWRAP=PATH, or else Debian 12's 0.8
+# make test-arm64  those that depend on the architecture, in an emulated guest
 # make install     into ~/.local, or /usr/local for root; PREFIX=DIR chooses
 # make lint        golangci-lint and go vet
 # make race        the tests, with the race detector
 # make bench       whole commands against their rivals; BENCH=-list names the parts
 # make microbench  the go test benchmarks; BENCH=REGEXP and PKG=./DIR choose
-# make stress      2,000 runs with signals, kills, hogs and a full disk; 2,000 faults under apply and its kin
+# make stress      10,000 runs with signals, kills, hogs and a full disk; 2,000 faults under apply and its kin
 # make fuzz        each fuzz target for FUZZTIME; FUZZ=REGEXP chooses
 # make transparent everyday commands and real test suites, inside and outside; PKG=NAME chooses
 # make dist        archives, .deb and .rpm for amd64 and arm64, in dist/
@@ -20,7 +22,7 @@ SHARE = $(DIST)/share
 TRIMPATH = -trimpath
 FUZZTIME = 10m
 
-.PHONY: build demo deps sudo test lint race bench microbench stress fuzz transparent
+.PHONY: build demo deps sudo test test-bwrap test-arm64 lint race bench microbench stress fuzz transparent
 .PHONY: share install link-config uninstall dist clean
 
 build:
@@ -41,6 +43,13 @@ sudo:
 test: deps sudo
 	go test -timeout 20m $(TESTFLAGS) ./...
 
+test-bwrap: deps sudo
+	SBX_TEST_BWRAP='$(or $(BWRAP),old)' go test -timeout 30m $(TESTFLAGS) $(or $(PKG),./tests/e2e/...)
+
+test-arm64:
+	@scripts/deps packages arm64
+	scripts/test-arm64 $(TESTFLAGS)
+
 lint:
 	@scripts/deps lint
 	.tools/bin/golangci-lint run --timeout 10m ./...
@@ -57,7 +66,7 @@ microbench: deps
 
 stress: deps
 	go test -timeout 40m ./tests/e2e/caps -run NoTreeOfProcessesHangs -trees 200
-	go test -v -timeout 40m ./tests/stress -runs 2000 -guest-runs 200 -faults 2000 $(STRESS)
+	go test -v -timeout 3h ./tests/stress -limit 2h -runs 10000 -guest-runs 200 -faults 2000 $(STRESS)
 
 fuzz:
 	@scripts/fuzz '$(FUZZTIME)' '$(FUZZ)'

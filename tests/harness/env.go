@@ -195,7 +195,7 @@ func GoProxy() string { return "file://" + os.Getenv("SBX_TEST_GOMODCACHE") + "/
 // A Bwrap is one of the two that tests run with.
 type Bwrap string
 
-// NewBwrap is the default; SBX_TEST_BWRAP=old changes that.
+// NewBwrap is the default; see the package comment for how to change that.
 const (
 	OldBwrap Bwrap = "old" // has no overlays
 	NewBwrap Bwrap = "new"

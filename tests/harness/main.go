@@ -13,6 +13,11 @@
 //
 // Main starts the test binary once for each place that has tests to run, so a
 // package boots one guest at most. Nothing is ever skipped.
+//
+// Two variables move all of that:
+//
+//	SBX_TEST_BWRAP  old, or the path of a bwrap: tests run with that one, unless they ask for another kind
+//	GUEST_ARCH      arm64: tests are cross-compiled, and every place is in a guest of that kind
 package harness
 
 import (

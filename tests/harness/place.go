@@ -32,7 +32,7 @@ const (
 // else Guest.
 var WithSystemd = sync.OnceValue(func() Place {
 	group, err := output("", "systemctl", "--user", "show", "--value", "--property=ControlGroup")
-	if err != nil || os.Getuid() == 0 {
+	if err != nil || os.Getuid() == 0 || guestArch != "" {
 		return Guest
 	}
 	controllers, _ := os.ReadFile(filepath.Join("/sys/fs/cgroup", group, "cgroup.controllers"))
@@ -70,12 +70,13 @@ func (s *Stage) Rerun(place Place, args ...string) error {
 }
 
 func (s *Stage) commandLine(place Place, args []string) ([]string, error) {
-	bwrap := cmp.Or(os.Getenv("SBX_TEST_BWRAP"), string(NewBwrap))
-	if place == Guest {
-		const script = `export SBX_TEST_STAGE=$PWD PATH=$PWD/bin:$PWD/bwrap/$0:$PATH
-			cd package && exec "$SBX_TEST_STAGE/self" "$@"`
+	if place == Guest || guestArch != "" {
+		// Where every test runs in the guest, each still has the user that its place names.
+		as := map[Place]string{User: "env -u XDG_RUNTIME_DIR -u DBUS_SESSION_BUS_ADDRESS", Root: "sudo env"}[place]
+		script := `stage=$PWD; cd package && exec ` + cmp.Or(as, "env") +
+			` SBX_TEST_STAGE="$stage" PATH="$stage/bin:$stage/bwrap/$0:$PATH" "$stage/self" "$@"`
 		guest := filepath.Join(s.repo, "tests/guest/guest")
-		return append([]string{guest, "run", s.Dir, "sh", "-c", script, bwrap}, args...), nil
+		return append([]string{guest, "run", s.Dir, "sh", "-c", script, string(s.bwrap)}, args...), nil
 	}
 	host, err := findToolchains()
 	if err != nil {
@@ -85,7 +86,7 @@ func (s *Stage) commandLine(place Place, args []string) ([]string, error) {
 	if place != Manager {
 		argv = append(argv, "-u", "XDG_RUNTIME_DIR", "-u", "DBUS_SESSION_BUS_ADDRESS")
 	}
-	path := append([]string{s.Dir + "/bin", s.Dir + "/bwrap/" + bwrap,
+	path := append([]string{s.Dir + "/bin", s.Dir + "/bwrap/" + string(s.bwrap),
 		s.tools() + "/bin", s.tools() + "/agents/node_modules/.bin"}, host.path...)
 	argv = append(argv, stageVariable+"="+s.Dir, "SBX_TEST_REPO="+s.repo, "PATH="+strings.Join(path, ":"),
 		"SBX_TEST_CARGO="+host.cargo, "SBX_TEST_RUSTUP="+host.rustup, "SBX_TEST_GOMODCACHE="+host.goModules, s.Dir+"/self")

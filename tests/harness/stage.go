@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -18,6 +19,9 @@ const (
 	scratch = "/var/tmp"
 )
 
+// guestArch, if set, has every test run in a guest of that architecture.
+var guestArch = os.Getenv("GUEST_ARCH")
+
 // A Stage is a folder that any user can read and that the guest gets a copy of:
 //
 //	bin/              the product's binaries
@@ -25,8 +29,9 @@ const (
 //	self              the running program
 //	package/          the test package's testdata
 type Stage struct {
-	Dir  string
-	repo string
+	Dir   string
+	repo  string
+	bwrap Bwrap // the one on PATH
 }
 
 // NewStage builds the binaries, unless they are up to date, and stages them.
@@ -48,7 +53,7 @@ func NewStage() (*Stage, error) {
 }
 
 func (s *Stage) fill() error {
-	bwraps := filepath.Join(s.tools(), "bwrap")
+	bwraps := filepath.Join(s.tools(), strings.TrimSuffix("bwrap-"+guestArch, "-"))
 	if _, err := os.Stat(bwraps); err != nil {
 		return fmt.Errorf("%w; run make deps", err)
 	}
@@ -62,9 +67,31 @@ func (s *Stage) fill() error {
 		return err
 	}
 	defer lock.Close()
-	const script = `make -s build && cp -RL bin config-example.toml "$1" "$3" && cp "$2" "$3/self" &&
-		mkdir "$3/package" && chmod -R a+rX "$3"`
-	_, err = output(s.repo, "sh", "-c", script, "sh", bwraps, self, s.Dir)
+	build := `make -s -C "$repo" build && cp -RL "$repo/bin" "$stage" && cp "$self" "$stage/self"`
+	if guestArch != "" {
+		build = `export GOARCH=$GUEST_ARCH; make -s -C "$repo" build BIN="$stage/bin" && go test -c -o "$stage/self"`
+	}
+	script := `repo=$1 bwraps=$2 self=$3 stage=$4; ` + build + ` && cp "$repo/config-example.toml" "$stage" &&
+		cp -RL "$bwraps" "$stage/bwrap" && mkdir "$stage/package" && chmod -R a+rX "$stage"`
+	if _, err = output("", "sh", "-c", script, "sh", s.repo, bwraps, self, s.Dir); err != nil {
+		return err
+	}
+	return s.chooseBwrap(cmp.Or(os.Getenv("SBX_TEST_BWRAP"), string(NewBwrap)))
+}
+
+// chooseBwrap takes a staged bwrap's name, or a program that replaces the one of its kind.
+func (s *Stage) chooseBwrap(choice string) error {
+	if s.bwrap = Bwrap(choice); s.bwrap == OldBwrap || s.bwrap == NewBwrap {
+		return nil
+	}
+	help, err := output(s.repo, choice, "--help")
+	if err != nil {
+		return fmt.Errorf("SBX_TEST_BWRAP is old, new or the path of a bwrap: %w", err)
+	}
+	if s.bwrap = OldBwrap; strings.Contains(help, "--overlay") {
+		s.bwrap = NewBwrap
+	}
+	_, err = output(s.repo, "install", choice, filepath.Join(s.Dir, "bwrap", string(s.bwrap), "bwrap"))
 	return err
 }
 
