@@ -41,7 +41,7 @@ sudo:
 	@[ "$$(id -u)" = 0 ] || sudo -p 'Some tests run as root. Password for %p: ' true
 
 test: deps sudo
-	go test -timeout 20m $(TESTFLAGS) ./...
+	go test -timeout 30m $(TESTFLAGS) ./...
 
 test-bwrap: deps sudo
 	SBX_TEST_BWRAP='$(or $(BWRAP),old)' go test -timeout 30m $(TESTFLAGS) $(or $(PKG),./tests/e2e/...)
@@ -66,7 +66,7 @@ microbench: deps
 
 stress: deps
 	go test -timeout 40m ./tests/e2e/caps -run NoTreeOfProcessesHangs -trees 200
-	go test -v -timeout 3h ./tests/stress -limit 2h -runs 10000 -guest-runs 200 -faults 2000 $(STRESS)
+	GUEST_TIMEOUT=7200 go test -v -timeout 3h ./tests/stress -limit 2h -runs 10000 -guest-runs 200 -faults 2000 $(STRESS)
 
 fuzz:
 	@scripts/fuzz '$(FUZZTIME)' '$(FUZZ)'

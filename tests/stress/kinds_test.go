@@ -20,11 +20,14 @@ type run struct {
 	tick time.Duration
 }
 
-// kinds take turns. Those that cost several runs' time come once in a round.
-var kinds = slices.Concat([]func(*run){(*run).paced, (*run).paused, (*run).checkpoints, (*run).build}, slices.Repeat([]func(*run){
-	(*run).exit, (*run).signal, (*run).kill, (*run).hog, (*run).pipe, (*run).orphans,
-	(*run).lock, (*run).timeout, (*run).cow, (*run).session, (*run).kill, (*run).signal,
-}, 3))
+var (
+	cheapKinds = []func(*run){
+		(*run).exit, (*run).signal, (*run).kill, (*run).hog, (*run).pipe, (*run).orphans,
+		(*run).lock, (*run).timeout, (*run).cow, (*run).session, (*run).kill, (*run).signal,
+	}
+	// kinds take turns. Those that cost several runs' time come once, at the end of a round.
+	kinds = append(slices.Repeat(cheapKinds, 3), (*run).paced, (*run).paused, (*run).checkpoints, (*run).build)
+)
 
 func (r *run) start(kind func(*run)) {
 	r.note("runs")

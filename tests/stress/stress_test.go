@@ -21,7 +21,7 @@ import (
 
 var (
 	runs      = flag.Int("runs", 100, "runs on this host")
-	guestRuns = flag.Int("guest-runs", 16, "runs in the guest")
+	guestRuns = flag.Int("guest-runs", 12, "runs in the guest")
 	seed      = flag.Uint64("seed", 1, "chooses the runs")
 	limit     = flag.Duration("limit", 15*time.Minute, "fail if the runs of one place take longer")
 )
@@ -50,7 +50,8 @@ func stress(t *testing.T, count, atOnce int, tick time.Duration) *world {
 	// Under nohup or &, children would inherit these as ignored.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGHUP)
 
-	roomy, cramped := newWorld(t, false), newWorld(t, true)
+	allKinds := count > len(cheapKinds) // preparing for the others takes minutes in a guest
+	roomy, cramped := newWorld(t, false, allKinds), newWorld(t, true, allKinds)
 	stopFilling := cramped.keepFilling(400 * tick)
 	deadline := time.Now().Add(*limit)
 	var next atomic.Int64

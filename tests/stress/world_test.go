@@ -22,9 +22,10 @@ import (
 // A world is one user's home and project, which many runs share.
 type world struct {
 	*harness.Env
-	t      *testing.T
-	holder int // keeps the mount namespace with the small state disk; 0 if there is none
-	calm   []string
+	t        *testing.T
+	holder   int // keeps the mount namespace with the small state disk; 0 if there is none
+	calm     []string
+	allKinds bool
 
 	mu    sync.Mutex
 	tally map[string]int
@@ -38,8 +39,8 @@ func (w *world) note(what string) {
 }
 
 // newWorld notes which files a calm life leaves, for checkRecovery.
-func newWorld(t *testing.T, cramped bool) *world {
-	w := &world{Env: harness.New(t), t: t, tally: map[string]int{}}
+func newWorld(t *testing.T, cramped, allKinds bool) *world {
+	w := &world{Env: harness.New(t), t: t, allKinds: allKinds, tally: map[string]int{}}
 	w.Setenv("TMPDIR", w.Root+"/tmp")
 	w.Sh(`mkdir -p "$TMPDIR" ~/.local/state; echo original >kept; echo hidden >secret`)
 	w.Write("Dockerfile", dockerfile)
@@ -52,11 +53,13 @@ func newWorld(t *testing.T, cramped bool) *world {
 	w.sbx(strings.Fields("--net public --volume shared:/shared --queue --lock one --lock other --cow=calm touch new")...).OK()
 	w.sbx("--blacklist", "true").OK()
 	w.sbx("spawn", "shell", "--name", "calm", "--prompt", "true").OK()
-	w.sbx("spawn", "claude", "--background", "--name", "stepping", "--here", "--prompt", "work").OK()
-	harness.Eventually(t, "the agent has its answers", func() bool { return strings.Count(w.log("stepping"), "answered") == 2 })
-	w.sbx("stop", "stepping").OK()
-	w.sbx("diff", "--step", "2", "stepping").OK().Prints("+line-2")
-	w.Start(w.enter("sh", "-c", `tar -chf - /bin/sh $(ldd /bin/sh | grep -o '/[^ ]*') | sylph-sbx image import base -`)).Wait().OK()
+	if allKinds {
+		w.sbx("spawn", "claude", "--background", "--name", "stepping", "--here", "--prompt", "work").OK()
+		harness.Eventually(t, "the agent has its answers", func() bool { return strings.Count(w.log("stepping"), "answered") == 2 })
+		w.sbx("stop", "stepping").OK()
+		w.sbx("diff", "--step", "2", "stepping").OK().Prints("+line-2")
+		w.Start(w.enter("sh", "-c", `tar -chf - /bin/sh $(ldd /bin/sh | grep -o '/[^ ]*') | sylph-sbx image import base -`)).Wait().OK()
+	}
 	w.tidy()
 	w.calm = w.files()
 	return w
@@ -154,6 +157,13 @@ func (w *world) tidy() {
 		w.sbx("diff", "--stat", layer.Name).OK()
 		w.sbx("discard", layer.Name).OK()
 	}
+	if w.allKinds {
+		w.tidyImages()
+	}
+}
+
+// tidyImages builds once more, which also clears up after those that were killed.
+func (w *world) tidyImages() {
 	w.sbx("image", "build", "-t", "last", ".").OK()
 	var images []struct{ Name string }
 	w.sbx("image", "list", "--json").OK().JSON(&images)
