@@ -2,9 +2,7 @@ package sandbox
 
 import (
 	"cmp"
-	"io"
 	"os"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -38,9 +36,6 @@ func (s *Sandbox) startBare(c *Config) error {
 	if c.Foreground {
 		s.signals = catchSignals()
 	}
-	if _, err := s.wire.Receive(); err != nil {
-		said, _ := io.ReadAll(io.LimitReader(output, 4096))
-		return &StartError{cmp.Or(strings.TrimSpace(string(said)), "its init was killed")}
-	}
-	return nil
+	_, err = s.greet(output, "its init was killed")
+	return err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -122,25 +121,24 @@ func (l *launch) enter(hook func(int) (string, error)) (err error) {
 	return l.release(cgroup)
 }
 
-// awaitInit returns the PID of the init when it is up, and the kernel says that it has no capability.
-func (l *launch) awaitInit() (int, error) {
-	hello, err := l.wire.Receive()
+// awaitInit returns when the init is up, and the kernel says that it has no capability.
+func (l *launch) awaitInit(s *Sandbox) error {
+	hello, err := s.greet(l.output, "it was killed while it set itself up")
 	if err != nil {
-		output, _ := io.ReadAll(io.LimitReader(l.output, 4096))
-		return 0, &StartError{cmp.Or(strings.TrimSpace(string(output)), "it was killed while it set itself up")}
+		return err
 	}
 	l.askForSender(0)
-	if hello.From == 0 {
-		return 0, errors.New("cannot tell which process is the sandbox's init")
+	if s.initPID = hello.From; s.initPID == 0 {
+		return errors.New("cannot tell which process is the sandbox's init")
 	}
 	var held [2]unix.CapUserData // the low and the high 32
 	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3, Pid: int32(hello.From)}, &held[0]); err != nil {
-		return 0, fmt.Errorf("cannot read the capabilities of the sandbox's init: %w", err)
+		return fmt.Errorf("cannot read the capabilities of the sandbox's init: %w", err)
 	}
 	if held != [2]unix.CapUserData{} {
-		return 0, &StartError{fmt.Sprintf("bubblewrap left it capabilities: %08x%08x", held[1].Permitted, held[0].Permitted)}
+		return &StartError{fmt.Sprintf("bubblewrap left it capabilities: %08x%08x", held[1].Permitted, held[0].Permitted)}
 	}
-	return hello.From, nil
+	return nil
 }
 
 // isolation returns the options that are not about files.

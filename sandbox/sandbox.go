@@ -1,9 +1,11 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -83,6 +85,7 @@ type Sandbox struct {
 	syscalls Syscalls
 	pid      int
 	initPID  int
+	root     *os.File
 	wire     *pid1.Wire
 	signals  chan os.Signal // for a foreground program
 	stopping func() bool
@@ -115,6 +118,7 @@ func Start(c Config) (*Sandbox, error) {
 		go s.listen()
 		return s, nil
 	}
+	s.root.Close()
 	if s.wire != nil {
 		_ = unix.Close(s.wire.FD)
 	}
@@ -138,8 +142,18 @@ func (s *Sandbox) startConfined(c *Config) error {
 	if c.Foreground {
 		s.signals = catchSignals() // that is slow, and here we only wait
 	}
-	s.initPID, err = l.awaitInit()
-	return err
+	return l.awaitInit(s)
+}
+
+// greet takes the init's first message. If none comes, output or else ifSilent tells why.
+func (s *Sandbox) greet(output io.Reader, ifSilent string) (pid1.Message, error) {
+	hello, err := s.wire.Receive()
+	if err != nil {
+		said, _ := io.ReadAll(io.LimitReader(output, 4096))
+		return hello, &StartError{cmp.Or(strings.TrimSpace(string(said)), ifSilent)}
+	}
+	s.root, err = onlyFile(hello.Files, "/")
+	return hello, err
 }
 
 func reap(pid int) {
@@ -230,6 +244,7 @@ func (s *Sandbox) hangUp() {
 // Close kills every process of the sandbox, and returns when they are gone.
 func (s *Sandbox) Close() Totals {
 	s.closing.Do(func() {
+		s.root.Close() // first, so that the init and not we let go of the mounts last
 		s.hangUp()
 		giveUp := time.AfterFunc(closeTimeout, func() { _ = unix.Shutdown(s.wire.FD, unix.SHUT_RD) })
 		<-s.done

@@ -213,10 +213,11 @@ func (j *Job) openTree(limits scope.Limits) (tree *scope.Tree, err error) {
 	if j.spec.CapsOnly {
 		return scope.OpenDescendants(j.sandbox.PID(), limits)
 	}
-	root, err := j.root()
+	root, err := j.sandbox.Open("/") // not Root: this tells of a sandbox that has ended
 	if err != nil {
 		return nil, err
 	}
+	defer root.Close()
 	paths := []string{"/proc"}
 	for _, m := range j.config.View.Mounts() {
 		if m.Kind == overlay.Tmpfs && m.Upper == "" {

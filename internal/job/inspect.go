@@ -1,7 +1,6 @@
 package job
 
 import (
-	"fmt"
 	"os"
 	"slices"
 
@@ -14,11 +13,7 @@ func (j *Job) inspect(inspections []plan.Inspection) {
 	if len(inspections) == 0 {
 		return
 	}
-	top, err := j.root()
-	if err != nil {
-		return // it has been killed
-	}
-	root, err := os.OpenRoot(fmt.Sprintf("/proc/self/fd/%d", top.Fd()))
+	root, err := os.OpenRoot(j.sandbox.Root())
 	if err != nil {
 		j.observer.Note(plan.Warningf("cannot tell what the job left behind: %v", err))
 		return

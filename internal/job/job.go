@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -39,7 +38,6 @@ type Job struct {
 	hasRun    atomic.Bool
 	network   network
 	sandbox   *sandbox.Sandbox
-	root      func() (*os.File, error) // the sandbox's, asked for once
 	env       []string
 	began     time.Time
 
@@ -74,7 +72,6 @@ func Run(ctx context.Context, planned *plan.Plan, observer Observer, command Com
 		return j.Close().withEnd(notRun(err)), err
 	}
 	defer context.AfterFunc(ctx, func() { p.Stop(Stopped) })()
-	_, _ = j.root() // while the command runs, and not after it
 	end := p.Wait()
 	j.failed = end.Cause == Exit && end.ExitCode != 0
 	if end.Cause == Exit {
@@ -97,7 +94,7 @@ func start(ctx context.Context, planned *plan.Plan, observer Observer, foregroun
 	}}
 	j.tell(planned.Notes)
 	for _, step := range []func(context.Context) error{
-		j.claim, j.admit, j.prepareCaps, j.prepare, j.launchCapped, j.openRoot, j.pin, j.holdCaps,
+		j.claim, j.admit, j.prepareCaps, j.prepare, j.launchCapped, j.pin, j.holdCaps,
 		j.watchGuards, j.watchWorktrees, j.watchTouches, j.keepLogs, j.connect,
 	} {
 		if err := step(ctx); err != nil {
@@ -143,17 +140,6 @@ func (j *Job) launch() (err error) {
 		return j.launch()
 	}
 	return err
-}
-
-func (j *Job) openRoot(context.Context) error {
-	j.root = sync.OnceValues(func() (*os.File, error) { return j.sandbox.Open("/") })
-	// Before the end, so that the init and not we let go of the mounts last.
-	j.beforeEnd = append(j.beforeEnd, func() {
-		if root, err := j.root(); err == nil {
-			root.Close()
-		}
-	})
-	return nil
 }
 
 // Done is closed when the sandbox has ended, by Close or from outside.

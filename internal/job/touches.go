@@ -3,7 +3,6 @@ package job
 import (
 	"context"
 	"encoding/binary"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -39,15 +38,9 @@ func (j *Job) watchTouches(context.Context) error {
 			}
 		})
 	}
-	masks := slices.DeleteFunc(j.config.View.Guards(), func(guard overlay.Mount) bool {
-		return guard.Kind != overlay.Hide || guard.Phase != overlay.Masks || !slices.Contains(j.spec.WatchOpens, guard.Source)
-	})
-	if len(masks) == 0 {
-		return nil
-	}
-	if root, err := j.root(); err == nil {
-		for _, mask := range masks {
-			w.add(fmt.Sprint("/proc/self/fd/", root.Fd(), mask.Dest), mask.Source, unix.IN_OPEN|unix.IN_ONESHOT)
+	for _, guard := range j.config.View.Guards() {
+		if guard.Kind == overlay.Hide && guard.Phase == overlay.Masks && slices.Contains(j.spec.WatchOpens, guard.Source) {
+			w.add(j.sandbox.Root()+guard.Dest, guard.Source, unix.IN_OPEN|unix.IN_ONESHOT)
 		}
 	}
 	return nil

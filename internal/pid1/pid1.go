@@ -74,7 +74,10 @@ func during(step string, err error) error {
 
 // serve answers requests until the supervisor closes its end or dies.
 func (in *initProcess) serve() {
-	_ = in.wire.Send(Message{Header: Header{Op: Reply}})
+	hello := Message{Header: Header{Op: Reply}}
+	hello.Files, _ = open("/") // the supervisor refuses a hello without it
+	_ = in.wire.Send(hello)
+	hello.closeFiles()
 	go in.reap()
 	for {
 		request, err := in.wire.Receive()

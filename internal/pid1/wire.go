@@ -24,7 +24,7 @@ const (
 	Dismiss                // SIGTERM to every process; the reply waits a moment for their end
 )
 
-// Messages from the init. Its first is an empty Reply.
+// Messages from the init. Its first is a Reply that holds its root folder.
 const (
 	Reply  Op = iota + 100 // on failure, A: the errno; words: the step that failed
 	Status                 // ID; A: its wait status; B: 1 if other processes live
