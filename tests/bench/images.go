@@ -34,7 +34,7 @@ func (b *bench) builders() []builder {
 		printf 'FROM debian\nRUN true\n' | `+buildah+` trial -f - .`, debian)
 	b.t.Cleanup(func() { b.Run("sh", "-c", "buildah unshare rm -rf ~/.local/share/containers") })
 	if trial.Code != 0 {
-		fmt.Println("without Buildah, which needs subordinate ids:", text.Line(trial.Stderr[max(0, len(trial.Stderr)-300):], 0))
+		fmt.Println("without Buildah, which needs the packages buildah and uidmap:", text.Line(trial.Stderr[max(0, len(trial.Stderr)-300):], 0))
 		return all
 	}
 	return append(all, builder{"buildah", buildah, "~/.local/share/containers"})

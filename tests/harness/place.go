@@ -111,6 +111,8 @@ install -d -o $id -g $id "$stage/home"
 { cat /etc/group; echo "tester:*:$id:"; } >"$stage/group"
 mount --bind "$stage/passwd" /etc/passwd
 mount --bind "$stage/group" /etc/group
+echo tester:3000000:65536 >"$stage/subids" # for Buildah, a rival in the benchmarks
+for file in /etc/subuid /etc/subgid; do [ ! -e $file ] || mount --bind "$stage/subids" $file; done
 mkdir -p "$stage/open"
 mount -t tmpfs -o mode=755 open "$stage/open"
 declare -A closed
