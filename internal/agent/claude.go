@@ -49,6 +49,7 @@ func claude() *vendor {
 			upstreamEnv: claudeURL,
 			// Of the last two, the one that is not billed by the token.
 			keyEnv:     []string{claudeBearer, claudeOAuth, claudeKey},
+			routeEnv:   claudeRoutes,
 			caEnv:      "NODE_EXTRA_CA_CERTS",
 			headersEnv: "ANTHROPIC_CUSTOM_HEADERS",
 			keyHint:    "log in with `claude`, or set ANTHROPIC_API_KEY, or CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`",

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"sylph-sbx/internal/config"
@@ -97,10 +98,23 @@ func (a *Agent) mayBorrowLogin(stateDir, upstream string) error {
 	if _, err := os.Stat(a.hostLogin()); err != nil || a.LoggedIn(stateDir) {
 		return a.noCredential("")
 	}
+	if route := a.otherRoute(); route != "" {
+		return a.noCredential(route + " chooses a service that the gateway does not speak, so your login is not used in its place")
+	}
 	if upstream != "" && upstream != api.upstream && upstream != api.loginUpstream {
 		return a.noCredential(fmt.Sprintf("your login goes to another address than its vendor's only if credential-file names %s", text.Path(a.hostLogin())))
 	}
 	return nil
+}
+
+// otherRoute returns the variable that leads the host's CLI to another service, if one does.
+func (a *Agent) otherRoute() string {
+	for _, name := range a.vendor.api.routeEnv {
+		if !slices.Contains([]string{"", "0", "false"}, a.getenv(name)) {
+			return name
+		}
+	}
+	return ""
 }
 
 func (a *Agent) noCredential(why string) error {
@@ -140,6 +154,9 @@ func (a *Agent) OnSubscription(model *gateway.Model) bool {
 func (a *Agent) Notices(model *gateway.Model) (lines []string) {
 	if model != nil && a.Key() == (gateway.Key{}) {
 		lines = append(lines, fmt.Sprintf("%s uses your login in %s, which stays at the gateway", a.Name, text.Path(model.Key.File)))
+	}
+	if model != nil && a.otherRoute() != "" {
+		lines = append(lines, fmt.Sprintf("%s has no effect here: the requests of %s go to %s", a.otherRoute(), a.Name, model.Upstream))
 	}
 	if s := a.setup(); !s.empty() {
 		lines = append(lines, fmt.Sprintf("%s gets your set-up from %s (--bare: none of it); left out: %s",

@@ -12,6 +12,7 @@ import (
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gateway"
+	"sylph-sbx/internal/text"
 	"sylph-sbx/overlay"
 	"sylph-sbx/tests/assert"
 )
@@ -20,7 +21,7 @@ import (
 func newHome(t *testing.T) string {
 	for _, known := range vendors() {
 		v := known()
-		for _, name := range append(v.api.keyEnv, v.folderEnv, v.api.upstreamEnv, v.api.caEnv) {
+		for _, name := range slices.Concat(v.api.keyEnv, v.api.routeEnv, []string{v.folderEnv, v.api.upstreamEnv, v.api.caEnv}) {
 			t.Setenv(name, "")
 		}
 	}
@@ -145,4 +146,15 @@ func TestArgumentsCannotLeaveTheGateway(t *testing.T) {
 		_, err := direct(line)
 		assert.Contains(t, fmt.Sprint(err), want)
 	}
+}
+
+func TestAnotherServiceIsNotReplacedInSilence(t *testing.T) {
+	put(t, newHome(t)+"/.claude/.credentials.json", `{"claudeAiOauth":{"accessToken":"made-up"}}`)
+	assert.Must(find(t, "claude", config.Agent{}).ModelFor(t.TempDir()))
+	t.Setenv("CLAUDE_CODE_USE_BEDROCK", "1")
+	a := find(t, "claude", config.Agent{})
+	_, err := a.ModelFor(t.TempDir())
+	assert.Contains(t, fmt.Sprint(text.Hints(err)), "CLAUDE_CODE_USE_BEDROCK")
+	t.Setenv("ANTHROPIC_API_KEY", "made-up")
+	assert.Contains(t, fmt.Sprint(a.Notices(assert.Must(a.ModelFor(t.TempDir())))), "CLAUDE_CODE_USE_BEDROCK has no effect")
 }

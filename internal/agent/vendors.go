@@ -51,6 +51,7 @@ type api struct {
 	upstream    string   // with the version that the endpoints' paths lack
 	upstreamEnv string   // the vendor's own variable for another upstream
 	keyEnv      []string // the first that is set wins
+	routeEnv    []string // its variables for services that the gateway cannot stand before
 	caEnv       string   // its variable for a private certificate authority
 	headersEnv  string   // and for more headers, a line each
 	keyHint     string
