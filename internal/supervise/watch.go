@@ -70,7 +70,7 @@ func (g *glance) apply(s *supervisor) error {
 		seen.drawn++
 	}
 	if seen.drawn >= readyGlances {
-		g.toType, g.urgent, s.turn.urgent = s.unsent(), s.turn.urgent && !seen.resting && s.setup.Agent.Converses(), false
+		g.toType, g.urgent, s.turn.urgent = s.unsent(), s.stage == waiting || s.turn.urgent && !seen.resting && s.setup.Agent.Converses(), false
 	}
 	for _, message := range g.toType {
 		s.turn.sent = append(s.turn.sent, message.ID)
