@@ -52,7 +52,7 @@ func TestGuestDoctor(t *testing.T) {
 	result := e.Sbx("doctor", "--json").OK()
 	expectFinding(t, result, "scope", "ok")
 	expectFinding(t, result, "lingering", "ok")
-	awaitUnits(t, e, 0)
+	awaitNoUnit(t, e)
 
 	// Doctor's word on abstract sockets agrees with what a job can do.
 	const address = `import socket; s = socket.socket(socket.AF_UNIX); name = "\0sylph-doctor-test"; `

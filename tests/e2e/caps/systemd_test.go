@@ -18,13 +18,13 @@ import (
 
 var supervisorKills = flag.Int("supervisor-kills", 8, "how many supervisors TestGuestKilledSupervisorLeavesNoUnit kills")
 
-func awaitUnits(t *testing.T, e *harness.Env, count int) {
+func awaitNoUnit(t *testing.T, e *harness.Env) {
 	t.Helper()
 	var listed string
 	defer func() { t.Logf("units: %q", listed) }()
-	harness.Eventually(t, fmt.Sprintf("%d units are left", count), func() bool {
+	harness.Eventually(t, "no unit is left", func() bool {
 		listed = e.Sh("systemctl --user list-units --all --plain --no-legend 'sylph-*'")
-		return strings.Count(listed, "\n") == count
+		return listed == ""
 	})
 }
 
@@ -40,7 +40,7 @@ func TestGuestHogIsKilledWithoutSwapping(t *testing.T) {
 	if swapped := figure(t, e.Read("/proc/vmstat"), "pswpout") - before; swapped != 0 {
 		t.Errorf("%d pages were swapped out", swapped)
 	}
-	awaitUnits(t, e, 0)
+	awaitNoUnit(t, e)
 }
 
 func TestSystemdHalfACore(t *testing.T) {
@@ -131,7 +131,7 @@ func TestGuestKilledSupervisorLeavesNoUnit(t *testing.T) {
 	startUp := time.Since(began)
 	unitOf(t, e, "cat")
 	first.Signal(syscall.SIGKILL)
-	awaitUnits(t, e, 0)
+	awaitNoUnit(t, e)
 
 	moments := rand.New(rand.NewPCG(1, 2))
 	for range *supervisorKills {
@@ -141,7 +141,7 @@ func TestGuestKilledSupervisorLeavesNoUnit(t *testing.T) {
 		j.Wait()
 	}
 	harness.Eventually(t, "no process is left", func() bool { return len(e.Processes()) == 0 })
-	awaitUnits(t, e, 0)
+	awaitNoUnit(t, e)
 }
 
 func TestGuestAKillBeforeTheMoveStrandsNoScope(t *testing.T) {
@@ -169,7 +169,7 @@ func TestGuestAKillBeforeTheMoveStrandsNoScope(t *testing.T) {
 	harness.Eventually(t, "no process is left", func() bool { return len(e.Processes()) == 0 })
 	e.Sh("systemctl --user stop gate")
 	awaitJobs(0)
-	awaitUnits(t, e, 0)
+	awaitNoUnit(t, e)
 	e.Sh("systemctl --user is-active unguarded.scope; systemctl --user stop unguarded.scope")
 }
 
