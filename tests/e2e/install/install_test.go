@@ -5,7 +5,7 @@ import (
 	"debug/elf"
 	"fmt"
 	"os/exec"
-	"slices"
+	"strings"
 	"testing"
 
 	"sylph-sbx/tests/harness"
@@ -16,7 +16,8 @@ func TestMain(m *testing.M) { harness.Main(m, makeDist, installFromClone) }
 // makeDist leaves paths in the binaries: trimming them would compile every
 // dependency a second time.
 func makeDist(stage string) error {
-	return script(`make -C ../../.. dist DIST="$1/dist" VERSION=1.2.3 TRIMPATH=`, stage)
+	return script(`(cd ../../../cmd && printf 'bin/%s\n' *) >"$1/programs"
+		make -C ../../.. dist DIST="$1/dist" VERSION=1.2.3 TRIMPATH=`, stage)
 }
 
 // installFromClone installs the last commit, and removes the clone.
@@ -33,20 +34,25 @@ func script(lines, stage string) error {
 	return nil
 }
 
-var (
-	programs = []string{"bin/sylph-sbx", "bin/sylph-sbx-image", "bin/sylph-sbx-tui"}
-	shared   = []string{
+// programs are all that cmd holds.
+func programs(e *harness.Env) []string { return strings.Fields(e.Read(harness.Staged("programs"))) }
+
+func everyFile(e *harness.Env) []string {
+	files := append(programs(e),
 		"share/bash-completion/completions/sylph-sbx", "share/fish/vendor_completions.d/sylph-sbx.fish",
-		"/_sylph-sbx", "share/man/man1/sylph-sbx.1", "share/man/man1/sylph-sbx-volume-rm.1",
+		"/_sylph-sbx", "share/man/man1/sylph-sbx.1",
 		"share/doc/sylph-sbx/config-example.toml", "share/doc/sylph-sbx/docs/runners.md",
-		"share/sylph-sbx/apparmor/sylph-sbx",
+		"share/sylph-sbx/apparmor/sylph-sbx")
+	// Commands of each depth, and of each side program.
+	for _, page := range strings.Fields("pause pr volume-rm agent-steps config-shims-add image-build tui server cron-add pipeline-resume") {
+		files = append(files, "share/man/man1/sylph-sbx-"+page+".1")
 	}
-	everyFile = slices.Concat(programs, shared)
-)
+	return files
+}
 
 func TestInstalledCloneRunsABuild(t *testing.T) {
 	e, prefix := harness.New(t), harness.Staged("my prefix")
-	e.Run("find", prefix).OK().Prints(everyFile...)
+	e.Run("find", prefix).OK().Prints(everyFile(e)...)
 	e.Write("hello.c", "#include <stdio.h>\nint main(void) { puts(\"built inside\"); }\n")
 	e.Write("Makefile", "run: hello\n\ttest -n \"$$SYLPH_SANDBOX\" && ./hello\n")
 	e.Run(prefix+"/bin/sylph-sbx", "make").OK().Prints("built inside")
@@ -82,8 +88,8 @@ func TestArchivesHoldStaticBinaries(t *testing.T) {
 	e.Sh("cd " + harness.Staged("dist") + "; sha256sum --check SHA256SUMS")
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
 		name := "sylph-sbx_1.2.3_linux_" + arch
-		e.Run("tar", "-xvzf", harness.Staged("dist/"+name+".tar.gz")).OK().Prints(everyFile...)
-		for _, program := range programs {
+		e.Run("tar", "-xvzf", harness.Staged("dist/"+name+".tar.gz")).OK().Prints(everyFile(e)...)
+		for _, program := range programs(e) {
 			binary, err := elf.Open(e.Path(name + "/" + program))
 			if err != nil {
 				t.Fatal(err)
@@ -108,7 +114,7 @@ func TestRPMsHoldEveryFile(t *testing.T) {
 	e := harness.New(t)
 	for _, arch := range []string{"x86_64", "aarch64"} {
 		rpm := harness.Staged("dist/sylph-sbx-1.2.3-1." + arch + ".rpm")
-		e.Run("rpm", "--query", "--list", "--requires", "--package", rpm).OK().Prints(everyFile...).Prints("bubblewrap")
+		e.Run("rpm", "--query", "--list", "--requires", "--package", rpm).OK().Prints(everyFile(e)...).Prints("bubblewrap")
 	}
 }
 
@@ -116,7 +122,7 @@ func TestGuestInstallsTheDebAndRunsACappedJob(t *testing.T) {
 	e := harness.New(t)
 	e.Setenv("PATH", "/usr/bin:/usr/sbin") // the guest's own bwrap, and no staged binary
 	e.Run("sudo", "dpkg", "--install", harness.Staged("dist/sylph-sbx_1.2.3_amd64.deb")).OK()
-	e.Run("dpkg", "--listfiles", "sylph-sbx").OK().Prints(everyFile...)
+	e.Run("dpkg", "--listfiles", "sylph-sbx").OK().Prints(everyFile(e)...)
 	e.Sbx("version").OK().Prints("1.2.3")
 
 	hog := []string{"--enforce", "systemd", "--memory", "100M", "--", "dd", "if=/dev/zero", "of=/dev/null", "count=1"}
