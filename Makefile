@@ -1,6 +1,6 @@
 # make demo        build, and see a build finish under a cap that would kill it
 # make test        install what the tests need, and run them all
-# make test-bwrap  the end-to-end tests on another bubblewrap: BWRAP=PATH, or else Debian 12's 0.8
+# make test-bwrap  tests of each feature on another bubblewrap: BWRAP=PATH, or else Debian 12's 0.8
 # make test-arm64  those that depend on the architecture, in an emulated guest
 # make install     into ~/.local, or /usr/local for root; PREFIX=DIR chooses
 # make lint        golangci-lint and go vet
@@ -43,8 +43,8 @@ sudo:
 test: deps sudo
 	go test -timeout 30m $(TESTFLAGS) ./...
 
-test-bwrap: deps sudo
-	SBX_TEST_BWRAP='$(or $(BWRAP),old)' go test -timeout 30m $(TESTFLAGS) $(or $(PKG),./tests/e2e/...)
+test-bwrap: deps
+	scripts/test-bwrap '$(or $(BWRAP),old)' $(TESTFLAGS)
 
 test-arm64:
 	@scripts/deps packages arm64

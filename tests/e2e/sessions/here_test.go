@@ -80,6 +80,7 @@ func TestHereKeepsItsLayersFromOneSandboxToTheNext(t *testing.T) {
 
 func TestHereSaysWhenItCopies(t *testing.T) {
 	w := newWorld(t)
+	w.UseBwrap(harness.NewBwrap)
 	w.dirtyCheckout()
 	w.here("a", "true").Omits("copied")
 	assert.Equal(t, "installed files were copied", w.Exists(w.state("work/a/workspace/deps/1")), false)
