@@ -31,6 +31,7 @@ func TestNothingIsLost(t *testing.T) {
 	var kills, fills atomic.Int64
 	kinds := []func(*trial){(*trial).apply, (*trial).handoff, (*trial).apply, (*trial).remove, (*trial).clean}
 	t.Cleanup(func() { t.Logf("seed %d: %d kills hit, and %d disks filled up", *seed, kills.Load(), fills.Load()) })
+	deadline := time.Now().Add(*limit)
 	for worker := range 2 {
 		t.Run(fmt.Sprint(worker), func(t *testing.T) {
 			t.Parallel()
@@ -42,6 +43,9 @@ func TestNothingIsLost(t *testing.T) {
 				r.sh(`mkdir "$1"; cd "$1"; git init -q; for i in $(seq 40); do echo old >$i; done; git add .; git commit -qm old`, "..")
 				kinds[n%len(kinds)](r)
 				r.sh(`rm -rf "$1"`, "..")
+				if time.Now().After(deadline) {
+					t.Errorf("the faults did not fit in %v", *limit)
+				}
 			}
 		})
 	}
