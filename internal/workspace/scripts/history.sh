@@ -49,8 +49,8 @@ look() {
 	if [ -s /tmp/others ]; then exec cat /tmp/others; fi
 }
 
-# Stores the files whose paths are on stdin.
-stage() { exec git update-index -z --add --remove --replace --stdin; }
+# Stores the files whose paths are on stdin. The slower way copes with a folder that is now a link.
+stage() { git update-index -z --add --remove --replace --stdin 2>/dev/null || git add --all; }
 
 # keep HEAD TREE: prints the tree of what is staged, its commit, and how it differs from TREE.
 keep() {

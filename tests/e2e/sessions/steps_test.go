@@ -72,6 +72,15 @@ func TestACheckpointOverTheLimitIsMissingAndFailsNoRequest(t *testing.T) {
 	w.Sbx("diff", "--step", "1", "a").Exits(125).Says("is missing")
 }
 
+func TestAFolderThatBecomesALinkIsAStep(t *testing.T) {
+	w := newWorld(t)
+	w.useSteppingClaude()
+	w.Write("lib/file", "")
+	w.repo()
+	w.Sbx("spawn", "claude", "--name", "a", "--repo", ".", "--prompt", "mv lib moved; ln -s moved lib; ask").OK()
+	assert.Equal(t, "paths", fmt.Sprint(w.steps("a")[0].Paths), "[lib lib/file moved/file]")
+}
+
 func largeCheckout(b *testing.B, tracked, ignored int) world {
 	w := world{harness.New(b), b}
 	w.Write("~/gate/.keep", "")
