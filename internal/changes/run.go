@@ -90,10 +90,10 @@ func List(dirs store.Dirs, dir string) (runs []Info, damaged []error, err error)
 		switch stored, err := r.read(); {
 		case err != nil && r.hasFiles():
 			damaged = append(damaged, r.stranded(err))
-		case err == nil && lstat(stored.Project).Mode == 0:
-			damaged = append(damaged, r.stranded(fmt.Errorf("%s, the project of the run %s, is gone", text.Path(stored.Project), name)))
 		case err == nil && overlay.Within(stored.Project, dir) && (checkout == "" || overlay.Within(checkout, stored.Project)):
 			runs = append(runs, stored.Info)
+		case err == nil && lstat(stored.Project).Mode == 0:
+			damaged = append(damaged, r.stranded(fmt.Errorf("%s, the project of the run %s, is gone", text.Path(stored.Project), name)))
 		}
 	}
 	slices.SortFunc(runs, func(a, b Info) int { return b.StartedAt.Compare(a.StartedAt) })
