@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -28,6 +29,8 @@ type envWatch struct {
 	events  int // the descriptor
 	folders map[int32]layerPath
 	later   []layerPath // installed code, which no start waits for
+
+	outOfWatches func()
 }
 
 // layerPath is relative to the overlay with that index.
@@ -47,6 +50,9 @@ func (w Workspace) HideLaterEnvFiles(open func(string) (*os.File, error), failed
 		return nil, err
 	}
 	e := &envWatch{Workspace: w, open: open, since: start.ModTime().UnixNano(), folders: map[int32]layerPath{}}
+	e.outOfWatches = sync.OnceFunc(func() {
+		failed(errors.New("a new .env in a large ignored folder may show to the session; raise fs.inotify.max_user_watches"))
+	})
 	if e.events, err = unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK); err != nil {
 		return nil, text.Hint(fmt.Errorf("--here cannot watch for new .env files: %w", err), "raise fs.inotify.max_user_instances")
 	}
@@ -119,6 +125,8 @@ func (e *envWatch) search(anyAge bool, queue ...layerPath) (err error) {
 		if len(e.folders) < maxWatched {
 			if id, err := unix.InotifyAddWatch(e.events, dir, unix.IN_CREATE|unix.IN_MOVED_TO|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW); err == nil {
 				e.folders[int32(id)] = at
+			} else if errors.Is(err, unix.ENOSPC) {
+				e.outOfWatches()
 			}
 		} else if isInstalled(dir) {
 			continue
