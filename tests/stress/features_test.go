@@ -102,17 +102,19 @@ func (r *run) checkpoints() {
 	for range 40 {
 		r.pause()
 	}
+	unrecorded := 0
 	if r.IntN(3) == 0 {
 		r.expect(r.sbx("stop", r.name), 0)
 	} else {
 		r.killSupervisor(r.name)
+		unrecorded = 1 // the agent goes on once its files are read, and the record follows
 	}
 	r.sbx("wait", r.name) // its status is the session's
 	var steps []struct{ Missing string }
 	if result := r.sbx("agent", "steps", "--json", r.name); r.expect(result, 0) {
 		assert.NoError(r.t, json.Unmarshal([]byte(result.Stdout), &steps))
 	}
-	if log := r.log(r.name); r.holder == 0 && len(steps) < strings.Count(log, "answered") {
+	if log := r.log(r.name); r.holder == 0 && len(steps)+unrecorded < strings.Count(log, "answered") {
 		r.t.Errorf("%s has %d steps\n%s", r.name, len(steps), log)
 	}
 	for i, step := range steps[:min(len(steps), 2)] {

@@ -46,8 +46,8 @@ func (r *run) job(script string, flags ...string) []string {
 // pause lasts from nothing to a few start-ups, mostly little.
 func (r *run) pause() { time.Sleep(time.Duration(r.ExpFloat64() * 60 * float64(r.tick))) }
 
-// fullDisk is how we say it, and how dash does.
-var fullDisk = regexp.MustCompile(`(?i)no space left|echo: I/O error`)
+// fullDisk is how we say it, and how dash and git do.
+var fullDisk = regexp.MustCompile(`(?i)no space left|echo: I/O error|failed to write new configuration file`)
 
 // expect reports whether the status is one of those wanted. On a full disk a
 // refusal that says so is right too.
