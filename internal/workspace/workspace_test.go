@@ -150,6 +150,9 @@ func TestUnsaved(t *testing.T) {
 	w.agent("git tag -am one v1; git switch -q main")
 	w.unsaved("commits on tag-v1")
 	w.handsOff("agent-tag-v1")
+	w.agent("git notes add -m reviewed; git update-ref refs/backup/try $(git commit-tree -m try HEAD^{tree})")
+	w.unsaved("commits on ref-backup/try", "commits on ref-notes/commits")
+	w.handsOff("agent-ref-backup/try", "agent-ref-notes/commits", "agent-tag-v1")
 	w.agent("git init -q inner; git -C inner commit -qm inner --allow-empty; git init -q unborn")
 	w.unsaved("uncommitted changes", "files that git cannot add", "the repository in inner")
 }

@@ -93,11 +93,14 @@ unpushed() {
 	[ -n "$(git rev-list -1 --ignore-missing "$commit" --not --remotes $BASE "$@" || echo unknown)" ]
 }
 
-# Prints "COMMIT NAME" for each branch, linked worktree and stash entry, and for each
-# tag of a commit that was made here. Of other tags nothing says whether a remote has them.
+# Prints "COMMIT NAME" for each branch, linked worktree, stash entry and other ref, such as
+# git's notes, and for each tag of a commit that was made here.
+# Of other tags nothing says whether a remote has them.
 side_tips() {
 	if [ -n "$STEP" ]; then return; fi
 	git for-each-ref --format='%(objectname) %(refname:strip=2)' refs/heads
+	git for-each-ref --format='%(objecttype) %(objectname) %(refname)' |
+		sed -En '\, refs/(heads/|tags/|remotes/|stash$|bisect/|prefetch/|original/|rewritten/|pull/|merge-requests/),d; s,^commit (.*) refs/,\1 ref-,p'
 	cat /tmp/linked
 	git rev-list -g --grep-reflog=^commit HEAD >/tmp/made 2>/dev/null || true
 	git show-ref --tags --dereference | grep -Ff /tmp/made | sed 's| refs/tags/| tag-|; s|\^{}$||'
