@@ -48,7 +48,7 @@ func (known ignoreFiles) standing(r *repo, file string) standing {
 	switch {
 	case last != nil && !last.negated:
 		return ignored
-	case last != nil && strings.HasPrefix(last.parts[len(last.parts)-1], ".env"):
+	case last != nil && IsEnvName(last.parts[len(last.parts)-1]):
 		return invited
 	}
 	return unignored

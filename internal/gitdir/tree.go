@@ -135,7 +135,7 @@ func (t *tree) list(dir string) (l listing) {
 		for _, entry := range entries {
 			switch name := entry.Name(); {
 			// A folder named .env is a Python environment.
-			case name == ".git" || strings.HasPrefix(name, ".env") && !entry.IsDir():
+			case name == ".git" || IsEnvName(name) && !entry.IsDir():
 				found.WriteString(name + "/")
 			case entry.IsDir() && !slices.Contains(installedCode, name) && len(path)+len(name) < syscall.PathMax/2:
 				folders.WriteString(name + "/")

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sylph-sbx/internal/gitdir"
 	"sylph-sbx/internal/text"
 )
 
@@ -96,7 +97,7 @@ func (e *envWatch) take(events []byte) (err error) {
 			delete(e.folders, id)
 		case mask&unix.IN_ISDIR != 0:
 			err = cmp.Or(err, e.search(true, at))
-		case strings.HasPrefix(name, ".env"):
+		case gitdir.IsEnvName(name):
 			err = cmp.Or(err, e.hide(at))
 		}
 	}
@@ -143,7 +144,7 @@ func (e *envWatch) search(anyAge bool, queue ...layerPath) (err error) {
 				e.later = append(e.later, next)
 			case entry.IsDir():
 				queue = append(queue, next)
-			case strings.HasPrefix(entry.Name(), ".env") && (!isInstalled(dir) || e.isNew(entry)):
+			case gitdir.IsEnvName(entry.Name()) && (!isInstalled(dir) || e.isNew(entry)):
 				err = cmp.Or(err, e.hide(next))
 			}
 		}

@@ -74,6 +74,14 @@ func TestEnvFilesAreMaskedAtAnyDepth(t *testing.T) {
 	job(e, ".", read, "--ro", "apps/web/.env").OK().Prints("hush")
 }
 
+func TestTheKinOfEnvFilesAreMasked(t *testing.T) {
+	e := harness.New(t)
+	e.Git()
+	const names = "prod.env deploy/secrets.env .dev.vars .netrc '#.env#' build.env"
+	e.Sh("mkdir deploy; for name in " + names + "; do echo $name >$name; done")
+	e.Sbx("sh", "-c", "cat "+names).OK().Prints("build.env")
+}
+
 func TestNoNumberOfEnvFilesUnmasksOne(t *testing.T) {
 	e := checkout(t)
 	const more = "for n in $(seq %d); do mkdir -p packages/$n; echo TOKEN=hush >packages/$n/.env; done"
