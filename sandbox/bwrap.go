@@ -111,7 +111,13 @@ func (l *launch) askForSender(on int) {
 // enter calls the hook, and then lets bubblewrap go on.
 func (l *launch) enter(hook func(int) (string, error)) (err error) {
 	defer l.listing.Close()
-	defer l.gate.Close()
+	defer func() {
+		if err != nil {
+			// First, since at the end of its options it forks, and a child whose parent is killed then waits for ever.
+			_ = unix.Kill(l.pid, unix.SIGKILL)
+		}
+		l.gate.Close()
+	}()
 	cgroup := ""
 	if hook != nil {
 		if cgroup, err = hook(l.pid); err != nil {

@@ -6,9 +6,12 @@ import (
 	"io"
 	"io/fs"
 	"net"
+	"os"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"sylph-sbx/sandbox"
 )
@@ -100,6 +103,34 @@ func TestWritersNeedNotBeComparable(t *testing.T) {
 	shell(t, start(t), "echo a; echo b >&2", sandbox.Command{Stdout: writer{Writer: &out}, Stderr: writer{Writer: &errs}}).Wait()
 	if out.String() != "a\n" || errs.String() != "b\n" {
 		t.Errorf("got %q and %q", &out, &errs)
+	}
+}
+
+func TestAFailingEnterLeavesNoProcess(t *testing.T) {
+	gone, held, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer gone.Close()
+	var starts sync.WaitGroup
+	for range 200 {
+		starts.Go(func() {
+			config := smallest()
+			config.Hold = []*os.File{held}
+			config.Enter = func(int) (string, error) {
+				time.Sleep(20 * time.Millisecond) // bubblewrap gets as far as its options
+				return "", errors.ErrUnsupported
+			}
+			if _, err := sandbox.Start(config); !errors.Is(err, errors.ErrUnsupported) {
+				t.Errorf("the error is %v", err)
+			}
+		})
+	}
+	starts.Wait()
+	held.Close()
+	_ = gone.SetReadDeadline(time.Now().Add(time.Minute))
+	if _, err := gone.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		t.Errorf("a process is left: %v", err)
 	}
 }
 
