@@ -40,6 +40,8 @@ func (r *run) paced() {
 	result := process.Wait()
 	switch {
 	case !r.expect(result, 0, 137):
+	case result.Code == 137 && r.holder != 0 && strings.Contains(result.Stderr, "--min-free"):
+		r.note("paced jobs were blamed for the disk") // on a tmpfs, writes to pipes count too
 	case result.Code == 137 && !strings.Contains(result.Stderr, "memory cap"):
 		r.t.Errorf("%s: the cause is not memory\n%s", r.name, result)
 	case result.Code == 137:
@@ -123,7 +125,8 @@ func (r *run) checkpoints() {
 			continue
 		}
 		result := r.sbx("diff", "--step", strconv.Itoa(i+1), r.name)
-		if r.expect(result, 0) && strings.Count(result.Stdout, "+line-") != i+1 {
+		// A full disk may have had no room to list an earlier step as missing.
+		if lines := strings.Count(result.Stdout, "+line-"); r.expect(result, 0) && (lines <= i || lines > i+1 && r.holder == 0) {
 			r.t.Errorf("%s: step %d is not what it was\n%s", r.name, i+1, result)
 		}
 		r.note("steps were read back")
