@@ -7,13 +7,16 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"runtime"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"sylph-sbx/sandbox"
+	"sylph-sbx/tests/assert"
 )
 
 func start(t *testing.T) *sandbox.Sandbox {
@@ -106,31 +109,34 @@ func TestWritersNeedNotBeComparable(t *testing.T) {
 	}
 }
 
-func TestAFailingEnterLeavesNoProcess(t *testing.T) {
-	gone, held, err := os.Pipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer gone.Close()
-	var starts sync.WaitGroup
-	for range 200 {
-		starts.Go(func() {
-			config := smallest()
-			config.Hold = []*os.File{held}
-			config.Enter = func(int) (string, error) {
-				time.Sleep(20 * time.Millisecond) // bubblewrap gets as far as its options
-				return "", errors.ErrUnsupported
+func TestAFailingEnterNeverLetsBubblewrapGoOn(t *testing.T) {
+	config := smallest()
+	config.Bwrap = t.TempDir() + "/bwrap"
+	assert.NoError(t, os.WriteFile(config.Bwrap, []byte("#!/bin/sh\n: >$0.waits; read options <&$2; : >$0.went\n"), 0o700))
+	runtime.LockOSThread() // the thread ends with the test
+	config.Enter = func(pid int) (string, error) {
+		for unix.Access(config.Bwrap+".waits", 0) != nil {
+			time.Sleep(time.Millisecond)
+		}
+		// On one CPU with a thread that has used up its turn, it runs as soon as it is woken.
+		var all, one unix.CPUSet
+		assert.NoError(t, unix.SchedGetaffinity(0, &all))
+		for cpu := 0; one.Count() == 0; cpu++ {
+			if all.IsSet(cpu) {
+				one.Set(cpu)
 			}
-			if _, err := sandbox.Start(config); !errors.Is(err, errors.ErrUnsupported) {
-				t.Errorf("the error is %v", err)
-			}
-		})
+		}
+		assert.NoError(t, errors.Join(unix.SchedSetaffinity(pid, &one), unix.SchedSetaffinity(0, &one)))
+		for began := time.Now(); time.Since(began) < 25*time.Millisecond; {
+			_ = unix.Getppid()
+		}
+		return "", errors.ErrUnsupported
 	}
-	starts.Wait()
-	held.Close()
-	_ = gone.SetReadDeadline(time.Now().Add(time.Minute))
-	if _, err := gone.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
-		t.Errorf("a process is left: %v", err)
+	for range 10 {
+		_, err := sandbox.Start(config)
+		assert.Equal(t, "Enter's error is returned", errors.Is(err, errors.ErrUnsupported), true)
+		assert.Equal(t, "it went on", unix.Access(config.Bwrap+".went", 0) == nil, false)
+		assert.NoError(t, os.Remove(config.Bwrap+".waits"))
 	}
 }
 
