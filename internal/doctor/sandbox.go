@@ -47,7 +47,7 @@ func trySandbox(ctx context.Context, dirs store.Dirs) error {
 }
 
 func overlays(bwrap host.Bwrap, dirs store.Dirs) Check {
-	const loss = ", so --cow copies the project, and a project's caches start empty"
+	const loss = ", so --cow copies the project, and only the cargo, Go and npm caches start warm"
 	switch {
 	case !bwrap.Overlay:
 		return check("overlays", Warn, "this bubblewrap has none"+loss, "install bubblewrap 0.11 or later, and put it first on PATH")

@@ -72,7 +72,7 @@ func TestEmptyThenACommand(t *testing.T) {
 	e.Sbx("tui").Exits(125).Says("needs a terminal")
 	s := open(t, e).shows("0 running", "Nothing is running")
 	s.press("j", "G", "s", "r", "x", "a", "d", "Enter", "Tab").shows("The inbox is empty")
-	s.press("?").shows("── Keys", "a +attach", "x +acknowledge").press("q").shows("Nothing is running")
+	s.press("?").shows("── Keys", "a +attach").press("G").shows("x +acknowledge").press("q").shows("Nothing is running")
 
 	job := e.Start(e.Command("sylph-sbx", "--memory", "300M", "--cpus", "1", "--", "sh", "-c", "head -c 50M /dev/zero >/dev/shm/held; sleep 600"))
 	s.shows("1 running", `^> sh.* running +[56][\d.]+M/300M +\d\.\d/1 `)
