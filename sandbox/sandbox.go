@@ -66,6 +66,10 @@ type Config struct {
 	// that all it forks later shares its cgroup and CPUs. A cgroup folder that
 	// it returns is shown read-only at CgroupDir, which View must provide.
 	Enter func(pid int) (cgroup string, err error)
+
+	// Meanwhile, if set, is called while bubblewrap makes the mounts. If it fails,
+	// Start returns its error once those are gone.
+	Meanwhile func() error
 }
 
 // StartError holds what bubblewrap or the init said before it gave up.
@@ -138,6 +142,15 @@ func (s *Sandbox) startConfined(c *Config) error {
 	s.pid, s.wire = l.pid, l.wire
 	if err := l.enter(c.Enter); err != nil {
 		return err
+	}
+	if c.Meanwhile != nil {
+		if err := c.Meanwhile(); err != nil {
+			// The init ends at once, and bubblewrap after its mounts: the caller may use their upper folders again.
+			_ = unix.Close(s.wire.FD)
+			reap(s.pid)
+			s.pid, s.wire = 0, nil
+			return err
+		}
 	}
 	if c.Foreground {
 		s.signals = catchSignals() // that is slow, and here we only wait

@@ -19,6 +19,7 @@ import (
 type caps struct {
 	enforcedBy config.Enforce
 	unit       *scope.Scope // if there is one; the governor holds the caps that it lacks
+	excused    []string     // the caps that the scope may lack
 	// enter, if not nil, moves bwrap into the scope.
 	enter func(pid int) (cgroup string, err error)
 }
@@ -39,7 +40,7 @@ func (j *Job) prepareCaps(ctx context.Context) error {
 		j.useWatchdog()
 	default:
 		j.caps.enforcedBy = config.EnforceSystemd
-		if err := j.useScope(ctx, nil); err != nil {
+		if err := j.useScope(ctx); err != nil {
 			return j.fallBack(err)
 		}
 	}
@@ -58,16 +59,17 @@ type scopeError struct{ error }
 
 func (e scopeError) Unwrap() error { return e.error }
 
-// useScope has the sandbox start in a new scope, which may lack the excused caps.
-func (j *Job) useScope(ctx context.Context, excused []string) error {
+// useScope has the sandbox start in a new scope.
+func (j *Job) useScope(ctx context.Context) error {
 	unit, err := scope.New(ctx, j.governor.rules.Config)
 	if err != nil {
 		return err
 	}
 	j.closeAtEnd(unit)
+	j.caps.unit = nil
 	j.caps.enter = func(pid int) (cgroup string, err error) {
 		if err := unit.Start(ctx, pid); err != nil {
-			if unapplied, partial := errors.AsType[*scope.UnappliedError](err); !partial || !slices.Equal(unapplied.Caps, excused) {
+			if unapplied, partial := errors.AsType[*scope.UnappliedError](err); !partial || !slices.Equal(unapplied.Caps, j.caps.excused) {
 				return "", scopeError{err}
 			}
 		}
@@ -89,7 +91,7 @@ func (j *Job) enterScope(pid int) (cgroup string, err error) {
 // launchCapped launches once more if the scope falls short, since what makes up
 // for that is fixed when bwrap starts. A scope still holds the caps that it can.
 func (j *Job) launchCapped(ctx context.Context) error {
-	err := j.launch()
+	err := j.launch(ctx)
 	failure, late := errors.AsType[scopeError](err)
 	if !late {
 		return err
@@ -98,11 +100,12 @@ func (j *Job) launchCapped(ctx context.Context) error {
 		return err
 	}
 	if unapplied, partial := errors.AsType[*scope.UnappliedError](failure); partial {
-		if err := j.useScope(ctx, unapplied.Caps); err != nil {
+		j.caps.excused = unapplied.Caps
+		if err := j.useScope(ctx); err != nil {
 			return err
 		}
 	}
-	return j.launch()
+	return j.launch(ctx)
 }
 
 // fallBack sets up what makes up for a scope that is missing or lacks a cap. Any

@@ -68,7 +68,7 @@ func (j *Job) perform(ctx context.Context, effect plan.Effect) (err error) {
 	case plan.UseFolder:
 		err = j.keep(filelock.Wait(ctx, e.Path, filelock.Shared))
 	case *plan.CopyPublic:
-		j.copyPublic(e)
+		err = j.copyPublic(e)
 	case plan.MakeScratch:
 		j.makeScratch(e)
 	case plan.MakeFolder:

@@ -28,8 +28,9 @@ type Job struct {
 	failed   bool // for Run: its command did
 
 	// What the steps of start gather for the sandbox.
-	config    sandbox.Config
-	unsettled []func() func() error // see meanwhile
+	config        sandbox.Config
+	whileLoading  pending // before bwrap has its options
+	whileMounting pending // before any program runs
 
 	admission *admit.Ticket
 	caps      caps
@@ -120,26 +121,32 @@ func (j *Job) admit(ctx context.Context) (err error) {
 // closeAtEnd closes something once the job's processes are gone.
 func (j *Job) closeAtEnd(c io.Closer) { j.afterEnd = append(j.afterEnd, func() { c.Close() }) }
 
-func (j *Job) launch() (err error) {
+func (j *Job) launch(ctx context.Context) (err error) {
 	j.began = time.Now()
 	j.env = environment(j.spec.Env)
 	j.fillConfinement()
 	j.config.Enter = func(pid int) (cgroup string, err error) {
-		if err := j.settle(); err != nil {
+		if err := j.whileLoading.settle(); err != nil {
 			return "", err
 		}
 		return j.enterScope(pid)
 	}
+	j.config.Meanwhile = j.whileMounting.settle
 	if j.config.View, err = overlay.Compose(j.spec.Mounts, j.spec.Untrusted()...); err == nil {
 		j.sandbox, err = sandbox.Start(j.config)
 	}
-	err = cmp.Or(j.settle(), err)
+	err = cmp.Or(j.whileMounting.settle(), err) // an old copy may be what failed
 	if _, failed := errors.AsType[*sandbox.StartError](err); failed {
 		return host.Diagnose(err)
-	} else if errors.Is(err, errOutdated) {
-		return j.launch()
+	} else if !errors.Is(err, errOutdated) {
+		return err
 	}
-	return err
+	if j.caps.enter != nil { // a scope ends with its first process
+		if err := j.useScope(ctx); err != nil {
+			return err
+		}
+	}
+	return j.launch(ctx)
 }
 
 // Done is closed when the sandbox has ended, by Close or from outside.
@@ -149,7 +156,6 @@ func (j *Job) Done() <-chan struct{} { return j.sandbox.Done() }
 // returns what it used. The result has no exit code or cause: those belong to a Process.
 func (j *Job) Close() Result {
 	j.closing.Do(func() {
-		_ = j.settle() // so that what those effects took is given back
 		used, held := j.governor.totals()
 		if j.sandbox != nil {
 			j.sandbox.Dismiss()

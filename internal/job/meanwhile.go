@@ -4,58 +4,59 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"sync"
 
 	"sylph-sbx/internal/plan"
 )
 
-// The slowest effects run while the mounts are composed and bwrap is loaded. The
-// mounts count on their usual outcome, and bwrap gets none before that is certain.
+// The slowest effects run while we would only wait for bwrap. The mounts count on
+// their usual outcome, and no program starts before that is certain.
 
 // errOutdated says that an effect came out otherwise, and has changed the mounts.
 var errOutdated = errors.New("the mounts have changed")
 
-// meanwhile runs work in the background. Then settle runs what work returns.
-func (j *Job) meanwhile(work func() (then func() error)) {
-	result := sync.OnceValue(work)
-	go result()
-	j.unsettled = append(j.unsettled, result)
-}
+// pending is the work that effects have put off.
+type pending []func() error
 
-func (j *Job) settle() error {
+// settle does that work, once. A failure outranks errOutdated.
+func (p *pending) settle() error {
 	var failure, outdated error
-	for _, result := range j.unsettled {
-		if err := result()(); errors.Is(err, errOutdated) {
+	for _, work := range *p {
+		if err := work(); errors.Is(err, errOutdated) {
 			outdated = err
 		} else {
 			failure = cmp.Or(failure, err)
 		}
 	}
-	j.unsettled = nil
+	*p = nil
 	return cmp.Or(failure, outdated)
 }
 
-func (j *Job) copyPublic(e *plan.CopyPublic) {
-	likely, current := e.Prepare(filepath.Dir(e.Path))
-	likely = cmp.Or(likely, e.Path)
-	j.relocate(e.Path, likely)
-	j.meanwhile(func() func() error {
-		copied, err := current()
-		return func() error {
-			if err != nil {
-				return fmt.Errorf("cannot %s: %w", e, err)
-			}
-			return j.useCopy(likely, copied)
+// copyPublic mounts the last copy, and checks it while bwrap makes the mounts.
+func (j *Job) copyPublic(e *plan.CopyPublic) error {
+	last, isCurrent := e.Last(filepath.Dir(e.Path))
+	if last == nil {
+		return j.renewCopy(e, e.Path)
+	}
+	j.closeAtEnd(last)
+	j.relocate(e.Path, last.Name())
+	j.whileMounting = append(j.whileMounting, func() error {
+		if isCurrent() {
+			return nil
 		}
+		last.Close()
+		if err := j.renewCopy(e, last.Name()); err != nil {
+			return fmt.Errorf("cannot %s: %w", e, err)
+		}
+		return errOutdated
 	})
+	return nil
 }
 
-func (j *Job) useCopy(likely string, copied *os.File) error {
-	if j.closeAtEnd(copied); copied.Name() == likely {
-		return nil
+func (j *Job) renewCopy(e *plan.CopyPublic, mounted string) error {
+	copied, err := e.Current(filepath.Dir(e.Path))
+	if err == nil {
+		j.relocate(mounted, copied.Name())
 	}
-	j.relocate(likely, copied.Name())
-	return errOutdated
+	return j.keep(copied, err)
 }

@@ -16,23 +16,15 @@ import (
 func (j *Job) makeScratch(e plan.MakeScratch) {
 	dir := j.admission.Folder()
 	j.relocate(e.Path, dir)
-	var scratch []*string
-	for i := range j.spec.Mounts {
-		if m := &j.spec.Mounts[i]; overlay.Within(dir, m.Upper) {
-			scratch = append(scratch, &m.Upper)
-		}
-	}
-	j.meanwhile(func() func() error {
+	j.whileLoading = append(j.whileLoading, func() (outcome error) {
 		onDisk := j.admission.MakeFolder() == nil && suitsScratch(dir)
-		failed := slices.DeleteFunc(scratch, func(path *string) bool {
-			return onDisk && cmp.Or(os.Mkdir(*path, 0o700), os.Chmod(*path, os.ModeSticky|0o777)) == nil
-		})
-		return func() (outcome error) {
-			for _, path := range failed {
-				*path, outcome = "", errOutdated
+		for i := range j.spec.Mounts {
+			m := &j.spec.Mounts[i]
+			if overlay.Within(dir, m.Upper) && (!onDisk || cmp.Or(os.Mkdir(m.Upper, 0o700), os.Chmod(m.Upper, os.ModeSticky|0o777)) != nil) {
+				m.Upper, outcome = "", errOutdated
 			}
-			return outcome
 		}
+		return outcome
 	})
 }
 

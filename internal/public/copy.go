@@ -93,23 +93,15 @@ func (c Copy) replacement(files overlay.Files, path string) string {
 	return target
 }
 
-// Prepare returns the likely place of the current copy, in the folder copies, and a
-// function that makes sure. That one's copy is kept at least until its file is closed.
-func (c Copy) Prepare(copies string) (likely string, current func() (*os.File, error)) {
-	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // a crash may have cut a copy short
-	key := fnv.New64a()
-	fmt.Fprint(key, c.From, c.Secrets, c.Shown, c.Own, string(boot))
-	last := readManifest(filepath.Join(copies, strconv.FormatUint(key.Sum64(), 16)))
-	return last.dir, func() (*os.File, error) {
-		if use, err := last.current(); err == nil {
-			return use, nil
-		}
-		return c.update(last.path)
-	}
+// Last returns the latest copy in the folder copies, if there is one, and the slow
+// check that it is current. A copy is kept at least until its file is closed.
+func (c Copy) Last(copies string) (_ *os.File, isCurrent func() bool) {
+	last := readManifest(c.manifestIn(copies))
+	return last.open(), last.isCurrent
 }
 
-func (c Copy) update(manifest string) (*os.File, error) {
-	copies := filepath.Dir(manifest)
+// Current is like Last, and makes a new copy if it must.
+func (c Copy) Current(copies string) (*os.File, error) {
 	if err := os.MkdirAll(copies, 0o700); err != nil {
 		return nil, err
 	}
@@ -118,10 +110,20 @@ func (c Copy) update(manifest string) (*os.File, error) {
 		return nil, err
 	}
 	defer turn.Close()
-	if use, err := readManifest(manifest).current(); err == nil {
-		return use, nil
+	if last, isCurrent := c.Last(copies); last != nil {
+		if isCurrent() {
+			return last, nil
+		}
+		last.Close()
 	}
-	return c.renew(manifest)
+	return c.renew(c.manifestIn(copies))
+}
+
+func (c Copy) manifestIn(copies string) string {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // a crash may have cut a copy short
+	key := fnv.New64a()
+	fmt.Fprint(key, c.From, c.Secrets, c.Shown, c.Own, string(boot))
+	return filepath.Join(copies, strconv.FormatUint(key.Sum64(), 16))
 }
 
 func (c Copy) renew(manifest string) (*os.File, error) {

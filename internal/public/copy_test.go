@@ -39,8 +39,7 @@ func (f fixture) sh(script string) {
 
 func (f fixture) use() *os.File {
 	etc := Copy{From: f.root + "/etc", Secrets: Secrets{f.root + "/etc/ssl/private"}, Own: []File{{Name: "passwd", Text: "ours\n"}}}
-	_, current := etc.Prepare(f.root + "/copies")
-	use := assert.Must(current())
+	use := assert.Must(etc.Current(f.root + "/copies"))
 	f.Cleanup(func() { use.Close() })
 	return use
 }

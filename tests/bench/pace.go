@@ -127,9 +127,9 @@ func (b *bench) cpuTime(pid int) (sum time.Duration) {
 // toucher is python3 toucher.py MIB ROUNDS SECONDS. It prints how long each round
 // over its memory takes, a second apart, and then keeps the memory.
 const toucher = `
-import mmap, sys, time
+import sys, time
 size, rounds, seconds = map(int, sys.argv[1:])
-memory = mmap.mmap(-1, size << 20, flags=mmap.MAP_PRIVATE)
+memory = bytearray(size << 20)
 for round in range(rounds):
     began = time.time()
     memory[::4096] = bytes([round % 250 + 1]) * (size << 8)
