@@ -67,8 +67,8 @@ func (d *detector) addSystemSettings() {
 		if !d.Proxied && strings.HasPrefix(path, "/etc/") {
 			continue
 		}
-		if content, err := d.read(path); err == nil && d.Shown(path) {
-			if filtered := d.systemFile(path, content); !bytes.Equal(filtered, content) {
+		if content, err := d.read(path); err == nil {
+			if filtered := d.systemFile(path, content); !bytes.Equal(filtered, content) && d.Shown(path) {
 				d.Mounts = append(d.Mounts, d.copyOf(path, path, filtered))
 			}
 		}
