@@ -74,6 +74,7 @@ type State struct {
 	victims []int         // killed, and still dying
 	overFor time.Duration // how long all jobs have been over the budget
 	calm    time.Duration // how long memory and tasks have not grown
+	steady  time.Duration // how long memory has grown no faster than a compiler's
 	firm    int64
 	tasks   int
 }
@@ -101,6 +102,9 @@ func Decide(s State, now Reading, rules Rules) (State, []Action) {
 	s.calm += now.Elapsed
 	if now.Firm > s.firm+stepSize/4 || now.Tasks > s.tasks {
 		s.calm = 0
+	}
+	if s.steady += now.Elapsed; float64(now.Firm-s.firm) > fastestGrowth(rules)*now.Elapsed.Seconds()/spurt {
+		s.steady = 0
 	}
 	s.firm, s.tasks = now.Firm, now.Tasks
 
@@ -179,6 +183,8 @@ const (
 	// The next look comes before growth at these rates can pass a limit.
 	bytesPerCPUSecond = 2 << 30
 	tasksPerSecond    = 8_000
+	// spurt is how many times slower than that a job may grow and count as steady.
+	spurt = 8
 
 	shortestWait = 10 * time.Millisecond
 	calmWait     = 50 * time.Millisecond
@@ -188,14 +194,21 @@ const (
 	lookCost = 22 * time.Microsecond
 )
 
+// fastestGrowth is in bytes a second.
+func fastestGrowth(rules Rules) float64 { return bytesPerCPUSecond * max(rules.Limits.CPUs, 1) }
+
 func (s State) wait(now Reading, rules Rules) time.Duration {
 	seconds := longestWait.Seconds()
 	if rules.Limits.Memory > 0 {
+		until := func(memory int64) float64 { return float64(memory-now.Firm) / fastestGrowth(rules) }
 		limit := room(now, rules)
-		if rules.Pace {
-			limit /= 3 // pacing may start about there
+		seconds = min(seconds, until(limit))
+		if pacing := until(limit / 3); rules.Pace { // it may start about there
+			if s.steady > time.Second {
+				pacing = max(pacing, calmWait.Seconds())
+			}
+			seconds = min(seconds, pacing)
 		}
-		seconds = min(seconds, float64(limit-now.Firm)/(bytesPerCPUSecond*max(rules.Limits.CPUs, 1)))
 	}
 	if rules.Watchdog && rules.Limits.Tasks > 0 {
 		seconds = min(seconds, float64(rules.Limits.Tasks-now.Tasks)/tasksPerSecond)

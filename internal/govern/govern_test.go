@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sylph-sbx/scope"
+	"sylph-sbx/tests/assert"
 )
 
 var compilers = []string{"cc1plus", "rustc", "compile"}
@@ -200,4 +201,20 @@ func TestOnlyAWriterDiesForADisk(t *testing.T) {
 			t.Errorf("%s: %+v", name, all)
 		}
 	}
+}
+
+func TestASteadyJobIsLookedAtLessOften(t *testing.T) {
+	const mib = 1 << 20
+	rules := Rules{Pace: true, Config: scope.Config{Limits: scope.Limits{Memory: 4096 * mib, CPUs: 1}}}
+	waitAfter := func(firm, growth int64) time.Duration {
+		var state State
+		for look := range int64(200) {
+			now := Reading{Elapsed: shortestWait, Sample: scope.Sample{Firm: firm - (199-look)*growth}}
+			state, _ = Decide(state, now, rules)
+		}
+		return state.Wait
+	}
+	assert.Equal(t, "at 200 MiB a second", waitAfter(2048*mib, 2*mib), calmWait)
+	assert.Equal(t, "at 800 MiB a second", waitAfter(2048*mib, 8*mib), shortestWait)
+	assert.Equal(t, "slowly, just below the cap", waitAfter(4090*mib, 2*mib), shortestWait)
 }
