@@ -124,6 +124,16 @@ func TestGuestCPUBudgetFollowsTheConfigAlone(t *testing.T) {
 	e.Run("sh", "-c", quota).Prints("max 100000")
 }
 
+// The first sandbox, with the old copy of /etc, is dropped, and its scope with it.
+func TestGuestALaunchThatStartsOverKeepsItsCaps(t *testing.T) {
+	e := harness.New(t)
+	e.Sbx("true").OK()
+	e.Sh("echo new | sudo tee /etc/over.conf")
+	defer e.Sh("sudo rm /etc/over.conf")
+	e.Sbx("--enforce", "systemd", "--memory", "64M", "cat", "/etc/over.conf", "/sys/fs/cgroup/memory.max").OK().Prints("new\n67108864")
+	awaitNoUnit(t, e)
+}
+
 func TestGuestKilledSupervisorLeavesNoUnit(t *testing.T) {
 	e := harness.New(t)
 	began := time.Now()
