@@ -93,6 +93,7 @@ func crowd(b *bench) {
 }
 
 func memory(b *bench) {
+	b.Sbx("true").OK() // the first run of all copies /etc
 	job := b.startIdler(append([]string{"sylph-sbx", "--"}, idleJob...))
 	b.awaitUp(job)
 	var rows [][]string
