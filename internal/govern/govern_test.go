@@ -218,3 +218,23 @@ func TestASteadyJobIsLookedAtLessOften(t *testing.T) {
 	assert.Equal(t, "at 800 MiB a second", waitAfter(2048*mib, 8*mib), shortestWait)
 	assert.Equal(t, "slowly, just below the cap", waitAfter(4090*mib, 2*mib), shortestWait)
 }
+
+func TestAHeldStepThatHasFreedItsMemoryIsLetGo(t *testing.T) {
+	const mib = 1 << 20
+	rules := Rules{Pace: true, Config: scope.Config{Limits: scope.Limits{Memory: 200 * mib, CPUs: 1}}}
+	var state State
+	look := func(newer scope.Process) (actions []Action) {
+		older := scope.Process{PID: 2, Memory: 150 * mib, Running: true}
+		now := Reading{Elapsed: shortestWait, Sample: scope.Sample{Firm: older.Memory + newer.Memory, Processes: []scope.Process{older, newer}}}
+		state, actions = Decide(state, now, rules)
+		return actions
+	}
+	for _, c := range []struct {
+		newer scope.Process
+		want  Verb
+	}{{scope.Process{PID: 3, Memory: 10 * mib, Running: true}, Hold}, {scope.Process{PID: 3, Stopped: true}, Release}} {
+		if got := look(c.newer); !slices.Equal(got, []Action{{Verb: c.want, PID: 3}}) {
+			t.Errorf("for %+v the actions are %v, want verb %v", c.newer, got, c.want)
+		}
+	}
+}

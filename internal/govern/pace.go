@@ -87,7 +87,7 @@ func (p pacer) share(part float64) int64 { return int64(float64(p.limit) * part)
 
 func (p pacer) decide(now Reading, limit int64, cpus float64) (pacer, []Action) {
 	p.limit = limit
-	ended := p.follow(now)
+	ended, actions := p.follow(now)
 	promised := now.Firm
 	for _, s := range p.steps {
 		promised += max(s.Promised-s.Memory, 0)
@@ -99,7 +99,6 @@ func (p pacer) decide(now Reading, limit int64, cpus float64) (pacer, []Action) 
 	p.giveUpIfStuck()
 	hold := p.choose(now.Firm, cpus)
 
-	var actions []Action
 	demand := now.Firm + ended
 	for i := range p.steps {
 		s := &p.steps[i]
@@ -122,8 +121,9 @@ func (p pacer) decide(now Reading, limit int64, cpus float64) (pacer, []Action) 
 	return p, actions
 }
 
-// follow brings the steps up to date, and returns the peaks of those that have ended.
-func (p *pacer) follow(now Reading) (ended int64) {
+// follow brings the steps up to date. It returns the peaks of those that have ended,
+// and lets go of any that was held.
+func (p *pacer) follow(now Reading) (ended int64, releases []Action) {
 	before := make(map[int]int, len(p.steps))
 	for i, s := range p.steps {
 		before[s.PID] = i
@@ -177,6 +177,9 @@ func (p *pacer) follow(now Reading) (ended int64) {
 	}
 	for _, i := range slices.Sorted(maps.Values(before)) {
 		gone := p.steps[i]
+		if gone.held { // it may live on, having freed all just before it stopped
+			releases = append(releases, Action{Verb: Release, PID: gone.PID})
+		}
 		ended += gone.peak
 		p.learn(gone.Name, gone.peak)
 		if i < oldestHeld {
@@ -188,7 +191,7 @@ func (p *pacer) follow(now Reading) (ended int64) {
 	}
 	slices.SortStableFunc(steps, func(a, b step) int { return slices.Compare(ranks[a.PID], ranks[b.PID]) })
 	p.steps = steps
-	return ended
+	return ended, releases
 }
 
 func (s *step) update(now scope.Process, elapsed time.Duration) {
