@@ -186,11 +186,19 @@ func (w *world) checkRecovery() {
 	w.sbx("ps", "--json").OK().Omits("{")
 	w.sbx("volume", "rm", "shared").OK()
 	w.tidy()
-	if left := slices.DeleteFunc(w.files(), func(path string) bool { return slices.Contains(w.calm, path) }); len(left) > 0 {
-		w.t.Errorf("%d files are left:\n%s", len(left), strings.Join(left[:min(len(left), 30)], "\n"))
-	}
+	// A run that was killed before it had a record leaves an empty layer, which is for clean to remove.
+	w.leavesNothing(func(path string) bool { return strings.Contains(path, "/layers/") })
+	w.sbx("clean").OK()
+	w.leavesNothing(func(string) bool { return false })
 	if changes := w.Sh("git status --porcelain"); changes != "" {
 		w.t.Errorf("the project has changed:\n%s", changes)
+	}
+}
+
+func (w *world) leavesNothing(excused func(path string) bool) {
+	left := slices.DeleteFunc(w.files(), func(path string) bool { return slices.Contains(w.calm, path) || excused(path) })
+	if len(left) > 0 {
+		w.t.Errorf("%d files are left:\n%s", len(left), strings.Join(left[:min(len(left), 30)], "\n"))
 	}
 }
 
