@@ -220,6 +220,10 @@ func (d Dirs) rename(name string, change func(record string) error) error {
 		return err
 	}
 	defer turn.Close()
+	drafts, _ := fs.Glob(os.DirFS(d.imageNames()), ".*") // it is our turn, so their writers were killed
+	for _, draft := range drafts {
+		_ = os.Remove(filepath.Join(d.imageNames(), draft))
+	}
 	// A root of format 1 has no mark, and must stay ours once its last name is gone.
 	if old, err := d.readImage(d.imageRecord(name)); err == nil {
 		_ = os.WriteFile(d.roots().mark(filepath.Base(old.Root)), nil, 0o600)

@@ -2,7 +2,10 @@ package store
 
 import (
 	"errors"
+	"os"
 	"testing"
+
+	"sylph-sbx/tests/assert"
 )
 
 func TestImageOfFormat1(t *testing.T) {
@@ -18,6 +21,18 @@ func TestImageOfFormat1(t *testing.T) {
 	_, err := dirs.Image("example.org/ci:1@sha256:other")
 	if _, missing := errors.AsType[*NoImageError](err); !missing {
 		t.Errorf("another digest: got %v", err)
+	}
+}
+
+func TestAHalfWrittenNameGoesAtTheNextChange(t *testing.T) {
+	dirs := Dirs{Data: t.TempDir()}
+	write := func(record string) error { return os.WriteFile(record, nil, 0o600) }
+	for _, name := range []string{"kept", ".killed123", "next"} {
+		assert.NoError(t, dirs.rename(name, write))
+	}
+	left := assert.Must(os.ReadDir(dirs.imageNames()))
+	if len(left) != 2 || left[0].Name() != "kept" {
+		t.Errorf("left: %v", left)
 	}
 }
 
