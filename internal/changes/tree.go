@@ -10,10 +10,10 @@ import (
 	"sync"
 	"syscall"
 
-	"sylph-sbx/internal/untrusted"
-
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"sylph-sbx/internal/untrusted"
 )
 
 // CopyTree copies what is below from into the folder to, with modes and times, and

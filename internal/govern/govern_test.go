@@ -204,7 +204,6 @@ func TestOnlyAWriterDiesForADisk(t *testing.T) {
 }
 
 func TestASteadyJobIsLookedAtLessOften(t *testing.T) {
-	const mib = 1 << 20
 	rules := Rules{Pace: true, Config: scope.Config{Limits: scope.Limits{Memory: 4096 * mib, CPUs: 1}}}
 	waitAfter := func(firm, growth int64) time.Duration {
 		var state State
@@ -220,7 +219,6 @@ func TestASteadyJobIsLookedAtLessOften(t *testing.T) {
 }
 
 func TestAHeldStepThatHasFreedItsMemoryIsLetGo(t *testing.T) {
-	const mib = 1 << 20
 	rules := Rules{Pace: true, Config: scope.Config{Limits: scope.Limits{Memory: 200 * mib, CPUs: 1}}}
 	var state State
 	look := func(newer scope.Process) (actions []Action) {

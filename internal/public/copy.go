@@ -110,13 +110,13 @@ func (c Copy) Current(copies string) (*os.File, error) {
 		return nil, err
 	}
 	defer turn.Close()
-	if last, isCurrent := c.Last(copies); last != nil {
-		if isCurrent() {
-			return last, nil
+	manifest := c.manifestIn(copies)
+	if last := readManifest(manifest); last.isCurrent() {
+		if use := last.open(); use != nil {
+			return use, nil
 		}
-		last.Close()
 	}
-	return c.renew(c.manifestIn(copies))
+	return c.renew(manifest)
 }
 
 func (c Copy) manifestIn(copies string) string {

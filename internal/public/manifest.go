@@ -28,14 +28,7 @@ func readManifest(path string) manifest {
 
 // open returns the copy, or nil if it is gone.
 func (m manifest) open() *os.File {
-	use, err := filelock.Try(m.dir, filelock.Shared, 0)
-	if err != nil {
-		return nil
-	}
-	if _, err = os.Lstat(m.dir); err != nil { // it was removed before we had the lock
-		use.Close()
-		return nil
-	}
+	use, _ := filelock.Try(m.dir, filelock.Shared, 0)
 	return use
 }
 
