@@ -19,26 +19,31 @@ func (j *Job) watchWorktrees(context.Context) error {
 	if len(j.spec.Worktrees) == 0 {
 		return nil
 	}
-	locks := &gitdir.WorktreeLocks{}
+	locks, known, mounted := &gitdir.WorktreeLocks{}, gitdir.Records{}, map[string]bool{}
 	j.afterEnd = append(j.afterEnd, locks.Release)
-	j.whileRunning(watchDelay, func(running context.Context) {
-		known, planned := gitdir.Records{}, map[string]bool{}
-		for _, m := range j.config.View.Mounts() {
-			planned[m.Dest] = true
-		}
-		watchFolders(running, func() (folders []string) {
-			for _, records := range j.spec.Worktrees {
-				worktrees, unfinished := known.Changed(records)
-				for record, dotGit := range worktrees {
-					if !planned[dotGit] && !j.config.View.Shows(dotGit) && !j.makePrivateFolder(dotGit) && j.canWrite(record) {
-						locks.Add(record)
-					}
+	for _, m := range j.config.View.Mounts() {
+		mounted[m.Dest] = true
+	}
+	seemsGone := func(dotGit string) bool { return !mounted[dotGit] && !j.config.View.Shows(dotGit) }
+	keep := func() (folders []string) {
+		for _, records := range j.spec.Worktrees {
+			worktrees, unfinished := known.Changed(records)
+			for record, dotGit := range worktrees {
+				if seemsGone(dotGit) && !j.makePrivateFolder(dotGit) && j.canWrite(record) {
+					locks.Add(record)
 				}
-				folders = append(append(folders, filepath.Dir(records), records), unfinished...)
 			}
-			return append(folders, locks.Hold()...)
-		})
-	})
+			folders = append(append(folders, filepath.Dir(records), records), unfinished...)
+		}
+		return append(folders, locks.Hold()...)
+	}
+	// A later mount may have covered a planned folder, and git may be the first thing to run.
+	if slices.ContainsFunc(j.spec.Mounts, func(m overlay.Mount) bool {
+		return m.Kind == overlay.Folder && filepath.Base(m.Dest) == ".git" && seemsGone(m.Dest)
+	}) {
+		keep()
+	}
+	j.whileRunning(watchDelay, func(running context.Context) { watchFolders(running, keep) })
 	return nil
 }
 

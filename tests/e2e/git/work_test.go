@@ -48,10 +48,11 @@ func TestOtherWorktreesSurviveGC(t *testing.T) {
 	job(e, ".", prune+"; ! test -e ../two/notes").OK()
 	job(e, "../one", prune).OK()
 	job(e, ".", prune, "--project", ".:/work", "--git", "writable").OK()
-	e.Run("git", "worktree", "list").Prints("/one", "/two", "/inner")
+	job(e, ".", "test -e .git/worktrees/two/locked; git worktree prune", "--git", "writable", "--volume", "empty:"+e.Path("../two")).OK()
+	e.Run("git", "worktree", "list").Prints("/one", "/two", "/inner").Omits("locked")
 
-	// A folder that covers the stand-in lets git prune.
-	job(e, ".", "git worktree prune", "--git", "writable", "--volume", "empty:"+e.Path("../two")).OK()
+	// A sandbox that only hides the worktree lets git prune it.
+	e.Run("bwrap", "--dev-bind", "/", "/", "--tmpfs", e.Path("../two"), "git", "worktree", "prune").OK()
 	e.Run("git", "worktree", "list").Omits("/two")
 }
 
