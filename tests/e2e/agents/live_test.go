@@ -36,7 +36,7 @@ func (w world) startOnTerminal(flags string) {
 func TestSteerReachesTheNextStep(t *testing.T) {
 	eachAgent(t, func(t *testing.T, w world) {
 		w.startStep()
-		w.Sbx("peek", "a").OK().Prints("touch began")
+		w.awaitOutput("touch began", "peek", "a") // a CLI may tell of a step after it has begun
 		w.Sbx("steer", "a", "CHANGE OF PLAN").OK()
 		w.Sbx("attach", "a", "--", "touch", "go").OK()
 		w.Sbx("wait", "a").OK()
@@ -71,7 +71,7 @@ func TestAnInteractiveAgentIsIdleAndSteered(t *testing.T) {
 		w.startOnTerminal(`--name a --repo . --prompt Work --notify "command:echo \$SYLPH_EVENT >>~/told"`)
 		w.awaitOutput("Done.", "inbox")
 		w.Sbx("list").Prints("running (idle)")
-		w.Sbx("peek", "a").OK().Prints("Done.")
+		w.awaitOutput("Done.", "peek", "a")
 		w.Sbx("steer", "a", "ONE MORE\nTHING").OK()
 		w.awaitOutput("delivered: ONE MORE THING", "timeline", "a")
 		harness.Eventually(t, "the notifier is told twice", func() bool { return w.Exists("~/told") && strings.Count(w.Read("~/told"), "idle") >= 2 })

@@ -85,7 +85,7 @@ func TestApplyNeedsNoRoomForState(t *testing.T) {
 		e.Run("unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-ec", `
 			mkdir -p ~/.local/state; mount -t tmpfs -o size=8m small ~/.local/state
 			exec setpriv --ambient-caps -all --inh-caps -all sh -ec '
-				sylph-sbx --cow=try sh -c "echo result >file; rm dir/a; cat /dev/zero >junk; true"
+				sylph-sbx --cow=try --min-free 0 sh -c "echo result >file; rm dir/a; cat /dev/zero >junk; true"
 				sylph-sbx apply try file; sylph-sbx apply try dir; sylph-sbx discard try'`).OK()
 		assert.Equal(t, "what is there", e.Sh("git status --porcelain"), " D dir/a\n M file\n")
 	})
