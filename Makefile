@@ -50,9 +50,10 @@ test-arm64:
 	@scripts/deps packages arm64
 	scripts/test-arm64 $(TESTFLAGS)
 
+# A cache that is shared with another clone reports that clone's paths.
 lint:
 	@scripts/deps lint
-	.tools/bin/golangci-lint run --timeout 10m ./...
+	GOLANGCI_LINT_CACHE='$(CURDIR)/.tools/lint-cache' .tools/bin/golangci-lint run --timeout 10m ./...
 	go vet ./...
 
 race: deps sudo
