@@ -22,6 +22,12 @@ if [ ! -d $from/objects ] && [ -n "$START" ]; then
 	git update-ref --no-deref HEAD "$START"
 	git read-tree "$START"
 fi
+# A remote that the agent made of a folder may have gone with its sandbox.
+mkdir /tmp/theirs
+take /tmp/theirs $from/config
+git config -f /tmp/theirs/config --name-only --get-regexp '^remote\..*\.(push)?url$' '^(file:|/|[^:]*$)' 2>/dev/null |
+	sed -En '/^remote\.origin\./d; s|^remote\.(.*)\.[a-z]+$|refs/remotes/\1/|p' |
+	xargs -d '\n' -r git for-each-ref --format='delete %(refname)' | git update-ref --no-deref --stdin
 # What the user's checkout had is as safe as what a remote has.
 if [ -s /history/known ]; then
 	grep -v ' refs/tags/' /history/known | sed -E 's|(.*) (.*)|update refs/remotes/sylph-sbx-start/\2 \1|' | git update-ref --stdin
@@ -60,8 +66,19 @@ if [ -n "$STEP" ]; then
 	head=$STEP_HEAD work=$STEP_WORK
 else
 	head=$(git rev-parse -q --verify 'HEAD^{commit}') || head=
+	take /tmp/theirs $GIT_DIR/index
 	work=$(capture)
 fi
+
+# Prints "COMMIT staged" if the index has a change of which the files show no trace.
+only_staged() (
+	export GIT_INDEX_FILE=/tmp/theirs/index
+	git diff-index --cached --name-only --diff-filter=AMT --ita-invisible-in-index "${head:-$empty}" >/tmp/staged 2>/dev/null || exit 0
+	if [ -s /tmp/staged ] && git diff-tree -r --name-only "${head:-$empty}" "${work:-$empty}" | grep -qvxFf - /tmp/staged &&
+		tree=$(git write-tree 2>/dev/null); then
+		echo "$(seal "$head" "$tree" "Add what was only staged") staged"
+	fi
+)
 
 # Prints "COMMIT worktree-NAME" for a linked worktree. Its record has the path
 # that the agent saw, of which some ending leads to it from here.
@@ -94,7 +111,7 @@ unpushed() {
 }
 
 # Prints "COMMIT NAME" for each branch, linked worktree, stash entry and other ref, such as
-# git's notes, and for each tag of a commit that was made here.
+# git's notes, for the index, and for each tag of a commit that was made here.
 # Of other tags nothing says whether a remote has them.
 side_tips() {
 	if [ -n "$STEP" ]; then return; fi
@@ -102,6 +119,7 @@ side_tips() {
 	git for-each-ref --format='%(objecttype) %(objectname) %(refname)' |
 		sed -En '\, refs/(heads/|tags/|remotes/|stash$|bisect/|prefetch/|original/|rewritten/|pull/|merge-requests/),d; s,^commit (.*) refs/,\1 ref-,p'
 	cat /tmp/linked
+	only_staged
 	git rev-list -g --grep-reflog=^commit HEAD >/tmp/made 2>/dev/null || true
 	git show-ref --tags --dereference | grep -Ff /tmp/made | sed 's| refs/tags/| tag-|; s|\^{}$||'
 	git rev-list -g refs/stash 2>/dev/null | { n=0; while read -r commit; do

@@ -12,6 +12,7 @@ side_tips | while read -r commit name; do
 	if ! unpushed "$commit" $HANDED_OFF; then continue; fi
 	case $name in
 	worktree-*) echo "work in the worktree ${name#*-}" ;;
+	staged) echo "changes that are only staged" ;;
 	*) echo "commits on $name" ;;
 	esac
 done

@@ -48,6 +48,29 @@ git worktree add -q --detach /tmp/gone; cd /tmp/gone; echo detached >new; git ad
 	w.Run("git", "show", "sylph/a-worktree-fix:kept.txt", "sylph/a-worktree-gone:new").Prints("edited", "detached")
 }
 
+func TestWhatIsOnlyStagedIsKeptAndHandedOff(t *testing.T) {
+	w := newWorld(t)
+	w.repo()
+	w.works("a", "echo precious | tee new >>kept.txt; git add .; rm new; git show HEAD:kept.txt >kept.txt")
+	w.Sbx("rm", "a").Exits(125).Says("only staged")
+	w.Sbx("handoff", "a").OK()
+	w.Sbx("rm", "a").OK()
+	assert.Equal(t, "the staged file", w.Sh("git show sylph/a-staged:new"), "precious\n")
+
+	w.works("b", "echo draft >new; git add new; echo final >new")
+	w.Sbx("handoff", "b").OK().Omits("staged")
+}
+
+func TestAPushToTheSandboxsOwnFolderSavesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.repo()
+	w.works("a", `echo precious >new; git add .; git commit -qm new
+git init -q --bare /tmp/backup; git remote add backup /tmp/backup; git push -q backup HEAD`)
+	w.Sbx("rm", "a").Exits(125).Says("commits on")
+	w.Sbx("handoff", "a").OK()
+	w.Sbx("rm", "a").OK()
+}
+
 func TestHandoffBringsLFSContent(t *testing.T) {
 	w := newWorld(t)
 	w.Sh("git init -q; git lfs install; git lfs track '*.bin'; echo old >old.bin; git add .; git commit -qm lfs")
