@@ -24,9 +24,10 @@ type Secrets struct {
 	Listings []byte   // if not nil, what the next search should be given
 }
 
-// An EnvFile is named .env*, and is not meant for git.
+// An EnvFile is named .env*, or is a tool's settings with a token, and is not meant for git.
 type EnvFile struct {
-	Path string // without symlinks
+	Path  string // without symlinks
+	Clean []byte // of settings, all but their secrets
 	// Unless git is known to ignore it, these are the file of rules that could
 	// make it, and its name for such a rule.
 	Exclude, Name string
@@ -35,28 +36,41 @@ type EnvFile struct {
 // maxReflog is some 100,000 entries.
 const maxReflog = 16 << 20
 
-// A Config is one of git's config files or logs, as the survey read it.
+// A Config is a file of settings or one of git's logs, as the survey read it.
 type Config struct{ Path, Content string }
+
+// A Cleaner returns a tool's settings without their secrets, if they have any.
+type Cleaner func(Config) (clean []byte, hasSecrets bool)
 
 // Secrets searches the whole project, given the listings of an earlier search.
 //
 // Files that were hidden from an earlier job stay in the result even if git now
 // tracks them, since that job may have staged the empty stand-in. They leave it
 // once the index holds their true content, which no job has seen.
-func (p *Project) Secrets(hiddenBefore []string, listings []byte) (Secrets, error) {
+func (p *Project) Secrets(hiddenBefore []string, listings []byte, cleaner Cleaner) (Secrets, error) {
 	// Deeper repositories get no guards, and a broken config is no reason to fail here.
-	deep := &Project{dir: p.dir, repos: slices.Clip(p.repos), hazards: map[hazard]bool{},
+	deep := &Project{dir: p.dir, own: p.own, repos: slices.Clip(p.repos), hazards: map[hazard]bool{},
 		configs: maps.Clone(p.configs), hooks: maps.Clone(p.hooks)}
 	var s Secrets
 	var paths []string
 	paths, s.Whole, s.Listings = deep.search(listings)
 	candidates := slices.DeleteFunc(slices.Clone(hiddenBefore), func(path string) bool { return !overlay.Within(p.dir, path) })
 	var checkouts []string
+	cleaned := map[string][]byte{}
 	for _, path := range paths {
-		if filepath.Base(path) == ".git" {
+		switch name := filepath.Base(path); {
+		case name == ".git":
 			checkouts = append(checkouts, filepath.Dir(path))
-		} else {
+		case IsEnvName(name):
 			candidates = append(candidates, path)
+		default:
+			// A job could link to a file that it cannot see, to be given a copy.
+			content, _ := untrusted.Head(untrusted.NoLinks, path, maxFileSize)
+			if clean, hasSecrets := cleaner(Config{path, string(content)}); hasSecrets {
+				candidates, cleaned[path] = append(candidates, path), clean
+			} else {
+				candidates = slices.DeleteFunc(candidates, func(hidden string) bool { return hidden == path })
+			}
 		}
 	}
 	candidates = deep.filesAmong(unique(candidates))
@@ -69,6 +83,9 @@ func (p *Project) Secrets(hiddenBefore []string, listings []byte) (Secrets, erro
 		}
 	}
 	s.EnvFiles, s.Configs = deep.envFiles(candidates, hiddenBefore), deep.ownConfigs(p.userConfig.guarded)
+	for i, file := range s.EnvFiles {
+		s.EnvFiles[i].Clean = cleaned[file.Path]
+	}
 	s.Stores = deep.credentialStores()
 	return s, nil
 }
@@ -108,7 +125,7 @@ func (p *Project) envFiles(candidates, hiddenBefore []string) (files []EnvFile) 
 		case standing >= ignored:
 			files = append(files, EnvFile{Path: path})
 		default:
-			files = append(files, EnvFile{path, r.exclude(), strings.TrimPrefix(path, r.top)})
+			files = append(files, EnvFile{Path: path, Exclude: r.exclude(), Name: strings.TrimPrefix(path, r.top)})
 		}
 	}
 	return files
@@ -124,7 +141,21 @@ func (p *Project) ownConfigs(usersOwn []string) (configs []Config) {
 			configs = append(configs, Config{path, p.configs[file].content})
 		}
 	}
-	return configs
+	return append(configs, p.configBackups()...)
+}
+
+// configBackups are the copies that an editor or sed -i left beside the checkout's config.
+func (p *Project) configBackups() (backups []Config) {
+	if p.own == nil {
+		return nil
+	}
+	for _, ending := range []string{"~", ".bak", ".backup", ".old", ".orig", ".save"} {
+		path := p.own.common + "/config" + ending
+		if content, err := untrusted.Head(untrusted.NoLinks, path, maxFileSize); err == nil {
+			backups = append(backups, Config{path, string(content)})
+		}
+	}
+	return backups
 }
 
 func (p *Project) holds(path string) bool {

@@ -31,7 +31,7 @@ func TestEnvFiles(t *testing.T) {
 		ln -s deep/real app/.env; ln -s .env.example .env.link; ln -s /dev/null .env.null; ln -s .git/index .env.git
 		git -C third/party/lib add .env.example
 		git add -f .env.example .env.staged; git update-index --add --cacheinfo 100644,$(git hash-object -w /dev/null),.env`)
-	got := assert.Must(Survey(dir).Secrets([]string{dir + "/.env", dir + "/.env.staged", dir + "/gone", "/etc/passwd"}, nil))
+	got := assert.Must(Survey(dir).Secrets([]string{dir + "/.env", dir + "/.env.staged", dir + "/gone", "/etc/passwd"}, nil, nil))
 	want := []string{".env", "app/.env.local", "app/deep/er/.env", "app/deep/real", "data/.env.odd", "out/.env.full", "third/party/lib/.env"}
 	if diff := cmp.Diff(want, envPaths(dir, got)); diff != "" || !got.Whole {
 		t.Errorf("whole: %v\n%s", got.Whole, diff)
@@ -42,16 +42,16 @@ func TestListingsHoldUntilAFolderChanges(t *testing.T) {
 	dir := checkout(t)
 	sh(t, dir, "mkdir -p $(seq -f p/%g/src 300); touch p/7/src/.env")
 	time.Sleep(settled + 10*time.Millisecond)
-	listings := assert.Must(Survey(dir).Secrets(nil, nil)).Listings
+	listings := assert.Must(Survey(dir).Secrets(nil, nil, nil)).Listings
 
 	// Only a search that believes its listings misses the file.
 	doctored := bytes.ReplaceAll(listings, []byte(".env/"), nil)
-	if got := assert.Must(Survey(dir).Secrets(nil, doctored)); got.EnvFiles != nil || got.Listings != nil {
+	if got := assert.Must(Survey(dir).Secrets(nil, doctored, nil)); got.EnvFiles != nil || got.Listings != nil {
 		t.Errorf("the folders were listed again: %v", got.EnvFiles)
 	}
 	sh(t, dir, "touch -r p/9/src was; mkdir p/9/src/new; touch p/9/src/new/.env; touch -r was p/9/src")
 	for _, listings := range [][]byte{listings, listings[:len(listings)/2]} {
-		got := envPaths(dir, assert.Must(Survey(dir).Secrets(nil, listings)))
+		got := envPaths(dir, assert.Must(Survey(dir).Secrets(nil, listings, nil)))
 		if diff := cmp.Diff([]string{"p/7/src/.env", "p/9/src/new/.env"}, got); diff != "" {
 			t.Error(diff)
 		}

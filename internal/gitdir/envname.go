@@ -1,6 +1,8 @@
 package gitdir
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -15,4 +17,19 @@ func IsEnvName(name string) bool {
 	name = strings.TrimPrefix(name, "#") // as Emacs names its unsaved copy
 	return strings.HasPrefix(name, ".env") || strings.HasPrefix(name, ".dev.vars") ||
 		name == ".netrc" || name == ".git-credentials" || name == ".pypirc"
+}
+
+// isRegistrySettings reports whether a package manager reads a project's file at
+// that path, where it may find a token beside its other settings.
+func isRegistrySettings(dir, name string) bool {
+	switch strings.ToLower(name) {
+	case ".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", "pip.conf", "uv.toml", "nuget.config":
+		return true
+	case "config", "config.toml", "credentials.toml":
+		return filepath.Base(dir) == ".bundle" || filepath.Base(dir) == ".cargo"
+	case "auth.json": // elsewhere, browser tests write one
+		_, err := os.Lstat(filepath.Join(dir, "composer.json"))
+		return err == nil
+	}
+	return false
 }

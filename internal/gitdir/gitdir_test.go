@@ -245,7 +245,7 @@ func BenchmarkSurvey(b *testing.B) {
 	dir := checkout(b)
 	sh(b, dir, "mkdir cmd docs internal tests; touch .env.example; git add .")
 	for b.Loop() {
-		if _, err := Survey(dir).Secrets(nil, nil); err != nil {
+		if _, err := Survey(dir).Secrets(nil, nil, nil); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -39,7 +39,7 @@ var installedCode = []string{"node_modules", "site-packages", "__pycache__"}
 type listing struct {
 	stamp   string // empty if the folder has only just changed
 	folders string // to search next
-	found   string // .env* and .git
+	found   string // .git, and the files that may hold secrets
 
 	cost int // of reading it; 0 if it was remembered
 	err  error
@@ -53,7 +53,7 @@ type tree struct {
 	remembered map[string]listing
 }
 
-// search returns the paths in the project that are named .env* or .git, whether
+// search returns the project's paths that are named .git or may hold secrets, whether
 // it reached every folder, and new listings if they should replace the remembered ones.
 func (p *Project) search(remembered []byte) (paths []string, whole bool, listings []byte) {
 	top, err := os.OpenFile(p.dir, unix.O_PATH|unix.O_DIRECTORY, 0)
@@ -135,7 +135,7 @@ func (t *tree) list(dir string) (l listing) {
 		for _, entry := range entries {
 			switch name := entry.Name(); {
 			// A folder named .env is a Python environment.
-			case name == ".git" || IsEnvName(name) && !entry.IsDir():
+			case name == ".git" || !entry.IsDir() && (IsEnvName(name) || isRegistrySettings(path, name)):
 				found.WriteString(name + "/")
 			case entry.IsDir() && !slices.Contains(installedCode, name) && len(path)+len(name) < syscall.PathMax/2:
 				folders.WriteString(name + "/")

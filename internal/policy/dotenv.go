@@ -13,14 +13,14 @@ import (
 	"sylph-sbx/overlay"
 )
 
-// maskSecrets masks the project's untracked .env files, and the tokens in its git config.
+// maskSecrets masks the project's untracked .env files, and the tokens in its tools' and git's settings.
 func (p *planner) maskSecrets(survey *gitdir.Project, mode config.GitMode) error {
 	before, err := p.Dirs.MaskedFiles()
 	if err != nil {
 		return err
 	}
 	listings, _ := p.Host.ReadFile(p.Dirs.ListingsFile(p.project)) // without them, the search takes longer
-	secrets, err := survey.Secrets(before, listings)
+	secrets, err := survey.Secrets(before, listings, toolchain.ProjectSettings)
 	if err != nil {
 		return fmt.Errorf("cannot look for .env files: %w", err)
 	}
@@ -41,8 +41,12 @@ func (p *planner) maskEnvFiles(survey *gitdir.Project, found []gitdir.EnvFile, b
 	var files []string
 	for _, file := range found {
 		files = append(files, file.Path)
+		rule := "an untracked .env file"
+		if file.Clean != nil {
+			rule = "a token in untracked settings"
+		}
 		p.mount(overlay.Mount{
-			Phase: overlay.Masks, Kind: overlay.Hide, Source: file.Path, Rule: "an untracked .env file", Fix: "--ro " + p.typed(file.Path),
+			Phase: overlay.Masks, Kind: overlay.Hide, Source: file.Path, Data: file.Clean, Rule: rule, Fix: "--ro " + p.typed(file.Path),
 		})
 		if file.Exclude != "" && !p.userNames(file.Path) {
 			p.ignoreInGit(file.Exclude, file.Name)

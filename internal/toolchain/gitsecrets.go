@@ -37,12 +37,31 @@ func (s gitSetting) isSecret() bool {
 	case slices.ContainsFunc(strings.FieldsFunc(withoutCredentials(s.value), text.NotInName), hasTokenPrefix):
 		return true
 	}
+	if passesLogin(strings.Fields(s.value)) {
+		return true
+	}
 	// A script, or a header under any name.
 	return slices.ContainsFunc(strings.Fields(s.value), func(word string) bool {
 		key, value, _ := strings.Cut(word, "=")
 		literal := strings.Trim(value, `"';`) != "" && !strings.Contains(value, "$")
 		return literal && isSecret(key) && !strings.Contains(key, "://") || strings.Contains(strings.ToLower(word), "authorization:")
 	})
+}
+
+// passesLogin knows the options by which a script gives a program a password.
+func passesLogin(script []string) bool {
+	for i := 1; i < len(script); i++ {
+		option, value := script[i-1], strings.Trim(script[i], `"'`)
+		_, password, _ := strings.Cut(value, ":")
+		program := func(name string) bool {
+			return slices.ContainsFunc(script[:i], func(word string) bool { return strings.HasSuffix(word, name) })
+		}
+		if words("-u --user").has(option) && program("curl") && isLiteral(password) ||
+			(option == "-p" && program("sshpass") || words("--password --token --api-key").has(option)) && isLiteral(value) {
+			return true
+		}
+	}
+	return false
 }
 
 // IsGitSecret reports whether a setting, as git -c takes it, holds a secret.

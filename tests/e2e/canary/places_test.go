@@ -25,6 +25,9 @@ var places = map[string]string{
 	".env":                "KEY=@@",
 	".env.production":     "KEY=@@",
 	"apps/web/.env.local": "KEY=@@",
+	"apps/web/.npmrc":     "//r.example/:_authToken=@@",
+	"auth.json":           `{"http-basic": {"r.example": {"username": "me", "password": "@@"}}}`,
+	".git/config.bak":     "[remote \"origin\"]\nurl = https://ci:@@@forge.example/app",
 
 	// Each preset's settings, and what lies beside its caches and programs.
 	"~/.cargo/credentials.toml":                      "[registry]\ntoken = '@@'",

@@ -82,6 +82,20 @@ func TestTheKinOfEnvFilesAreMasked(t *testing.T) {
 	e.Sbx("sh", "-c", "cat "+names).OK().Prints("build.env")
 }
 
+func TestAProjectsSettingsComeWithoutTheirTokens(t *testing.T) {
+	e := checkout(t)
+	e.Write(".npmrc", "registry=https://r.example\n//r.example/:_authToken=hush-hush\n")
+	e.Write("web/.npmrc", "fund=false\n")
+	e.Sh("mkdir linked; ln -s " + e.Write("~/private", "mine=1\n_auth=hush-hush\n") + " linked/.npmrc")
+	job(e, ".", "echo audit=false >>web/.npmrc; git add -A; cat .npmrc linked/.npmrc").Fails().
+		Prints("registry=https://r.example").Omits("hush", "mine").Says("--ro .npmrc")
+	assert.Equal(t, "what the job staged", e.Sh("git ls-files"), "file\nlinked/.npmrc\nweb/.npmrc\n")
+	job(e, ".", "cat .npmrc", "--ro", ".npmrc").OK().Prints("hush")
+
+	e.Write(".npmrc", "registry=https://r.example\n")
+	job(e, ".", "echo fund=false >>.npmrc").OK()
+}
+
 func TestNoNumberOfEnvFilesUnmasksOne(t *testing.T) {
 	e := checkout(t)
 	const more = "for n in $(seq %d); do mkdir -p packages/$n; echo TOKEN=hush >packages/$n/.env; done"
