@@ -25,9 +25,10 @@ FUZZTIME = 10m
 .PHONY: build demo deps sudo test test-bwrap test-arm64 lint race bench microbench stress fuzz transparent
 .PHONY: share install link-config uninstall dist clean
 
+# -E lets a sandbox's init start without Go's runtime.
 build:
 	CGO_ENABLED=0 go build $(BUILDFLAGS) -o '$(BIN)/' \
-		-ldflags='-s -w -X sylph-sbx/internal/cli.version=$(VERSION)' ./cmd/...
+		-ldflags='-s -w -E sylph-sbx/internal/pid1.entry -X sylph-sbx/internal/cli.version=$(VERSION)' ./cmd/...
 
 demo: build
 	@scripts/deps run

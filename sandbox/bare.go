@@ -22,11 +22,11 @@ func (s *Sandbox) startBare(c *Config) error {
 	output, stderr := pipe(&ours, &theirs)
 	if err = cmp.Or(theirs.err, ours.err); err == nil {
 		s.pid, err = syscall.ForkExec("/proc/self/exe", []string{"sylph-sbx-init"}, &syscall.ProcAttr{
-			Dir: "/", Env: pid1.BareEnv(), Files: []uintptr{null.Fd(), null.Fd(), stderr.Fd(), socket.Fd()},
+			Dir: "/", Env: initEnv(pid1.Bare), Files: []uintptr{null.Fd(), null.Fd(), stderr.Fd(), socket.Fd()},
 		})
 	}
 	theirs.close()
-	s.wire, s.initPID = &pid1.Wire{FD: pair[0]}, s.pid
+	s.wire, s.initPID = &wire{fd: pair[0]}, s.pid
 	if err == nil && c.Enter != nil {
 		_, err = c.Enter(s.pid)
 	}

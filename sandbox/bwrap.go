@@ -38,7 +38,7 @@ const maxHold = 2
 // launch is a bubblewrap that waits for its options, and so has not forked yet.
 type launch struct {
 	pid     int
-	wire    *pid1.Wire
+	wire    *wire
 	options []string
 	gate    *os.File // takes the options
 	listing *os.File // becomes optionsFile
@@ -81,7 +81,7 @@ func spawn(c *Config) (_ *launch, err error) {
 		return nil, err
 	}
 	socket := theirs.add(os.NewFile(uintptr(pair[1]), "init"), nil)
-	l.wire = &pid1.Wire{FD: pair[0]}
+	l.wire = &wire{fd: pair[0]}
 	l.askForSender(1)
 
 	files := append([]*os.File{null, null, stderr, socket, self, options, l.listing, filter}, view.Files...)
@@ -94,7 +94,7 @@ func spawn(c *Config) (_ *launch, err error) {
 	argv := []string{"bwrap", "--args", strconv.Itoa(optionsFD), "--", "/proc/self/fd/" + strconv.Itoa(selfFD), "sylph-sbx-init"}
 	// Not os.StartProcess, which forks once more to probe for pidfds.
 	l.pid, err = syscall.ForkExec(c.Bwrap, argv, &syscall.ProcAttr{
-		Dir: "/", Env: pid1.Env(c.MaxTasks), Files: fds, Sys: &syscall.SysProcAttr{Setsid: true},
+		Dir: "/", Env: initEnv(strconv.Itoa(c.MaxTasks)), Files: fds, Sys: &syscall.SysProcAttr{Setsid: true},
 	})
 	if err != nil {
 		_ = unix.Close(pair[0])
@@ -105,7 +105,7 @@ func spawn(c *Config) (_ *launch, err error) {
 
 // askForSender turns on or off that each message comes with the init's PID.
 func (l *launch) askForSender(on int) {
-	_ = unix.SetsockoptInt(l.wire.FD, unix.SOL_SOCKET, unix.SO_PASSCRED, on) // without it, awaitInit fails
+	_ = unix.SetsockoptInt(l.wire.fd, unix.SOL_SOCKET, unix.SO_PASSCRED, on) // without it, awaitInit fails
 }
 
 // enter calls the hook, and then lets bubblewrap go on.
@@ -134,11 +134,11 @@ func (l *launch) awaitInit(s *Sandbox) error {
 		return err
 	}
 	l.askForSender(0)
-	if s.initPID = hello.From; s.initPID == 0 {
+	if s.initPID = hello.from; s.initPID == 0 {
 		return errors.New("cannot tell which process is the sandbox's init")
 	}
 	var held [2]unix.CapUserData // the low and the high 32
-	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3, Pid: int32(hello.From)}, &held[0]); err != nil {
+	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3, Pid: int32(hello.from)}, &held[0]); err != nil {
 		return fmt.Errorf("cannot read the capabilities of the sandbox's init: %w", err)
 	}
 	if held != [2]unix.CapUserData{} {

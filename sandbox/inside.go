@@ -10,14 +10,14 @@ import (
 
 // Open opens a path for reading, as the sandbox sees it.
 func (s *Sandbox) Open(path string) (*os.File, error) {
-	return s.askFile(pid1.Message{Header: pid1.Header{Op: pid1.Open}, Words: []string{path}}, path)
+	return s.askFile(message{Header: pid1.Header{Op: pid1.Open}, words: []string{path}}, path)
 }
 
 // Root returns a path that leads the caller to the sandbox's root, until Close.
 // An absolute link below it leads back to the host: use it through os.Root.
 func (s *Sandbox) Root() string { return fmt.Sprint("/proc/self/fd/", s.root.Fd()) }
 
-func (s *Sandbox) askFile(request pid1.Message, name string) (*os.File, error) {
+func (s *Sandbox) askFile(request message, name string) (*os.File, error) {
 	fds, err := s.ask(request)
 	if err != nil {
 		return nil, err

@@ -102,7 +102,7 @@ func (p *Process) start(c Command) error {
 
 // startOnTerminal calls prepare between making the pty and starting the program.
 func (p *Process) startOnTerminal(c Command, use pid1.TerminalUse, prepare func()) error {
-	ends, err := p.sandbox.ask(pid1.Message{Header: pid1.Header{Op: pid1.Terminal}})
+	ends, err := p.sandbox.ask(message{Header: pid1.Header{Op: pid1.Terminal}})
 	if err != nil {
 		return err
 	}
@@ -131,10 +131,10 @@ func (p *Process) exec(c Command, use pid1.TerminalUse, stdio []int) error {
 	if theirs.err != nil {
 		return theirs.err
 	}
-	_, err := p.sandbox.ask(pid1.Message{
+	_, err := p.sandbox.ask(message{
 		Header: pid1.Header{Op: pid1.Exec, ID: p.id, A: int64(len(c.Argv)), B: int64(use)},
-		Words:  slices.Concat([]string{cmp.Or(c.Dir, "/")}, numbers, c.Argv, c.Env),
-		Files:  files,
+		words:  slices.Concat([]string{cmp.Or(c.Dir, "/")}, numbers, c.Argv, c.Env),
+		files:  files,
 	})
 	if failure, ok := errors.AsType[*initError](err); ok && failure.step == pid1.ExecStep {
 		return &ExecError{failure.errno}
@@ -168,7 +168,7 @@ func (p *Process) Terminal() *os.File { return p.pty }
 func (p *Process) Signal(signal syscall.Signal) { p.signal(signal, 1) }
 
 func (p *Process) signal(signal syscall.Signal, group int64) {
-	_, _ = p.sandbox.ask(pid1.Message{Header: pid1.Header{Op: pid1.Signal, ID: p.id, A: int64(signal), B: group}})
+	_, _ = p.sandbox.ask(message{Header: pid1.Header{Op: pid1.Signal, ID: p.id, A: int64(signal), B: group}})
 }
 
 // Wait returns how the program ended, once its output has been passed on. The

@@ -90,10 +90,10 @@ type Sandbox struct {
 	pid      int
 	initPID  int
 	root     *os.File
-	wire     *pid1.Wire
+	wire     *wire
 	signals  chan os.Signal // for a foreground program
 	stopping func() bool
-	replies  chan pid1.Message
+	replies  chan message
 	done     chan struct{} // closed once the init has said its last word
 	totals   Totals
 	closing  sync.Once
@@ -111,7 +111,7 @@ type Sandbox struct {
 func Start(c Config) (*Sandbox, error) {
 	s := &Sandbox{
 		syscalls: c.Syscalls, stopping: c.Stopping,
-		replies: make(chan pid1.Message, 1), done: make(chan struct{}), processes: map[int64]*Process{},
+		replies: make(chan message, 1), done: make(chan struct{}), processes: map[int64]*Process{},
 	}
 	start := s.startConfined
 	if c.Bare {
@@ -124,7 +124,7 @@ func Start(c Config) (*Sandbox, error) {
 	}
 	s.root.Close()
 	if s.wire != nil {
-		_ = unix.Close(s.wire.FD)
+		_ = unix.Close(s.wire.fd)
 	}
 	if s.pid > 0 {
 		_ = unix.Kill(s.pid, unix.SIGKILL)
@@ -146,7 +146,7 @@ func (s *Sandbox) startConfined(c *Config) error {
 	if c.Meanwhile != nil {
 		if err := c.Meanwhile(); err != nil {
 			// The init ends at once, and bubblewrap after its mounts: the caller may use their upper folders again.
-			_ = unix.Close(s.wire.FD)
+			_ = unix.Close(s.wire.fd)
 			reap(s.pid)
 			s.pid, s.wire = 0, nil
 			return err
@@ -159,13 +159,16 @@ func (s *Sandbox) startConfined(c *Config) error {
 }
 
 // greet takes the init's first message. If none comes, output or else ifSilent tells why.
-func (s *Sandbox) greet(output io.Reader, ifSilent string) (pid1.Message, error) {
-	hello, err := s.wire.Receive()
+func (s *Sandbox) greet(output io.Reader, ifSilent string) (message, error) {
+	hello, err := s.wire.receive()
 	if err != nil {
 		said, _ := io.ReadAll(io.LimitReader(output, 4096))
 		return hello, &StartError{cmp.Or(strings.TrimSpace(string(said)), ifSilent)}
 	}
-	s.root, err = onlyFile(hello.Files, "/")
+	if err := hello.failure(); err != nil {
+		return hello, &StartError{"init: " + err.Error()}
+	}
+	s.root, err = onlyFile(hello.files, "/")
 	return hello, err
 }
 
@@ -182,7 +185,7 @@ func (s *Sandbox) listen() {
 	defer close(s.done)
 	defer close(s.replies)
 	for {
-		m, err := s.wire.Receive()
+		m, err := s.wire.receive()
 		if err != nil {
 			return
 		}
@@ -198,32 +201,20 @@ func (s *Sandbox) listen() {
 	}
 }
 
-// initError is a request's failure inside the sandbox.
-type initError struct {
-	step  string
-	errno syscall.Errno
-}
-
-func (e *initError) Error() string { return e.step + ": " + e.errno.Error() }
-func (e *initError) Unwrap() error { return e.errno }
-
 // ask sends a request and returns the descriptors of its reply.
-func (s *Sandbox) ask(request pid1.Message) ([]int, error) {
+func (s *Sandbox) ask(request message) ([]int, error) {
 	s.asking.Lock()
 	defer s.asking.Unlock()
-	if err := s.wire.Send(request); errors.Is(err, io.EOF) {
+	if err := s.wire.send(request); errors.Is(err, io.EOF) {
 		return nil, ErrEnded
 	} else if err != nil {
 		return nil, err
 	}
 	reply, ok := <-s.replies
-	switch {
-	case !ok:
+	if !ok {
 		return nil, ErrEnded
-	case len(reply.Words) > 0:
-		return nil, &initError{reply.Words[0], syscall.Errno(reply.A)}
 	}
-	return reply.Files, nil
+	return reply.files, reply.failure(request.words...)
 }
 
 // PID is bubblewrap's, from which every process of the sandbox descends.
@@ -239,7 +230,7 @@ func (s *Sandbox) Done() <-chan struct{} { return s.done }
 // a second to end.
 func (s *Sandbox) Dismiss() {
 	if s.lingering.Load() {
-		_, _ = s.ask(pid1.Message{Header: pid1.Header{Op: pid1.Dismiss}}) // Close ends the rest
+		_, _ = s.ask(message{Header: pid1.Header{Op: pid1.Dismiss}}) // Close ends the rest
 	}
 }
 
@@ -251,7 +242,7 @@ func (s *Sandbox) hangUp() {
 	if len(s.processes) == 0 && !s.lingering.Load() {
 		how = unix.SHUT_RDWR
 	}
-	_ = unix.Shutdown(s.wire.FD, how)
+	_ = unix.Shutdown(s.wire.fd, how)
 }
 
 // Close kills every process of the sandbox, and returns when they are gone.
@@ -259,13 +250,13 @@ func (s *Sandbox) Close() Totals {
 	s.closing.Do(func() {
 		s.root.Close() // first, so that the init and not we let go of the mounts last
 		s.hangUp()
-		giveUp := time.AfterFunc(closeTimeout, func() { _ = unix.Shutdown(s.wire.FD, unix.SHUT_RD) })
+		giveUp := time.AfterFunc(closeTimeout, func() { _ = unix.Shutdown(s.wire.fd, unix.SHUT_RD) })
 		<-s.done
 		giveUp.Stop()
 
 		s.asking.Lock()
-		_ = unix.Close(s.wire.FD)
-		s.wire.FD = -1
+		_ = unix.Close(s.wire.fd)
+		s.wire.fd = -1
 		s.asking.Unlock()
 
 		// Unmounting an overlay waits for all unwritten data on its disk.

@@ -85,6 +85,32 @@ func TestAMissingProgramLeavesTheSandboxUsable(t *testing.T) {
 	}
 }
 
+func TestProgramsPastTheLimitAreRefusedUntilOneEnds(t *testing.T) {
+	box := start(t)
+	var last *sandbox.Process
+	for range 256 {
+		last = shell(t, box, "exec sleep 1000", sandbox.Command{})
+	}
+	_, err := box.Exec(sandbox.Command{Argv: []string{"/bin/true"}})
+	assert.Equal(t, "one more is refused", errors.Is(err, syscall.EAGAIN), true)
+	last.Signal(syscall.SIGKILL)
+	last.Wait()
+	assert.Equal(t, "the status of the next", shell(t, box, "exit 3", sandbox.Command{}).Wait().ExitStatus(), 3)
+}
+
+// Go raises the soft limit of the init, which here runs beside a runtime.
+func TestAProgramHasTheCallersLimitOnOpenFiles(t *testing.T) {
+	config := smallest()
+	wrapper := t.TempDir() + "/bwrap"
+	assert.NoError(t, os.WriteFile(wrapper, []byte("#!/bin/sh\nulimit -Sn 500; exec "+config.Bwrap+` "$@"`), 0o700))
+	config.Bwrap = wrapper
+	box := assert.Must(sandbox.Start(config))
+	defer box.Close()
+	var out bytes.Buffer
+	shell(t, box, "ulimit -Sn", sandbox.Command{Stdout: &out}).Wait()
+	assert.Equal(t, "the limit", out.String(), "500\n")
+}
+
 func TestAFailedStartLeavesNoTerminal(t *testing.T) {
 	box := start(t)
 	if _, err := box.Exec(sandbox.Command{Argv: []string{"/absent"}, Terminal: true}); err == nil {

@@ -25,7 +25,7 @@ func withSocket[T any](s *Sandbox, at netip.AddrPort, kind int, ready func(fd in
 	if at.Addr().Is4() {
 		family, to = unix.AF_INET, &unix.SockaddrInet4{Addr: at.Addr().As4(), Port: int(at.Port())}
 	}
-	file, err := s.askFile(pid1.Message{Header: pid1.Header{Op: pid1.Socket, A: int64(family), B: int64(kind)}}, at.String())
+	file, err := s.askFile(message{Header: pid1.Header{Op: pid1.Socket, A: int64(family), B: int64(kind)}}, at.String())
 	if err != nil {
 		return none, err
 	}
@@ -40,7 +40,7 @@ func withSocket[T any](s *Sandbox, at netip.AddrPort, kind int, ready func(fd in
 // on: "unix" with a path, or "tcp" with an address of the sandbox and a port.
 func (s *Sandbox) Listen(network, address string) (net.Listener, error) {
 	if network == "unix" {
-		file, err := s.askFile(pid1.Message{Header: pid1.Header{Op: pid1.Listen}, Words: []string{address}}, address)
+		file, err := s.askFile(message{Header: pid1.Header{Op: pid1.Listen}, words: []string{address}}, address)
 		if err != nil {
 			return nil, fmt.Errorf("listen unix %s: %w", address, err)
 		}

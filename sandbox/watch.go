@@ -20,5 +20,5 @@ func (s *Sandbox) Watch(numbers []uint32) (*os.File, error) {
 		return nil, err
 	}
 	defer filter.Close()
-	return s.askFile(pid1.Message{Header: pid1.Header{Op: pid1.Watch}, Files: []int{int(filter.Fd())}}, "listener")
+	return s.askFile(message{Header: pid1.Header{Op: pid1.Watch}, files: []int{int(filter.Fd())}}, "listener")
 }

@@ -67,6 +67,16 @@ func (p procfs) ids(path string) []int {
 
 func (p procfs) threads(pid int) []int { return p.ids(strconv.Itoa(pid) + "/task") }
 
+// family returns a process of our namespace and those below it, parents first.
+// One whose parent ends meanwhile may be missed.
+func family(root int) []int {
+	all := []int{root}
+	for i := 0; i < len(all); i++ {
+		program.Children(all[i], func(child int) { all = append(all, child) })
+	}
+	return all
+}
+
 // processes lists root's descendants, or for Init the whole namespace, by age and
 // with what their stat files say.
 func (p procfs) processes(root int) []process {
@@ -74,7 +84,7 @@ func (p procfs) processes(root int) []process {
 	if root == Init {
 		pids = p.ids(".")
 	} else {
-		pids = append([]int{root}, program.Descendants(root)...)
+		pids = family(root)
 	}
 	all := make([]process, 0, len(pids))
 	for _, pid := range pids {

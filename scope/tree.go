@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"sylph-sbx/internal/program"
 )
 
 const (
@@ -226,7 +224,7 @@ func (t *Tree) Signal(pid int, signal syscall.Signal) error {
 	if signal == syscall.SIGKILL && t.root != Init {
 		t.Freeze()
 		_ = t.proc.signal(t.root, syscall.SIGSTOP) // or it could see the others end, and exit with 0
-		for _, pid := range program.Descendants(t.root) {
+		for _, pid := range family(t.root)[1:] {
 			_ = t.proc.signal(pid, signal) // it may have ended
 		}
 	}

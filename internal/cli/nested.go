@@ -115,7 +115,20 @@ func become(argv []string, settings *config.Settings) error {
 			_ = os.Setenv(v.Name, string(v.Value)) // config has checked the name
 		}
 	}
-	err := program.Become(argv)
+	err := execve(argv)
 	complain(fmt.Errorf("cannot run %s: %w", text.Quote(argv[0]), err))
 	return exitStatus(job.ShellStatus(err))
+}
+
+// execve replaces this process with argv, as the init would start it, and returns only if it cannot.
+func execve(argv []string) error {
+	var file program.File
+	if errno := file.Find(argv[0], os.Getenv("PATH")); errno != 0 {
+		return errno
+	}
+	err := syscall.Exec(file.String(), argv, os.Environ())
+	if errors.Is(err, syscall.ENOEXEC) && file.IsText() {
+		return syscall.Exec(program.Shell, append([]string{"sh", file.String()}, argv[1:]...), os.Environ())
+	}
+	return err
 }

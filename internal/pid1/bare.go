@@ -2,45 +2,28 @@ package pid1
 
 import (
 	"syscall"
+	"unsafe"
 
 	"sylph-sbx/internal/program"
 )
 
-// BareEnv is the whole environment of an init that is to serve with no sandbox.
-// Orphans then come to it as a subreaper, and it finds its processes in /proc.
-func BareEnv() []string { return []string{"GOMAXPROCS=2", marker + "=" + bareValue} }
+// descendants has room for every process of the machine.
+var descendants []int32
 
-const (
-	bareValue           = "bare"
-	prSetChildSubreaper = 36
-)
-
-func becomeSubreaper() error {
-	if err := syscall.Access("/proc/thread-self/children", 0); err != nil {
-		return during("this kernel does not list a process's children", err)
+func becomeSubreaper() failure {
+	const prSetChildSubreaper, pidMaxLimit = 36, 4 << 20
+	fd, errno := program.Open(unsafe.StringData("/proc/thread-self/children\x00"), syscall.O_RDONLY)
+	if errno != 0 {
+		return failure{"this kernel does not list a process's children", errno}
 	}
-	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, prSetChildSubreaper, 1, 0); errno != 0 {
-		return during("prctl", errno)
+	program.Close(fd)
+	if descendants = mapped[int32](pidMaxLimit); descendants == nil {
+		return failure{"mmap", syscall.ENOMEM}
 	}
+	if _, errno := call(syscall.SYS_PRCTL, prSetChildSubreaper, 1, 0); errno != 0 {
+		return failure{"prctl", errno}
+	}
+	// What PID 1 has from the kernel, so that a hang-up leaves us to clean up.
+	setUnlessIgnored(wake, syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2)
 	return standApart()
-}
-
-// outliveSignals gives a bare init what PID 1 has from the kernel, so that a hang-up
-// leaves it to clean up. A program that it started later would inherit that.
-func outliveSignals() {
-	for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM} {
-		SetAction(signal, Ignore)
-	}
-}
-
-// signalAll reports whether the signal reached any of the job's processes.
-func signalAll(signal syscall.Signal) (reached bool) {
-	self := syscall.Getpid()
-	if self == 1 {
-		return syscall.Kill(-1, signal) == nil
-	}
-	for _, pid := range program.Descendants(self) {
-		reached = syscall.Kill(pid, signal) == nil || reached
-	}
-	return reached
 }

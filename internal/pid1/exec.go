@@ -1,81 +1,156 @@
 package pid1
 
 import (
-	"strconv"
 	"syscall"
+	"unsafe"
 
 	"sylph-sbx/internal/program"
 )
 
-// ExecStep is the step that fails when the sandbox is fine and the program is not.
-const ExecStep = "execve"
-
-// closed stands for a descriptor that a program does not get.
-const closed = ^uintptr(0)
-
-// jobOOMScore makes the kernel kill a job's process before the init, and before
-// the desktop.
-const jobOOMScore = "500"
-
-// oomScore is our own score. It is raised for the time of a fork, since a child
-// whose score is set afterwards may have forked already.
-type oomScore struct {
-	fd    int
-	usual []byte
+// A command is all that a new process needs on its way to execve.
+type command struct {
+	file      *byte
+	argv, env []*byte // each ends in nil
+	terminal  TerminalUse
+	count     int // of files
+	files     [MaxFiles]struct{ fd, number uintptr }
 }
 
-// openOOMScore must precede harden, after which the file is root's. Without it
-// the kernel only picks its victim less well.
-func openOOMScore() oomScore {
-	fd, _ := syscall.Open("/proc/self/oom_score_adj", syscall.O_RDWR|syscall.O_CLOEXEC, 0)
-	usual := make([]byte, 8)
-	n, _ := syscall.Read(fd, usual)
-	return oomScore{fd, usual[:max(n, 0)]}
+// found is the file of the latest command.
+var found program.File
+
+func (r *request) exec() failure {
+	place := childWith(0)
+	if place == nil {
+		return failure{"too many programs in one sandbox", syscall.EAGAIN}
+	}
+	if _, _, errno := syscall.RawSyscall(syscall.SYS_CHDIR, uintptr(unsafe.Pointer(r.words[0])), 0, 0); errno != 0 {
+		return failure{"cannot enter %s in the sandbox", errno}
+	}
+	c := command{file: found.Pointer(), terminal: TerminalUse(r.B), count: r.fileCount}
+	for i, fd := range r.files[:r.fileCount] {
+		c.files[i].fd, c.files[i].number = uintptr(fd), number(word(r.words[1+i]))
+	}
+	if c.terminal == InitSession {
+		if _, errno := call(syscall.SYS_IOCTL, c.files[0].fd, syscall.TIOCSCTTY, 0); errno != 0 {
+			return failure{"cannot take the terminal", errno}
+		}
+	}
+	argv, env := r.words[1+c.count:][:r.A], r.words[1+c.count:][r.A:]
+	if errno := found.Find(word(argv[0]), searchPath(env)); errno != 0 {
+		return failure{ExecStep, errno}
+	}
+	// A place for a shell's name, argv, nil, env and nil.
+	lists := mapped[*byte](1 + len(argv) + 1 + len(env) + 1)
+	if lists == nil {
+		return failure{ExecStep, syscall.ENOMEM}
+	}
+	c.argv, c.env = lists[1:], lists[1+len(argv)+1:]
+	copy(c.argv, argv)
+	copy(c.env, env)
+	pid, errno := c.start()
+	if errno == syscall.ENOEXEC && found.IsText() {
+		lists[0], lists[1] = unsafe.StringData("sh\x00"), c.file
+		c.file, c.argv = unsafe.StringData(program.Shell+"\x00"), lists
+		pid, errno = c.start()
+	}
+	unmap(lists)
+	*place = child{pid, r.ID}
+	return failure{ExecStep, errno}
 }
 
-func (s oomScore) set(score []byte) { _, _ = syscall.Pwrite(s.fd, score, 0) }
-
-func (in *initProcess) exec(request Message) error {
-	dir, words := request.Words[0], request.Words[1:]
-	if err := syscall.Chdir(dir); err != nil {
-		return during("cannot enter "+dir+" in the sandbox", err)
-	}
-	attr := &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Setpgid: true}}
-	for i, fd := range request.Files {
-		number, _ := strconv.Atoi(words[i])
-		for len(attr.Files) <= number {
-			attr.Files = append(attr.Files, closed)
+func searchPath(env []*byte) (path string) {
+	const key = "PATH="
+	for _, variable := range env {
+		if text := word(variable); len(text) >= len(key) && text[:len(key)] == key {
+			path = text[len(key):]
 		}
-		attr.Files[number] = uintptr(fd)
 	}
-	words = words[len(request.Files):]
-	argv := words[:request.A]
-	attr.Env = words[request.A:]
-	switch TerminalUse(request.B) {
-	case OwnSession:
-		attr.Sys = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	case InitSession:
-		if _, _, errno := syscall.RawSyscall(syscall.SYS_IOCTL, attr.Files[0], syscall.TIOCSCTTY, 0); errno != 0 {
-			return during("cannot take the terminal", errno)
-		}
-		attr.Sys = &syscall.SysProcAttr{Foreground: true, Ctty: request.Files[0]}
-	}
+	return path
+}
 
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.score.set([]byte(jobOOMScore))
-	pid, err := program.Start(argv, attr)
-	in.score.set(in.score.usual)
-	if err != nil {
-		return during(ExecStep, err)
+// start returns when the program runs. If it cannot, the child sends the errno down a pipe.
+func (c *command) start() (pid int, errno syscall.Errno) {
+	var pipe [2]int32
+	if _, _, errno = syscall.RawSyscall(syscall.SYS_PIPE2, uintptr(unsafe.Pointer(&pipe)), syscall.O_CLOEXEC, 0); errno != 0 {
+		return 0, errno
 	}
-	in.ids[pid] = request.ID
-	if syscall.Getpid() != 1 {
-		outliveSignals()
+	setOOMScore(jobOOMScore)
+	pid, errno = c.fork(uintptr(pipe[1]))
+	program.Close(uintptr(pipe[1]))
+	var told [1]byte
+	if errno == 0 && len(program.Read(syscall.SYS_READ, uintptr(pipe[0]), told[:])) > 0 {
+		wait(pid, 0)
+		errno = syscall.Errno(told[0])
 	}
-	select {
-	case in.started <- struct{}{}:
-	default:
+	program.Close(uintptr(pipe[0]))
+	if setOOMScore(oomScore.usual); errno != 0 {
+		return 0, errno
 	}
-	return nil
+	return pid, 0
+}
+
+// fork and all that its child calls are nosplit, since the child has none of a
+// hosting runtime's threads to turn to.
+//
+//go:nosplit
+//go:norace
+func (c *command) fork(pipe uintptr) (int, syscall.Errno) {
+	pid, errno := call(syscall.SYS_CLONE, uintptr(syscall.SIGCHLD), 0, 0)
+	if pid == 0 {
+		told := byte(c.become(&pipe))
+		_, _, _ = syscall.RawSyscall(syscall.SYS_WRITE, pipe, uintptr(unsafe.Pointer(&told)), 1)
+		try(syscall.SYS_EXIT_GROUP, 127, 0, 0)
+	}
+	return int(pid), errno
+}
+
+//go:nosplit
+//go:norace
+func (c *command) become(pipe *uintptr) (errno syscall.Errno) {
+	if errno = c.lead(); errno != 0 {
+		return errno
+	}
+	// First each moves above all numbers, so that none is overwritten before its turn.
+	var above uintptr
+	for i := range c.count {
+		above = max(above, c.files[i].number+1)
+	}
+	moved, errno := call(syscall.SYS_FCNTL, *pipe, syscall.F_DUPFD_CLOEXEC, above)
+	if errno == 0 {
+		*pipe = moved
+	}
+	for i := 0; i < c.count && errno == 0; i++ {
+		c.files[i].fd, errno = call(syscall.SYS_FCNTL, c.files[i].fd, syscall.F_DUPFD_CLOEXEC, above)
+	}
+	for i := 0; i < c.count && errno == 0; i++ {
+		_, errno = call(syscall.SYS_DUP3, c.files[i].fd, c.files[i].number, 0)
+	}
+	if errno == 0 {
+		_, _, errno = syscall.RawSyscall(syscall.SYS_EXECVE,
+			uintptr(unsafe.Pointer(c.file)), uintptr(unsafe.Pointer(&c.argv[0])), uintptr(unsafe.Pointer(&c.env[0])))
+	}
+	return errno
+}
+
+// lead makes the process the leader of a group, with the terminal if it has one.
+//
+//go:nosplit
+//go:norace
+func (c *command) lead() (errno syscall.Errno) {
+	stdin := c.files[0].fd
+	if c.terminal == OwnSession {
+		if _, errno = call(syscall.SYS_SETSID, 0, 0, 0); errno == 0 {
+			_, errno = call(syscall.SYS_IOCTL, stdin, syscall.TIOCSCTTY, 0)
+		}
+		return errno
+	}
+	if _, errno = call(syscall.SYS_SETPGID, 0, 0, 0); errno == 0 && c.terminal == InitSession {
+		pid, _ := call(syscall.SYS_GETPID, 0, 0, 0)
+		group := int32(pid)
+		changeMask(block, syscall.SIGTTOU) // or the call would stop us, who are not yet in the foreground
+		_, _, errno = syscall.RawSyscall(syscall.SYS_IOCTL, stdin, syscall.TIOCSPGRP, uintptr(unsafe.Pointer(&group)))
+		changeMask(unblock, syscall.SIGTTOU)
+	}
+	return errno
 }

@@ -3,51 +3,58 @@ package pid1
 import (
 	"syscall"
 	"unsafe"
+
+	"sylph-sbx/internal/program"
 )
 
 const tiocgptpeer = 0x5441
 
 // openTerminal uses the sandbox's own /dev/pts, so that the job can name its terminal.
-func openTerminal() ([]int, error) {
-	const flags = syscall.O_RDWR | syscall.O_NOCTTY | syscall.O_CLOEXEC
-	master, err := syscall.Open("/dev/ptmx", flags|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, during("cannot open a pty", err)
+func openTerminal() outcome {
+	const step, flags = "cannot open a pty", syscall.O_RDWR | syscall.O_NOCTTY | syscall.O_CLOEXEC
+	master, errno := program.Open(unsafe.StringData("/dev/ptmx\x00"), flags|syscall.O_NONBLOCK)
+	ends := opened(step, master, errno)
+	if errno != 0 {
+		return ends
 	}
 	var locked int32
-	_, _, _ = syscall.RawSyscall(syscall.SYS_IOCTL, uintptr(master), syscall.TIOCSPTLCK, uintptr(unsafe.Pointer(&locked)))
-	slave, _, errno := syscall.RawSyscall(syscall.SYS_IOCTL, uintptr(master), tiocgptpeer, flags)
-	if errno != 0 {
-		return []int{master}, during("cannot open a pty", errno)
+	_, _, _ = syscall.RawSyscall(syscall.SYS_IOCTL, master, syscall.TIOCSPTLCK, uintptr(unsafe.Pointer(&locked)))
+	slave, errno := call(syscall.SYS_IOCTL, master, tiocgptpeer, flags)
+	if ends.failure = (failure{step, errno}); errno == 0 {
+		ends.files[1], ends.count = int32(slave), 2
 	}
-	return []int{master, int(slave)}, nil
+	return ends
 }
 
-func socket(family, kind int) ([]int, error) {
-	fd, err := syscall.Socket(family, kind|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, during("socket", err)
-	}
-	return []int{fd}, nil
+func socket(family, kind uintptr) outcome {
+	fd, errno := call(syscall.SYS_SOCKET, family, kind|syscall.SOCK_CLOEXEC, 0)
+	return opened("socket", fd, errno)
 }
 
 // listen binds here, since a path is one of the sandbox.
-func listen(path string) ([]int, error) {
-	fds, err := socket(syscall.AF_UNIX, syscall.SOCK_STREAM)
-	if err != nil {
-		return nil, err
+func listen(path *byte) outcome {
+	address := struct {
+		family uint16
+		path   [108]byte
+	}{family: syscall.AF_UNIX}
+	if copy(address.path[:], word(path)) == len(address.path) {
+		return outcome{failure: failure{"bind", syscall.ENAMETOOLONG}}
 	}
-	if err := syscall.Bind(fds[0], &syscall.SockaddrUnix{Name: path}); err != nil {
-		return fds, during("bind", err)
+	made := socket(syscall.AF_UNIX, syscall.SOCK_STREAM)
+	if made.errno != 0 {
+		return made
 	}
-	return fds, during("listen", syscall.Listen(fds[0], -1)) // as long a backlog as is allowed
+	fd := uintptr(made.files[0])
+	_, _, errno := syscall.RawSyscall(syscall.SYS_BIND, fd, uintptr(unsafe.Pointer(&address)), unsafe.Sizeof(address))
+	if made.failure = (failure{"bind", errno}); errno == 0 {
+		_, errno = call(syscall.SYS_LISTEN, fd, ^uintptr(0), 0) // as long a backlog as is allowed
+		made.failure = failure{"listen", errno}
+	}
+	return made
 }
 
-func open(path string) ([]int, error) {
+func open(path *byte) outcome {
 	// Not blocking, since the job may have put a FIFO there.
-	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, during("cannot open "+path+" in the sandbox", err)
-	}
-	return []int{fd}, nil
+	fd, errno := program.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY)
+	return opened("cannot open %s in the sandbox", fd, errno)
 }

@@ -1,200 +1,153 @@
-// Package pid1 is a sandbox's init, and the wire on which its supervisor asks
-// things of it. Any program that imports it becomes that init when it is started
-// as PID 1 with Env.
+// Package pid1 is a sandbox's init. Any program that imports it becomes that init
+// when it is started as PID 1 with Marker.
 //
-// It imports no package that needs os or unicode. Go then initializes it before
-// all of those, and the init spends no time on the rest of the program.
+// The init is one thread and needs no Go runtime: nothing here allocates, and every
+// system call is raw. A binary that is linked with -E sylph-sbx/internal/pid1.entry
+// therefore runs it in place of the runtime's start. Any other runs the same code
+// when this package is initialized. A test lists all that the code may call.
 package pid1
 
 import (
-	"errors"
-	"strconv"
-	"sync"
 	"syscall"
+	"unsafe"
+
+	"sylph-sbx/internal/program"
 )
 
-// WireFD is the init's end of the wire.
-const WireFD = 3
-
-// Env returns the init's whole environment. If maxTasks is not 0, it becomes the
-// sandbox's RLIMIT_NPROC.
-func Env(maxTasks int) []string {
-	// A processor for each of its two goroutines. They need no more threads than
-	// the runtime starts with, which matters once a job has used up the task cap.
-	return []string{"GOMAXPROCS=2", marker + "=" + strconv.Itoa(maxTasks)}
-}
-
-const marker = "SYLPH_INIT_MAX_TASKS"
+// hosted says that Go's runtime is running beside us.
+var hosted bool
 
 // This runs on the main thread, which starts every program: Landlock binds only that one.
 func init() {
-	value, asked := syscall.Getenv(marker)
-	if !asked || syscall.Getpid() != 1 && value != bareValue {
-		return
+	if value, asked := syscall.Getenv(Marker[:len(Marker)-1]); asked && isForUs(value) {
+		hosted = true
+		_ = syscall.Exec("", nil, nil) // it fails, once it has put back the limit on open files that Go raised
+		shedHandlers()
+		run(value)
 	}
-	in := &initProcess{wire: &Wire{FD: WireFD}, score: openOOMScore(), ids: map[int]int64{}, started: make(chan struct{}, 1)}
-	maxTasks, err := strconv.ParseUint(value, 10, 64)
-	if value == bareValue {
-		err = becomeSubreaper()
-	} else if err == nil {
-		err = harden(maxTasks)
-	}
-	if err != nil {
-		println("init:", err.Error())
-		syscall.Exit(1)
-	}
-	in.serve()
-	in.end()
-	syscall.Exit(0)
 }
 
-type initProcess struct {
-	wire    *Wire
-	score   oomScore
-	started chan struct{} // wakes the reaper when there is a child again
-
-	mu  sync.Mutex
-	ids map[int]int64 // by PID, the programs that the supervisor started
-}
-
-// failure is an errno and the step that gave it.
-type failure struct {
-	step string
-	err  error
-}
-
-func (f failure) Error() string { return f.step + ": " + f.err.Error() }
-
-func during(step string, err error) error {
-	if err == nil {
-		return nil
+// early is what entry calls, with the first variable or nil. It returns unless we are an init.
+//
+//nolint:unused // the assembler names it
+var early = func(variable *byte) {
+	if first := word(variable); len(first) >= len(Marker) && first[:len(Marker)] == Marker && isForUs(first[len(Marker):]) {
+		run(first[len(Marker):])
 	}
-	return failure{step, err}
+}
+
+func entry() //nolint:unused // the linker's flag names it
+
+func isForUs(value string) bool { return value == Bare || isPID1() }
+
+func isPID1() bool { return ownPID() == 1 }
+
+func ownPID() int {
+	pid, _ := call(syscall.SYS_GETPID, 0, 0, 0)
+	return int(pid)
+}
+
+func run(value string) {
+	openOOMScore()
+	failed := watchChildren()
+	if failed.errno == 0 && value == Bare {
+		failed = becomeSubreaper()
+	} else if failed.errno == 0 {
+		failed = harden(uint64(number(value)))
+	}
+	hello := outcome{failure: failed}
+	if failed.errno == 0 {
+		hello = open(unsafe.StringData("/\x00"))
+	}
+	if reply(hello); hello.errno == 0 {
+		serve()
+		end()
+	}
+	try(syscall.SYS_EXIT_GROUP, 0, 0, 0)
 }
 
 // serve answers requests until the supervisor closes its end or dies.
-func (in *initProcess) serve() {
-	hello := Message{Header: Header{Op: Reply}}
-	hello.Files, _ = open("/") // the supervisor refuses a hello without it
-	_ = in.wire.Send(hello)
-	hello.closeFiles()
-	go in.reap()
+func serve() {
 	for {
-		request, err := in.wire.Receive()
-		if err != nil {
+		isAsked, childChanged := await()
+		if childChanged {
+			reap()
+		}
+		if !isAsked {
+			continue
+		}
+		var r request
+		if !r.receive() {
 			return
 		}
-		reply := Message{Header: Header{Op: Reply}}
-		reply.Files, err = in.answer(request)
-		request.closeFiles()
-		if failed, ok := errors.AsType[failure](err); ok {
-			errno, _ := errors.AsType[syscall.Errno](failed.err)
-			reply.closeFiles()
-			reply.A, reply.Words, reply.Files = int64(errno), []string{failed.step}, nil
-		}
-		_ = in.wire.Send(reply)
-		reply.closeFiles()
+		answer := r.answer()
+		r.close()
+		reply(answer)
 	}
 }
 
-// answer returns its files even with an error, to be closed.
-func (in *initProcess) answer(request Message) ([]int, error) {
-	switch request.Op {
+// await sleeps until there is a request, or news of a child.
+func await() (isAsked, childChanged bool) {
+	const pollIn = 1
+	fds := [...]struct {
+		fd              int32
+		events, revents int16
+	}{{fd: WireFD, events: pollIn}, {fd: int32(wakeFD), events: pollIn}}
+	if hosted { // or the runtime would keep waking us, to preempt
+		_, _, _ = syscall.Syscall6(syscall.SYS_PPOLL, uintptr(unsafe.Pointer(&fds)), uintptr(len(fds)), 0, 0, 0, 0)
+	} else {
+		_, _, _ = syscall.RawSyscall6(syscall.SYS_PPOLL, uintptr(unsafe.Pointer(&fds)), uintptr(len(fds)), 0, 0, 0, 0)
+	}
+	return fds[0].revents != 0, fds[1].revents != 0
+}
+
+func (r *request) answer() outcome {
+	switch r.Op {
 	case Exec:
-		return nil, in.exec(request)
+		return outcome{failure: r.exec()}
 	case Signal:
-		in.signal(request.ID, syscall.Signal(request.A), request.B == 1)
-		return nil, nil
+		signal(r.ID, syscall.Signal(r.A), r.B == 1)
+		return outcome{}
 	case Dismiss:
 		dismiss()
-		return nil, nil
+		return outcome{}
 	case Watch:
-		return watch(request.Files[0])
+		return watch(uintptr(r.files[0]))
 	case Terminal:
 		return openTerminal()
 	case Listen:
-		return listen(request.Words[0])
+		return listen(r.words[0])
 	case Socket:
-		return socket(int(request.A), int(request.B))
+		return socket(uintptr(r.A), uintptr(r.B))
 	case Open:
-		return open(request.Words[0])
+		return open(r.words[0])
 	}
-	return nil, during("an unknown request", syscall.ENOSYS)
+	return outcome{failure: failure{"an unknown request", syscall.ENOSYS}}
 }
 
-func (in *initProcess) signal(id int64, signal syscall.Signal, group bool) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	for pid := range in.ids {
-		if in.ids[pid] != id {
-			continue
-		}
-		// A program may leave the group that it was started in.
-		if own, _ := syscall.Getpgid(pid); !group || own != pid {
-			_ = syscall.Kill(pid, signal)
-		}
-		if group {
-			_ = syscall.Kill(-pid, signal)
-		}
-	}
+// A failure is a step and its errno, which is 0 if all went well.
+type failure struct {
+	step  string
+	errno syscall.Errno
 }
 
-// reap collects every child, orphans too, and reports on those that have an ID.
-func (in *initProcess) reap() {
-	for {
-		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, syscall.WUNTRACED|syscall.WALL, nil)
-		if errors.Is(err, syscall.ECHILD) {
-			<-in.started
-			continue
-		}
-		in.mu.Lock()
-		if id, ok := in.ids[pid]; ok {
-			report := Header{Op: Status, ID: id, A: int64(status)}
-			if anyLive() {
-				report.B = 1
-			} else {
-				in.tellUsed() // the supervisor then need not wait for our end
-			}
-			_ = in.wire.Send(Message{Header: report})
-			if !status.Stopped() {
-				delete(in.ids, pid)
-			}
-		}
-		in.mu.Unlock()
-	}
+// An outcome is what a reply holds.
+type outcome struct {
+	failure
+	count int
+	files [2]int32
 }
 
-func anyLive() bool { return signalAll(0) }
-
-// dismiss gives processes half a second to clean up, such as a git its lock files.
-func dismiss() {
-	signalAll(syscall.SIGTERM)
-	signalAll(syscall.SIGCONT)
-	for tries := 0; tries < 250 && anyLive(); tries++ {
-		_ = syscall.Nanosleep(&syscall.Timespec{Nsec: 2e6}, nil)
+// opened is the outcome of a step that gives one descriptor.
+func opened(step string, fd uintptr, errno syscall.Errno) outcome {
+	if errno != 0 {
+		return outcome{failure: failure{step, errno}}
 	}
+	return outcome{count: 1, files: [2]int32{int32(fd)}}
 }
 
-// end kills what is left. The kernel would at our exit, but the supervisor is
-// to know that it is done, and what it used, without waiting for the unmounting.
-func (in *initProcess) end() {
-	// With no namespace, a process may fork before its signal arrives.
-	for signalAll(syscall.SIGKILL) {
-		pid, err := syscall.Wait4(-1, nil, syscall.WALL, nil)
-		for pid > 0 {
-			pid, _ = syscall.Wait4(-1, nil, syscall.WALL|syscall.WNOHANG, nil)
-		}
-		if errors.Is(err, syscall.ECHILD) {
-			break
-		}
+func (o outcome) close() {
+	for _, fd := range o.files[:o.count] {
+		program.Close(uintptr(fd))
 	}
-	in.tellUsed()
-	_ = syscall.Shutdown(in.wire.FD, syscall.SHUT_WR)
-}
-
-func (in *initProcess) tellUsed() {
-	var used syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_CHILDREN, &used)
-	_ = in.wire.Send(Message{Header: Header{Op: Used, A: used.Utime.Nano() + used.Stime.Nano(), B: used.Maxrss << 10}})
 }

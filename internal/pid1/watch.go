@@ -16,21 +16,23 @@ const (
 // watch installs the filter in a file on this thread, for every program to inherit,
 // and returns its listener. One copy stays open: a process can have but one
 // listener, and a job's own could let the calls pass that ours refuses.
-func watch(file int) ([]int, error) {
+func watch(file uintptr) outcome {
 	var code [maxInstructions]syscall.SockFilter
-	n, err := syscall.Pread(file, unsafe.Slice((*byte)(unsafe.Pointer(&code)), unsafe.Sizeof(code)), 0)
-	if err != nil {
-		return nil, during("pread", err)
-	}
-	program := syscall.SockFprog{Len: uint16(uintptr(n) / unsafe.Sizeof(code[0])), Filter: &code[0]}
-	call := map[string]uintptr{"amd64": 317, "arm64": 277}[runtime.GOARCH]
-	fd, _, errno := syscall.RawSyscall(call, seccompSetFilter, seccompNewListener|seccompWaitKillable, uintptr(unsafe.Pointer(&program)))
-	if errno == syscall.EINVAL {
-		fd, _, errno = syscall.RawSyscall(call, seccompSetFilter, seccompNewListener, uintptr(unsafe.Pointer(&program)))
-	}
+	n, _, errno := syscall.RawSyscall6(syscall.SYS_PREAD64, file, uintptr(unsafe.Pointer(&code)), unsafe.Sizeof(code), 0, 0, 0)
 	if errno != 0 {
-		return nil, during("seccomp", errno)
+		return opened("pread", 0, errno)
 	}
-	listener, err := syscall.Dup(int(fd))
-	return []int{listener}, during("dup", err)
+	filter := syscall.SockFprog{Len: uint16(n / unsafe.Sizeof(code[0])), Filter: &code[0]}
+	sysSeccomp := uintptr(317)
+	if runtime.GOARCH == "arm64" {
+		sysSeccomp = 277
+	}
+	fd, _, errno := syscall.RawSyscall(sysSeccomp, seccompSetFilter, seccompNewListener|seccompWaitKillable, uintptr(unsafe.Pointer(&filter)))
+	if errno == syscall.EINVAL {
+		fd, _, errno = syscall.RawSyscall(sysSeccomp, seccompSetFilter, seccompNewListener, uintptr(unsafe.Pointer(&filter)))
+	}
+	if errno == 0 {
+		fd, errno = call(syscall.SYS_FCNTL, fd, syscall.F_DUPFD_CLOEXEC, 0)
+	}
+	return opened("seccomp", fd, errno)
 }

@@ -1,153 +1,94 @@
 package pid1
 
 import (
-	"errors"
-	"io"
-	"slices"
-	"sync"
 	"syscall"
 	"unsafe"
+
+	"sylph-sbx/internal/program"
 )
 
-// Op is the kind of a message.
-type Op int64
-
-// Requests to the init. It answers each with Reply, in order.
-const (
-	Exec     Op = iota + 1 // ID; A: argc; B: a TerminalUse; words: folder, a number for each file, argv, environment
-	Signal                 // ID; A: the signal; B: 1 for the whole process group
-	Terminal               // the reply holds a pty's master and slave
-	Listen                 // words: a path; the reply holds the socket
-	Socket                 // A: its family; B: its type; the reply holds it
-	Open                   // words: a path; the reply holds the file
-	Watch                  // files: a seccomp filter for every later program; the reply holds its listener
-	Dismiss                // SIGTERM to every process; the reply waits a moment for their end
-)
-
-// Messages from the init. Its first is a Reply that holds its root folder.
-const (
-	Reply  Op = iota + 100 // on failure, A: the errno; words: the step that failed
-	Status                 // ID; A: its wait status; B: 1 if other processes live
-	Used                   // A: nanoseconds of CPU so far; B: the largest resident size
-)
-
-// TerminalUse says what a program's stdin is to it.
-type TerminalUse int64
-
-// The uses of a terminal.
-const (
-	NoTerminal  TerminalUse = iota
-	OwnSession              // the program leads a session on that terminal
-	InitSession             // the init does, since Ctrl-Z stops no session leader
-)
-
-// MaxFiles is how many descriptors a message carries.
-const MaxFiles = 128
-
-const maxWordBytes = 16 << 20 // well above what execve takes
-
-// Header is the fixed part of a message. Both ends are the same binary, so it
-// travels as it lies in memory.
-type Header struct {
-	Op        Op
-	ID, A, B  int64
-	wordBytes int64
+// rights is a control message that carries descriptors.
+type rights struct {
+	syscall.Cmsghdr
+	fds [MaxFiles]int32
 }
 
-func (h *Header) bytes() []byte { return unsafe.Slice((*byte)(unsafe.Pointer(h)), unsafe.Sizeof(*h)) }
-
-// Message is a request or an answer. Its words travel as bytes that end in NUL,
-// because arguments need not be UTF-8.
-type Message struct {
+// A request is a message from the supervisor, whom the init trusts.
+type request struct {
 	Header
-	Words []string
-	Files []int
-	From  int // the sender's PID, if the receiving socket has SO_PASSCRED
+	files     [MaxFiles]int32
+	fileCount int
+	text      []byte
+	words     []*byte // into text
 }
 
-func (m Message) closeFiles() {
-	for _, fd := range m.Files {
-		_ = syscall.Close(fd)
+// receive reports false if the supervisor is gone.
+func (r *request) receive() bool {
+	if !r.fill(r.Bytes()) {
+		return false
 	}
+	if r.Words == 0 {
+		return true
+	}
+	r.text, r.words = mapped[byte](int(r.WordBytes)), mapped[*byte](int(r.Words))
+	if r.text == nil || r.words == nil || !r.fill(r.text) {
+		return false
+	}
+	for i, at := 0, 0; i < len(r.words); i++ {
+		r.words[i] = &r.text[at]
+		at += len(word(r.words[i])) + 1
+	}
+	return true
 }
 
-// Wire is one end of the blocking socket between the supervisor and the init.
-type Wire struct {
-	FD      int
-	sending sync.Mutex
-}
-
-// Send returns io.EOF if the other end is gone.
-func (w *Wire) Send(m Message) error {
-	var words []byte
-	for _, word := range m.Words {
-		if slices.Contains([]byte(word), 0) {
-			return errors.New("an argument or variable holds a NUL byte")
-		}
-		words = append(append(words, word...), 0)
-	}
-	if m.wordBytes = int64(len(words)); m.wordBytes > maxWordBytes {
-		return syscall.E2BIG
-	}
-	data := slices.Concat(m.bytes(), words)
-	var rights []byte
-	if len(m.Files) > 0 {
-		rights = syscall.UnixRights(m.Files...)
-	}
-
-	w.sending.Lock()
-	defer w.sending.Unlock()
+// fill reads until data is full, and keeps the descriptors that come beside it.
+func (r *request) fill(data []byte) bool {
 	for len(data) > 0 {
-		n, err := syscall.SendmsgN(w.FD, data, rights, nil, syscall.MSG_NOSIGNAL)
-		if errors.Is(err, syscall.EINTR) {
-			continue
+		var beside rights
+		part := syscall.Iovec{Base: &data[0], Len: uint64(len(data))}
+		message := syscall.Msghdr{Iov: &part, Iovlen: 1, Control: (*byte)(unsafe.Pointer(&beside)), Controllen: uint64(unsafe.Sizeof(beside))}
+		n, _, errno := syscall.RawSyscall(syscall.SYS_RECVMSG, WireFD, uintptr(unsafe.Pointer(&message)), syscall.MSG_CMSG_CLOEXEC)
+		if errno != 0 || n == 0 {
+			return false
 		}
-		if err != nil {
-			return io.EOF
-		}
-		data, rights = data[n:], nil
-	}
-	return nil
-}
-
-// Receive returns io.EOF if the other end is gone.
-func (w *Wire) Receive() (m Message, err error) {
-	if err := w.fill(m.bytes(), &m); err != nil {
-		return m, err
-	}
-	if m.wordBytes < 0 || m.wordBytes > maxWordBytes {
-		return m, syscall.E2BIG
-	}
-	words := make([]byte, m.wordBytes)
-	if err := w.fill(words, &m); err != nil {
-		return m, err
-	}
-	for end := slices.Index(words, 0); end >= 0; end = slices.Index(words, 0) {
-		m.Words, words = append(m.Words, string(words[:end])), words[end+1:]
-	}
-	return m, nil
-}
-
-// fill reads until data is full, and gives m what came beside it.
-func (w *Wire) fill(data []byte, m *Message) error {
-	beside := make([]byte, syscall.CmsgSpace(4*MaxFiles))
-	for len(data) > 0 {
-		n, besideLen, _, _, err := syscall.Recvmsg(w.FD, data, beside, syscall.MSG_CMSG_CLOEXEC)
-		if errors.Is(err, syscall.EINTR) {
-			continue
-		}
-		if err != nil || n == 0 {
-			return io.EOF
-		}
-		controls, _ := syscall.ParseSocketControlMessage(beside[:besideLen])
-		for _, control := range controls {
-			if sender, err := syscall.ParseUnixCredentials(&control); err == nil {
-				m.From = int(sender.Pid)
-			} else {
-				m.Files, _ = syscall.ParseUnixRights(&control)
-			}
+		if message.Controllen > 0 {
+			r.fileCount = copy(r.files[:], beside.fds[:(beside.Len-syscall.SizeofCmsghdr)/4])
 		}
 		data = data[n:]
 	}
-	return nil
+	return true
+}
+
+// close leaves nothing of a program's variables in our memory.
+func (r *request) close() {
+	for _, fd := range r.files[:r.fileCount] {
+		program.Close(uintptr(fd))
+	}
+	unmap(r.text)
+	unmap(r.words)
+}
+
+// reply sends an outcome, and closes its files.
+func reply(o outcome) {
+	header := Header{Op: Reply}
+	if o.errno != 0 {
+		header.A = int64(o.errno)
+		copy(header.Step[:], o.step)
+		send(header, nil)
+	} else {
+		send(header, o.files[:o.count])
+	}
+	o.close()
+}
+
+// send leaves it to the next receive to find that the supervisor is gone.
+func send(header Header, files []int32) {
+	part := syscall.Iovec{Base: &header.Bytes()[0], Len: uint64(len(header.Bytes()))}
+	message := syscall.Msghdr{Iov: &part, Iovlen: 1}
+	beside := rights{Cmsghdr: syscall.Cmsghdr{Level: syscall.SOL_SOCKET, Type: syscall.SCM_RIGHTS}}
+	if len(files) > 0 {
+		beside.Len = uint64(syscall.SizeofCmsghdr + 4*copy(beside.fds[:], files))
+		message.Control, message.Controllen = (*byte)(unsafe.Pointer(&beside)), beside.Len
+	}
+	_, _, _ = syscall.RawSyscall(syscall.SYS_SENDMSG, WireFD, uintptr(unsafe.Pointer(&message)), syscall.MSG_NOSIGNAL)
 }

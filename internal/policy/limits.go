@@ -58,7 +58,7 @@ func (p *planner) limits() error {
 			"give at least %s, with a unit, as in --memory 2G", text.Bytes(minMemory))
 	case spec.Limits.Tasks < minTasks:
 		return text.Hint(fmt.Errorf("a cap of %d tasks is too small to start anything", spec.Limits.Tasks),
-			"give --tasks at least %d; the sandbox's own threads count", minTasks)
+			"give --tasks at least %d; the sandbox's own processes count", minTasks)
 	}
 	return nil
 }

@@ -1,77 +1,99 @@
-// Package program starts a command as a shell would: by the PATH of its own
-// environment, and through sh if it is a script with no #! line. It serves
-// package pid1, and so cannot import os or strings.
+// Package program finds a command as a shell would, and the children of a process.
+// It serves package pid1, and so allocates nothing.
 package program
 
 import (
-	"errors"
 	"slices"
 	"syscall"
+	"unsafe"
 )
 
-// Start runs argv as a child.
-func Start(argv []string, attr *syscall.ProcAttr) (pid int, err error) {
-	err = run(argv, attr.Env, func(file string, argv []string) error {
-		pid, err = syscall.ForkExec(file, argv, attr)
-		return err
-	})
-	return pid, err
+// Shell runs a script that has no #! line.
+const Shell = "/bin/sh"
+
+// A File is a path as system calls take it, with a NUL after it.
+type File struct {
+	bytes  [syscall.PathMax + 1]byte
+	length int
 }
 
-// Become replaces this process with argv, and returns only if it cannot.
-func Become(argv []string) error {
-	env := syscall.Environ()
-	return run(argv, env, func(file string, argv []string) error { return syscall.Exec(file, argv, env) })
+// Set makes f the parts, end to end. One that is cut short is too long for the kernel.
+func (f *File) Set(parts ...string) {
+	f.length = 0
+	for _, part := range parts {
+		f.length += copy(f.bytes[f.length:syscall.PathMax], part)
+	}
+	f.bytes[f.length] = 0
 }
 
-func run(argv, env []string, execute func(file string, argv []string) error) error {
-	file, err := find(argv[0], env)
-	if err == nil {
-		err = execute(file, argv)
-	}
-	if errors.Is(err, syscall.ENOEXEC) && isText(file) {
-		return execute("/bin/sh", append([]string{"sh", file}, argv[1:]...))
-	}
-	return err
+// String is valid until the next Set.
+func (f *File) String() string { return unsafe.String(f.Pointer(), f.length) }
+
+// Pointer is for a system call.
+func (f *File) Pointer() *byte { return &f.bytes[0] }
+
+const currentFolder = ^uintptr(99) // AT_FDCWD
+
+// Open opens a path, given with its NUL, that no program is to inherit.
+func Open(path *byte, flags uintptr) (fd uintptr, errno syscall.Errno) {
+	fd, _, errno = syscall.RawSyscall(syscall.SYS_OPENAT, currentFolder, uintptr(unsafe.Pointer(path)), flags|syscall.O_CLOEXEC)
+	return fd, errno
 }
 
-func find(name string, env []string) (string, error) {
-	if slices.Contains([]byte(name), '/') {
-		return name, nil
+// Close closes a descriptor.
+func Close(fd uintptr) { _, _, _ = syscall.RawSyscall(syscall.SYS_CLOSE, fd, 0, 0) }
+
+// Read returns the part of buffer that a call such as SYS_READ has filled.
+func Read(call, fd uintptr, buffer []byte) []byte {
+	n, _, errno := syscall.RawSyscall(call, fd, uintptr(unsafe.Pointer(&buffer[0])), uintptr(len(buffer)))
+	if errno != 0 {
+		return nil
 	}
-	const key, executable = "PATH=", 1
-	var path []byte
-	for _, variable := range env {
-		if len(variable) >= len(key) && variable[:len(key)] == key {
-			path = []byte(variable[len(key):] + ":")
-		}
+	return buffer[:n]
+}
+
+func (f *File) access(mode uintptr) syscall.Errno {
+	_, _, errno := syscall.RawSyscall(syscall.SYS_FACCESSAT, currentFolder, uintptr(unsafe.Pointer(f.Pointer())), mode)
+	return errno
+}
+
+// Find sets f to the program called name, by a value of PATH.
+func (f *File) Find(name, path string) syscall.Errno {
+	if f.Set(name); slices.Contains(f.bytes[:f.length], '/') {
+		return 0
 	}
+	const exists, executable = 0, 1
 	failure := syscall.ENOENT
-	for end := slices.Index(path, ':'); end >= 0; end = slices.Index(path, ':') {
-		file := string(path[:end]) + "/" + name
-		if path = path[end+1:]; end == 0 { // an empty entry is the current folder
-			file = "." + file
+	for start, end := 0, 0; start <= len(path); start = end + 1 {
+		for end = start; end < len(path) && path[end] != ':'; {
+			end++
 		}
-		var info syscall.Stat_t
-		if syscall.Stat(file, &info) != nil || info.Mode&syscall.S_IFMT == syscall.S_IFDIR {
+		dir := path[start:end]
+		if dir == "" {
+			dir = "."
+		}
+		// With a slash after it, only what is there and is no folder gives ENOTDIR.
+		if f.Set(dir, "/", name, "/"); f.access(exists) != syscall.ENOTDIR {
 			continue
 		}
-		if syscall.Access(file, executable) == nil {
-			return file, nil
+		f.Set(dir, "/", name)
+		if errno := f.access(executable); errno == 0 {
+			return 0
+		} else if errno == syscall.EACCES {
+			failure = errno
 		}
-		failure = syscall.EACCES
 	}
-	return "", failure
+	return failure
 }
 
-// isText tells a script from a binary for another machine.
-func isText(file string) bool {
-	fd, err := syscall.Open(file, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err != nil {
+// IsText tells a script from a binary for another machine.
+func (f *File) IsText() bool {
+	fd, errno := Open(f.Pointer(), syscall.O_RDONLY)
+	if errno != 0 {
 		return false
 	}
-	defer syscall.Close(fd)
-	start := make([]byte, 80)
-	n, err := syscall.Read(fd, start)
-	return err == nil && !slices.Contains(start[:n], 0)
+	var start [80]byte
+	isText := !slices.Contains(Read(syscall.SYS_READ, fd, start[:]), 0)
+	Close(fd)
+	return isText
 }

@@ -1,15 +1,14 @@
 package e2e
 
 import (
-	"strings"
 	"testing"
 
 	"sylph-sbx/tests/harness"
 )
 
-func TestTheInitComesBeforeTheRestOfTheProgram(t *testing.T) {
-	trace := harness.New(t).Run("env", "GODEBUG=inittrace=1", "sylph-sbx", "version").Says("init os @").Stderr
-	if before, _, found := strings.Cut(trace, "init sylph-sbx/internal/pid1 @"); !found || strings.Contains(before, "init os @") {
-		t.Errorf("package pid1 has an import that delays it:\n%s", trace)
-	}
+func TestTheInitStartsNoRuntime(t *testing.T) {
+	e := harness.New(t)
+	const threads = "grep Threads /proc/$PPID/status"
+	e.Sbx("sh", "-c", threads).OK().Prints("Threads:\t1\n")
+	e.Sbx("--caps-only", "sh", "-c", threads).OK().Prints("Threads:\t1\n")
 }
