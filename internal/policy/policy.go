@@ -87,10 +87,10 @@ var (
 		(*planner).privateFolders, (*planner).toolchains, (*planner).git, (*planner).features, (*planner).network,
 		(*planner).runtime, (*planner).user,
 	}
-	// lastSteps depend on all that was let in.
+	// lastSteps depend on all that was let in. The first two run while closeSystem would wait.
 	lastSteps = []step{
-		(*planner).closeSystem, (*planner).etcMountPoints, (*planner).seal, (*planner).certificates,
-		(*planner).bwrap, (*planner).caches, (*planner).letIntoRun, (*planner).copyOnWrite, (*planner).tellNews,
+		(*planner).bwrap, (*planner).caches, (*planner).closeSystem, (*planner).etcMountPoints, (*planner).seal,
+		(*planner).certificates, (*planner).letIntoRun, (*planner).copyOnWrite, (*planner).tellNews,
 	}
 )
 
