@@ -128,6 +128,10 @@ func (c cgroup) read() (cgroupSample, bool) {
 	}
 	// Every cgroup has this file. Read last, it vouches for those above.
 	cpu := c.file("cpu.stat")
-	sample.usage.CPU = time.Duration(field(cpu, "usage_usec ")) * time.Microsecond
+	sample.usage.CPU = usedCPU(cpu)
 	return sample, len(cpu) > 0
+}
+
+func usedCPU(stat []byte) time.Duration {
+	return time.Duration(field(stat, "usage_usec ")) * time.Microsecond
 }

@@ -155,6 +155,9 @@ func (s *Scope) Usage() Usage {
 	return usage
 }
 
+// CPU is that part of Usage, which takes only one file. It is 0 once the cgroup has gone.
+func (s *Scope) CPU() time.Duration { return usedCPU(s.group.file("cpu.stat")) }
+
 // Overruns reads the kernel's counts. A kill is counted before its victim dies.
 func (s *Scope) Overruns() Overruns {
 	_, overruns := s.sample()

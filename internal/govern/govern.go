@@ -190,7 +190,7 @@ const (
 	calmWait     = 50 * time.Millisecond
 	longestWait  = 500 * time.Millisecond
 	// A look costs about this much for each process. That is kept to a fifth of
-	// the time, and to a fortieth once the job is calm.
+	// the time, and to a fiftieth once the job is calm.
 	lookCost = 22 * time.Microsecond
 )
 
@@ -219,7 +219,7 @@ func (s State) wait(now Reading, rules Rules) time.Duration {
 	cost := lookCost * time.Duration(len(now.Processes))
 	least := max(shortestWait, 5*cost)
 	if s.calm > 2*time.Second && !s.disks.falling {
-		least = max(calmWait, min(40*cost, time.Second))
+		least = max(calmWait, min(50*cost, time.Second))
 	}
 	return max(least, time.Duration(seconds*float64(time.Second)))
 }

@@ -24,6 +24,8 @@ const (
 	// firstLook spares a short job the cost of a governor. No two looks are closer,
 	// so nothing is seen later for it.
 	firstLook = 10 * time.Millisecond
+	// longestRest is how old a reading of the machine may be beside a job that sleeps.
+	longestRest = 2 * time.Second
 	// yieldBy is how much nicer than its caller a job is: a third of the desktop's share.
 	yieldBy = 5
 	// sizable is the size from which a job looks at other jobs, and at the kernel's kills.
@@ -46,6 +48,8 @@ type governor struct {
 
 	state       govern.State
 	last        scope.Sample
+	restful     govern.Reading // the latest, if it led to nothing
+	restfulAt   time.Time      // zero if it did
 	looked      time.Time
 	kernelKills int
 	overruns    scope.Overruns // our own kills; a scope counts the kernel's
@@ -83,8 +87,12 @@ func (g *governor) look() (news []string) {
 	if g.rules.Paused && g.job.config.Foreground && now.Signalled() {
 		g.unpause() // Ctrl-C or kill must end a paused command
 	}
+	held := g.state.Held.Time
 	var actions []govern.Action
 	g.state, actions = govern.Decide(g.state, now, g.rules)
+	if len(actions) > 0 || g.state.Held.Time > held || g.rules.Paused {
+		g.restfulAt = time.Time{}
+	}
 	for _, action := range actions {
 		g.act(action)
 		if action.Verb == govern.Freeze && action.Why != "" && g.state.Held.ForOthers == 0 {
@@ -99,10 +107,20 @@ func (g *governor) look() (news []string) {
 	return news
 }
 
+// read repeats a reading that led to nothing, while the job has not run since.
 func (g *governor) read() govern.Reading {
 	// While we are stopped, as by Ctrl-Z, so is the job.
-	now := govern.Reading{Elapsed: min(time.Since(g.looked), time.Second), Sample: g.sample()}
-	g.looked = time.Now()
+	elapsed := min(time.Since(g.looked), time.Second)
+	unit := g.job.caps.unit
+	if unit == nil || time.Since(g.restfulAt) > longestRest || unit.CPU() != g.restful.CPU {
+		g.restful, g.restfulAt = g.measure(), time.Now()
+	}
+	g.looked, g.restful.Elapsed = time.Now(), elapsed
+	return g.restful
+}
+
+func (g *governor) measure() govern.Reading {
+	now := govern.Reading{Sample: g.sample()}
 	now.Pools = g.around.Pools()
 	if now.Firm >= sizable {
 		now.Others.Memory, now.Others.Largest = g.job.admission.Others()
