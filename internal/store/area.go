@@ -94,10 +94,24 @@ func (a Area) Owns(name string) bool {
 		return exists(dir)
 	}
 	entries, _ := os.ReadDir(dir)
-	return len(entries) > 0 && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+	if len(entries) == 0 {
+		_, is := unfinished(dir)
+		return is
+	}
+	return !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
 		info, err := entry.Info()
 		return err != nil || info.Size() > 0 || !slices.Contains(a.locks, entry.Name())
 	})
+}
+
+// unfinished knows a folder that Make has yet to mark, by a sticky bit that serves no
+// purpose where others cannot write. It also returns the mode without that.
+func unfinished(dir string) (mode fs.FileMode, is bool) {
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return 0, false
+	}
+	return info.Mode() &^ fs.ModeSticky, info.IsDir() && info.Mode()&(fs.ModeSticky|0o022) == fs.ModeSticky
 }
 
 // Make makes and marks the folder called name, unless it is there. It refuses
@@ -107,13 +121,20 @@ func (a Area) Make(name string) error {
 	if a.beside != "" {
 		mode = 0o755 // as the job expects it
 	}
-	if err := cmp.Or(os.MkdirAll(a.Dir, 0o700), os.MkdirAll(a.Path(name), mode)); err != nil || exists(a.mark(name)) {
+	dir := a.Path(name)
+	if err := cmp.Or(os.MkdirAll(a.Dir, 0o700), os.MkdirAll(dir, mode|fs.ModeSticky)); err != nil || exists(a.mark(name)) {
 		return err
 	}
-	if entries, _ := os.ReadDir(a.Path(name)); len(entries) > 0 && !a.Owns(name) {
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 && !a.Owns(name) {
 		return a.foreign(name)
 	}
-	return os.WriteFile(a.mark(name), nil, 0o600)
+	if err := os.WriteFile(a.mark(name), nil, 0o600); err != nil {
+		return err
+	}
+	if mode, is := unfinished(dir); is {
+		return os.Chmod(dir, mode)
+	}
+	return nil
 }
 
 func (a Area) foreign(name string) error {

@@ -36,6 +36,18 @@ func TestOnlyWhatIsOursIsListedUsedOrRemoved(t *testing.T) {
 	}
 }
 
+func TestAFolderIsOursFromTheMomentThatItIsMade(t *testing.T) {
+	area := Dirs{Data: t.TempDir()}.roots()
+	assert.NoError(t, os.MkdirAll(area.Dir, 0o700))
+	assert.NoError(t, os.Mkdir(area.Path("cut"), 0o755|os.ModeSticky)) // as a kill in Make leaves it
+	assert.NoError(t, os.Mkdir(area.Path("empty"), 0o755))
+	assert.NoError(t, os.Mkdir(area.Path("tmp"), 0o700))
+	assert.NoError(t, os.Chmod(area.Path("tmp"), 0o777|os.ModeSticky))
+	assert.NoError(t, area.Make("whole"))
+	assert.Equal(t, "ours", strings.Join(assert.Must(area.Names()), " "), "cut whole")
+	assert.Equal(t, "the mode of a finished one", assert.Must(os.Stat(area.Path("whole"))).Mode()&os.ModeSticky, 0)
+}
+
 func TestAFolderWithOnlyOurLockIsOurs(t *testing.T) {
 	area := Dirs{Data: t.TempDir()}.Pipelines()
 	assert.NoError(t, os.CopyFS(area.Dir, fstest.MapFS{"killed/lock": {}}))

@@ -187,19 +187,12 @@ func (w *world) checkRecovery() {
 	w.sbx("volume", "rm", "shared").OK()
 	w.tidy()
 	// A run that was killed before it had a record leaves an empty layer, which is for clean to remove.
-	w.leavesNothing(func(path string) bool { return strings.Contains(path, "/layers/") || mayBeUnmarked(path) })
+	w.leavesNothing(func(path string) bool { return strings.Contains(path, "/layers/") })
 	w.sbx("clean").OK()
-	w.leavesNothing(mayBeUnmarked)
+	w.leavesNothing(func(string) bool { return false })
 	if changes := w.Sh("git status --porcelain"); changes != "" {
 		w.t.Errorf("the project has changed:\n%s", changes)
 	}
-}
-
-// mayBeUnmarked excuses a folder, but neither its mark nor anything in it. After a kill
-// between making one and marking it, nothing tells it from an empty one of the user's.
-func mayBeUnmarked(path string) bool {
-	area := filepath.Base(filepath.Dir(path))
-	return (area == "layers" || area == "roots") && !strings.Contains(filepath.Base(path), ".")
 }
 
 func (w *world) leavesNothing(excused func(path string) bool) {
