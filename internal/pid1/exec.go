@@ -111,17 +111,9 @@ func (c *command) become(pipe *uintptr) (errno syscall.Errno) {
 	if errno = c.lead(); errno != 0 {
 		return errno
 	}
-	// First each moves above all numbers, so that none is overwritten before its turn.
-	var above uintptr
-	for i := range c.count {
-		above = max(above, c.files[i].number+1)
-	}
-	moved, errno := call(syscall.SYS_FCNTL, *pipe, syscall.F_DUPFD_CLOEXEC, above)
-	if errno == 0 {
-		*pipe = moved
-	}
+	errno = c.setAside(pipe)
 	for i := 0; i < c.count && errno == 0; i++ {
-		c.files[i].fd, errno = call(syscall.SYS_FCNTL, c.files[i].fd, syscall.F_DUPFD_CLOEXEC, above)
+		errno = c.setAside(&c.files[i].fd)
 	}
 	for i := 0; i < c.count && errno == 0; i++ {
 		_, errno = call(syscall.SYS_DUP3, c.files[i].fd, c.files[i].number, 0)
@@ -131,6 +123,25 @@ func (c *command) become(pipe *uintptr) (errno syscall.Errno) {
 			uintptr(unsafe.Pointer(c.file)), uintptr(unsafe.Pointer(&c.argv[0])), uintptr(unsafe.Pointer(&c.env[0])))
 	}
 	return errno
+}
+
+// setAside moves a descriptor to a number that the program does not get, so that
+// none is overwritten before its turn.
+//
+//go:nosplit
+//go:norace
+func (c *command) setAside(fd *uintptr) syscall.Errno {
+	for i := 0; i < c.count; i++ {
+		if c.files[i].number != *fd {
+			continue
+		}
+		moved, errno := call(syscall.SYS_FCNTL, *fd, syscall.F_DUPFD_CLOEXEC, 0)
+		if errno != 0 {
+			return errno
+		}
+		*fd, i = moved, -1
+	}
+	return 0
 }
 
 // lead makes the process the leader of a group, with the terminal if it has one.

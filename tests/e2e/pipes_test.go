@@ -13,6 +13,9 @@ func TestOnlyNamedDescriptorsPass(t *testing.T) {
 	bash := func(script string) harness.Result { return e.Run("bash", "-ec", script) }
 	bash(`sylph-sbx -- diff <(seq 100000) --to-file=<(seq 100000); echo same`).OK().Prints("same")
 	bash(`seq 100000 | sylph-sbx tee >(wc -l >&2) >/dev/null; wait $!`).OK().Says("100000")
+	bash(`ulimit -Sn 64; sylph-sbx cat <(echo last)`).OK().Prints("last")
+	bash(`for n in $(seq 3 12); do eval "exec $n< <(echo $n)"; done; sylph-sbx paste $(seq -f /dev/fd/%g 12 -1 3)`).OK().
+		Prints("12\t11\t10\t9\t8\t7\t6\t5\t4\t3")
 	bash(`sylph-sbx head -n 1 <(yes)`).OK().Prints("y")
 	bash(`sylph-sbx sh -c 'yes >$0' >(head -n 1) || echo "status $?"`).Prints("y\n", "status 141").Omits("cut off")
 
