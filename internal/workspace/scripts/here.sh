@@ -7,7 +7,10 @@ configure .git "$@"
 if [ -s /history/left-out ]; then
 	xargs -0r git --literal-pathspecs ls-files -z -- </history/left-out | git update-index -z --skip-worktree --stdin
 fi
-if [ -f .git/index ]; then cp -p .git/index /tmp/index; fi
+if [ -f .git/index ]; then
+	cp -p .git/index /tmp/index
+	cp .git/index /history/index # what the user staged is not the agent's work
+fi
 export GIT_INDEX_FILE=/tmp/index GIT_OBJECT_DIRECTORY=/history/base
 printf '[core]\ncheckStat = minimal\ntrustctime = false\nsplitIndex = false\nfsync = none\nlooseCompression = 1\nbigFileThreshold = 32m\n' >/tmp/config
 git() { command git -c include.path=/tmp/config "$@"; }

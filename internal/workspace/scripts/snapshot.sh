@@ -73,7 +73,9 @@ fi
 # Prints "COMMIT staged" if the index has a change of which the files show no trace.
 only_staged() (
 	export GIT_INDEX_FILE=/tmp/theirs/index
-	git diff-index --cached --name-only --diff-filter=AMT --ita-invisible-in-index "${head:-$empty}" >/tmp/staged 2>/dev/null || exit 0
+	staged() { git diff-index --cached --diff-filter=AMT --ita-invisible-in-index "${head:-$empty}" 2>/dev/null || true; }
+	(export GIT_INDEX_FILE=/history/index && staged) >/tmp/users
+	staged | grep -vxFf /tmp/users | cut -f 2 >/tmp/staged
 	if [ -s /tmp/staged ] && git diff-tree -r --name-only "${head:-$empty}" "${work:-$empty}" | grep -qvxFf - /tmp/staged &&
 		tree=$(git write-tree 2>/dev/null); then
 		echo "$(seal "$head" "$tree" "Add what was only staged") staged"

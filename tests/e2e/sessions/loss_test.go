@@ -59,6 +59,10 @@ func TestWhatIsOnlyStagedIsKeptAndHandedOff(t *testing.T) {
 
 	w.works("b", "echo draft >new; git add new; echo final >new")
 	w.Sbx("handoff", "b").OK().Omits("staged")
+
+	w.Sh("echo mine >new; git add new; rm new")
+	w.Sbx("spawn", "shell", "--here", "--name", "idle", "--prompt", "true").OK()
+	w.Sbx("rm", "idle").OK()
 }
 
 func TestAPushToTheSandboxsOwnFolderSavesNothing(t *testing.T) {
