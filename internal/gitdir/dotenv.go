@@ -197,19 +197,21 @@ func (p *Project) Reflogs(dirty func(content string) bool) (logs []Config) {
 	return logs
 }
 
-// StagedEmpty returns those of the files that have content, and that an index
-// which has changed since the survey holds as empty.
-func (p *Project) StagedEmpty(files []string) (empty []string) {
-	files = slices.DeleteFunc(slices.Clone(files), func(file string) bool {
-		r := p.checkoutOf(file)
-		return r == nil || r.tracking == r.trackingNow()
-	})
-	for file, hash := range p.staged(files) {
-		if bytes.Equal(hash, p.checkoutOf(file).blobHash("")) && !isEmpty(file) {
-			empty = append(empty, file)
+// StagedStandIns returns those of the files that have content, and of which an index
+// that has changed since the survey holds what the job saw in their place.
+func (p *Project) StagedStandIns(files []EnvFile) (paths []string) {
+	shown := map[string][]byte{}
+	for _, file := range files {
+		if r := p.checkoutOf(file.Path); r != nil && r.tracking != r.trackingNow() {
+			shown[file.Path] = file.Clean
 		}
 	}
-	return unique(empty)
+	for path, hash := range p.staged(slices.Sorted(maps.Keys(shown))) {
+		if bytes.Equal(hash, p.checkoutOf(path).blobHash(string(shown[path]))) && !isEmpty(path) {
+			paths = append(paths, path)
+		}
+	}
+	return unique(paths)
 }
 
 func isEmpty(file string) bool {

@@ -7,6 +7,10 @@ import (
 	"strings"
 )
 
+// namesVersion is part of each stored listing. Change it with the names in this file,
+// or a file of a new name stays unseen in a folder that was listed before.
+const namesVersion = "2 "
+
 // IsEnvName reports whether people keep secrets in a project's file of that name, as
 // they do in .env. Builds write other files that end in .env, and read them again.
 func IsEnvName(name string) bool {

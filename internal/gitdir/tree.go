@@ -114,7 +114,7 @@ func (t *tree) list(dir string) (l listing) {
 	var stat unix.Stat_t
 	if unix.Fstatat(int(t.top.Fd()), dir, &stat, unix.AT_SYMLINK_NOFOLLOW) == nil &&
 		t.began.Sub(time.Unix(stat.Ctim.Unix())) > settled {
-		l.stamp = strconv.FormatUint(stat.Ino, 36) + " " + strconv.FormatInt(stat.Ctim.Nano(), 36)
+		l.stamp = namesVersion + strconv.FormatUint(stat.Ino, 36) + " " + strconv.FormatInt(stat.Ctim.Nano(), 36)
 		if old := t.remembered[dir]; old.stamp == l.stamp {
 			return old
 		}

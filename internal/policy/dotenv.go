@@ -61,9 +61,9 @@ func (p *planner) maskEnvFiles(survey *gitdir.Project, found []gitdir.EnvFile, b
 		p.effect(plan.RecordMasks{Added: added, Released: released})
 	}
 	p.afterRun(func(outcome plan.Outcome) (notes []plan.Note) {
-		for _, file := range survey.StagedEmpty(files) {
-			notes = append(notes, plan.Warningf("%s is masked, so it was staged empty, and a reset would empty yours; run: git rm --cached %[1]s",
-				p.typed(file)))
+		for _, file := range survey.StagedStandIns(found) {
+			notes = append(notes, plan.Warningf("%s is masked, so it was staged empty or without its tokens, and a reset would overwrite yours; "+
+				"run: git rm --cached %[1]s", p.typed(file)))
 		}
 		told := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return !slices.Contains(outcome.Touched, file) })
 		if len(told) == 0 && outcome.Failed { // it may have looked at no more than the size

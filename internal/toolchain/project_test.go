@@ -7,36 +7,41 @@ import (
 	"sylph-sbx/internal/gitdir"
 )
 
-func TestAProjectsSettingsLoseTheirTokens(t *testing.T) {
-	for _, file := range []gitdir.Config{
-		{Path: ".npmrc", Content: "\ufeff//r.example/:_authToken=hush-hush\r\nregistry=https://r.example/kept\r\n"},
-		{Path: ".npmrc", Content: "registry=https://me:hush@r.example/kept"},
-		{Path: ".npmrc", Content: "fund=kept\n# was ghp_hush0123456789abcdefghij"},
-		{Path: ".yarnrc.yml", Content: "npmScopes:\n  kept:\n    npmAuthToken: hush-hush\n"},
-		{Path: "bunfig.toml", Content: "[install]\nregistry = { url = 'https://r.example/kept', token = 'hush-hush' }"},
-		{Path: ".bundle/config", Content: "BUNDLE_PATH: \"kept\"\nBUNDLE_GEMS__EXAMPLE__ORG: \"me:hush-hush\"\n"},
-		{Path: ".cargo/config.toml", Content: "[registries.kept]\ntoken = 'hush-hush'"},
-		{Path: "auth.json", Content: `{"github-oauth": {"forge.example": "hush-hush"}, "kept": {}}`},
-		{Path: "NuGet.Config", Content: `<configuration><kept/><packageSourceCredentials><a><add key="ClearTextPassword" value="hush"/></a>` +
-			`</packageSourceCredentials></configuration>`},
+func TestAProjectsSettingsLoseOnlyTheirLogins(t *testing.T) {
+	npm := "npm_" + strings.Repeat("hush", 9)
+	for content, want := range map[string]string{
+		"\ufeff//r.example/:_authToken=hush\r\nalways-auth=true\r\n": "always-auth=true\r\n",
+		"# _auth = hush\n//o.example/:_authToken=${TOKEN}\n":         "//o.example/:_authToken=${TOKEN}\n",
+		"fund=false # was " + npm:                                    "fund=false # was " + leftOut,
+		`"//r.example/:_authToken" "hush"`:                           "",
+		"index-url = https://me:aHVzaA==@r.example/simple":           "index-url = https://r.example/simple",
+		"index-url = https://me:hu$h@r.example/?cuda=12":             "index-url = https://r.example/?cuda=12",
+		"registry=https://r.example/x7Kq2Zp9Lm4Rv8Tw/npm/":           "registry=https://r.example/" + leftOut + "/npm/",
+		"registry=https://r.example/?token=hush":                     "registry=https://r.example/?token=" + leftOut,
+		"a:\n  npmAuthIdent: \"me:hush\"\n  npmAlwaysAuth: true\n":   "a:\n  npmAlwaysAuth: true\n",
+		"[registries.a]\ntoken = 'Bearer hush'\n":                    "[registries.a]\n",
+		"registry = { url = 'https://r.example', token = 'hush' }":   "registry = { url = 'https://r.example', token = '" + leftOut + "' }",
+		"BUNDLE_PATH: \"a\"\nBUNDLE_R__EXAMPLE: \"me:hush\"\n":       "BUNDLE_PATH: \"a\"\n",
+		`<add key="ClearTextPassword" value="hush"/>`:                `<add key="ClearTextPassword" value="` + leftOut + `"/>`,
 	} {
-		if clean, found := ProjectSettings(file); !found || strings.Contains(string(clean), "hush") || !strings.Contains(string(clean), "kept") {
-			t.Errorf("%q gives %q, %v", file.Content, clean, found)
+		if clean, found := ProjectSettings(gitdir.Config{Content: content}); !found || string(clean) != want {
+			t.Errorf("%q gives %q, %v", content, clean, found)
 		}
 	}
 }
 
-func TestAProjectsSettingsWithNoTokenAreLeftAlone(t *testing.T) {
-	for _, file := range []gitdir.Config{
-		{Path: ".npmrc", Content: "//r.example/:_authToken=${NPM_TOKEN}\nauth-type=legacy\nalways-auth=true\n@a:registry=https://r.example/@a/"},
-		{Path: ".npmrc", Content: "keyfile=./certs/client.pem\nregistry=https://me:${PASSWORD}@r.example"},
-		{Path: ".yarnrc.yml", Content: "plugins:\n  - checksum: 5e73a1acbb9741fce1e8335e243c9480\n    spec: \"@yarnpkg/plugin\"\n"},
-		{Path: ".bundle/config", Content: "BUNDLE_PATH: \"vendor/bundle\"\nBUNDLE_WITHOUT: \"development:test\"\n"},
-		{Path: "NuGet.Config", Content: `<configuration><add key="ClearTextPassword" value="%PASSWORD%"/></configuration>`},
-		{Path: "uv.toml", Content: "not toml ["},
+func TestAProjectsSettingsWithNoLoginAreLeftAlone(t *testing.T) {
+	for _, content := range []string{
+		"//r.example/:_authToken=${NPM_TOKEN}\nauth-type=legacy\nkeyfile=certs/client.pem\n@a:registry=https://r.example/@a/",
+		"registry=https://me:${PASSWORD}@r.example\nnpm_config_something_that_is_forty_bytes=1",
+		"plugins:\n  - checksum: 5e73a1acbb9741fce1e8335e243c9480\n    spec: \"@yarnpkg/plugin\"\n",
+		"BUNDLE_PATH: \"vendor/bundle\"\nBUNDLE_WITHOUT: \"development:test\"\n",
+		`<add key="ClearTextPassword" value="%PASSWORD%"/>`,
+		"credential-provider = 'cargo:token'\n[alias]\ntest-auth = 'test -p auth'\n[env]\nSORT_KEY = 'created_at'",
+		"[source.\"git+https://forge.example/a/b?rev=5e73a1acbb9741fce1e8\"]\ncache-keys = ['pyproject.toml']",
 	} {
-		if _, found := ProjectSettings(file); found {
-			t.Errorf("%q is taken for a secret", file.Content)
+		if clean, found := ProjectSettings(gitdir.Config{Content: content}); found {
+			t.Errorf("%q gives %q", content, clean)
 		}
 	}
 }

@@ -94,6 +94,9 @@ func hasTokenPrefix(word string) bool {
 	if strings.HasPrefix(word, "sk-") && !slices.ContainsFunc(strings.Split(word, "-"), isLong) { // a branch of someone with those initials
 		return false
 	}
+	if rest, ok := strings.CutPrefix(word, "npm_"); ok { // as do npm's variables
+		return len(rest) == 36 && !strings.Contains(rest, "_")
+	}
 	return len(word) >= 20 && issuers.any(func(start string) bool { return strings.HasPrefix(word, start) })
 }
 

@@ -135,7 +135,7 @@ func (w Workspace) copyCheckout(ctx context.Context, settings *config.Settings, 
 	if err := os.MkdirAll(clone.History, 0o700); err != nil {
 		return err
 	}
-	hidden, err := w.hiddenPaths(settings)
+	hidden, standIns, err := w.hiddenPaths(settings)
 	if err != nil {
 		return err
 	}
@@ -155,6 +155,9 @@ func (w Workspace) copyCheckout(ctx context.Context, settings *config.Settings, 
 		return !isGit && !slices.Contains(hidden, path) && !slices.Contains(clone.Layers, path)
 	})
 	if err = cmp.Or(mirrored.Wait(), err); err != nil {
+		return err
+	}
+	if err := placeStandIns(clone.Path, standIns); err != nil {
 		return err
 	}
 	for _, dir := range inner {
@@ -191,22 +194,47 @@ func (w Workspace) Uncommitted() []string {
 }
 
 // hiddenPaths are those of the checkout that a plain job would find masked, from its top.
-func (w Workspace) hiddenPaths(settings *config.Settings) (hidden []string, _ error) {
+// The stand-ins are a tool's settings without their tokens.
+func (w Workspace) hiddenPaths(settings *config.Settings) (hidden []string, standIns map[string][]byte, _ error) {
 	root := w.record.Clones[0].Source
 	masked, err := policy.Masked(settings, w.dirs, root)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	sealed, err := policy.Hidden(settings, root)
-	for _, path := range slices.AppendSeq(sealed, maps.Keys(masked)) {
+	for _, path := range sealed {
+		masked[path] = nil
+	}
+	standIns = map[string][]byte{}
+	for _, path := range slices.Sorted(maps.Keys(masked)) {
 		if overlay.Within(path, root) {
-			return nil, fmt.Errorf("the config hides %s", text.Path(path))
+			return nil, nil, fmt.Errorf("the config hides %s", text.Path(path))
 		}
-		if inside, is := strings.CutPrefix(path, root+"/"); is {
+		inside, is := strings.CutPrefix(path, root+"/")
+		if is {
 			hidden = append(hidden, inside)
 		}
+		if is && masked[path] != nil && !strings.Contains("/"+inside, "/.git/") {
+			standIns[inside] = masked[path]
+		}
 	}
-	return hidden, err
+	return hidden, standIns, err
+}
+
+// placeStandIns keeps a tool from asking the public registry for private names.
+func placeStandIns(dir string, standIns map[string][]byte) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for path, content := range standIns {
+		// Its folder may be hidden too, or an overlay.
+		if err := root.WriteFile(path, content, 0o600); err != nil && !os.IsNotExist(err) {
+			return err
+		}
+	}
+	return nil
 }
 
 // makeLayer readies an overlay on lower, in which the hidden files count as deleted.

@@ -90,6 +90,8 @@ func TestAProjectsSettingsComeWithoutTheirTokens(t *testing.T) {
 	job(e, ".", "echo audit=false >>web/.npmrc; git add -A; cat .npmrc linked/.npmrc").Fails().
 		Prints("registry=https://r.example").Omits("hush", "mine").Says("--ro .npmrc")
 	assert.Equal(t, "what the job staged", e.Sh("git ls-files"), "file\nlinked/.npmrc\nweb/.npmrc\n")
+	job(e, ".", "git add -f .npmrc").OK().Says("without its tokens", "git rm --cached .npmrc")
+	job(e, ".", "cat .npmrc").OK().Omits("hush")
 	job(e, ".", "cat .npmrc", "--ro", ".npmrc").OK().Prints("hush")
 
 	e.Write(".npmrc", "registry=https://r.example\n")

@@ -52,6 +52,17 @@ git commit -qam mine; git switch -q other; git switch -q topic; git gc -q --prun
 	})
 }
 
+func TestHereGivesSettingsWithoutTheirTokens(t *testing.T) {
+	w := newWorld(t)
+	w.repo()
+	const settings = "registry=https://r.example\n_auth=hush\n"
+	w.Write(".npmrc", settings)
+	w.Sbx("spawn", "shell", "--here", "--name", "a", "--prompt", "cat .npmrc >seen").OK()
+	w.Sbx("diff", "a").OK().Prints("+registry=").Omits("hush", ".npmrc")
+	w.Sbx("apply", "a").OK()
+	assert.Equal(t, "the user's file", w.Read(".npmrc"), settings)
+}
+
 func TestHereHidesALaterEnvFileDeepInAnOverlay(t *testing.T) {
 	w := newWorld(t)
 	w.dirtyCheckout()
