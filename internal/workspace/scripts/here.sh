@@ -9,7 +9,7 @@ if [ -s /history/left-out ]; then
 fi
 if [ -f .git/index ]; then
 	cp -p .git/index /tmp/index
-	cp .git/index /history/index # what the user staged is not the agent's work
+	cp .git/index /history/users-index # what the user staged is not the agent's work
 fi
 export GIT_INDEX_FILE=/tmp/index GIT_OBJECT_DIRECTORY=/history/base
 printf '[core]\ncheckStat = minimal\ntrustctime = false\nsplitIndex = false\nfsync = none\nlooseCompression = 1\nbigFileThreshold = 32m\n' >/tmp/config

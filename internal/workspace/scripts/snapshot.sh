@@ -74,7 +74,7 @@ fi
 only_staged() (
 	export GIT_INDEX_FILE=/tmp/theirs/index
 	staged() { git diff-index --cached --diff-filter=AMT --ita-invisible-in-index "${head:-$empty}" 2>/dev/null || true; }
-	(export GIT_INDEX_FILE=/history/index && staged) >/tmp/users
+	(export GIT_INDEX_FILE=/history/users-index && staged) >/tmp/users
 	staged | grep -vxFf /tmp/users | cut -f 2 >/tmp/staged
 	if [ -s /tmp/staged ] && git diff-tree -r --name-only "${head:-$empty}" "${work:-$empty}" | grep -qvxFf - /tmp/staged &&
 		tree=$(git write-tree 2>/dev/null); then
