@@ -40,9 +40,13 @@ func (p *planner) limits() error {
 	if settings.Queue != nil && p.Purpose != Helper {
 		spec.Queue = *settings.Queue
 	}
+	leastCPUs := 1.0
+	if p.Purpose == Helper { // it is brief, and an agent may be waiting for it
+		leastCPUs = 2
+	}
 	spec.Limits = scope.Limits{
 		Memory: cmp.Or(settings.Memory.Of(memory), defaultMemory),
-		CPUs:   min(cmp.Or(settings.CPUs, max(cpus-1, 1)), cpus),
+		CPUs:   min(cmp.Or(settings.CPUs, max(cpus-1, leastCPUs)), cpus),
 		Tasks:  cmp.Or(settings.Tasks, defaultTasks),
 	}
 	// A queued job is refused instead, when it asks to be admitted.
