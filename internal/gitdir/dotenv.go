@@ -33,9 +33,6 @@ type EnvFile struct {
 	Exclude, Name string
 }
 
-// maxReflog is some 100,000 entries.
-const maxReflog = 16 << 20
-
 // A Config is a file of settings or one of git's logs, as the survey read it.
 type Config struct{ Path, Content string }
 
@@ -175,26 +172,6 @@ func (p *Project) credentialStores() []string {
 		}
 	}
 	return slices.DeleteFunc(p.filesAmong(paths), func(file string) bool { return !p.holds(file) })
-}
-
-// Reflogs returns the logs of the project's own checkout that are dirty, as by the
-// URL of a git pull. HEAD's log has each such line too, so only that is read as a rule.
-func (p *Project) Reflogs(dirty func(content string) bool) (logs []Config) {
-	add := func(path string, _ fs.DirEntry, _ error) error {
-		if content, _ := untrusted.Head(untrusted.NoLinks, path, maxReflog); dirty(string(content)) {
-			logs = append(logs, Config{path, string(content)})
-		}
-		return nil
-	}
-	if p.own == nil {
-		return nil
-	}
-	for _, top := range []string{p.own.dir + "/logs/HEAD", p.own.common + "/logs/refs"} {
-		if _ = filepath.WalkDir(top, add); logs == nil { // add returns no error
-			break
-		}
-	}
-	return logs
 }
 
 // StagedStandIns returns those of the files that have content, and of which an index

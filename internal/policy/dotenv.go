@@ -119,7 +119,7 @@ func (p *planner) maskTokens(secrets gitdir.Secrets, mode config.GitMode) {
 
 // maskReflogs gives git copies that it can add to, as it must with each commit.
 func (p *planner) maskReflogs(survey *gitdir.Project) {
-	logs := survey.Reflogs(func(content string) bool { return toolchain.Reflog(content) != content })
+	logs := survey.Reflogs(func(line string) bool { return toolchain.Reflog(line) != line })
 	for _, log := range logs {
 		p.mount(overlay.Mount{
 			Phase: overlay.Masks, Kind: overlay.Hide, Source: log.Path, Data: []byte(toolchain.Reflog(log.Content)), Private: true,
