@@ -47,7 +47,10 @@ func scrub(value string) string {
 	var out strings.Builder
 	announced := false // the word before says that a secret follows
 	for rest := withoutCredentials(value); rest != ""; {
-		end := strings.IndexAny(rest+" ", separators)
+		end := strings.IndexAny(rest, separators)
+		if end < 0 {
+			end = len(rest)
+		}
 		word := rest[:end]
 		name, assigned, assigns := strings.Cut(word, "=")
 		if inner, value, again := strings.Cut(assigned, "="); again && !isSecret(name) { // as in args=-Dpassword=x
@@ -59,10 +62,10 @@ func scrub(value string) string {
 			word, announced = withoutPathTokens(word), false
 		case announced && !words("bearer basic token").has(strings.ToLower(word)), hasTokenPrefix(word):
 			word, announced = leftOut, false
-		case assigns && isSecret(name) && assigned == "" && end < len(rest) && strings.ContainsRune(`"'`, rune(rest[end])) && isLiteral(rest[end+1:]):
+		case assigns && assigned == "" && isSecret(name) && end < len(rest) && strings.ContainsRune(`"'`, rune(rest[end])) && isLiteral(rest[end+1:]):
 			end += 1 + strings.IndexByte(rest[end+1:]+rest[end:end+1], rest[end])
 			word = name + "=" + rest[len(word):len(word)+1] + leftOut
-		case assigns && (isSecret(name) && isLiteral(assigned) && mayBeSecret(name, assigned) || hasTokenPrefix(assigned)):
+		case assigns && (mayBeSecret(name, assigned) && isLiteral(assigned) && isSecret(name) || hasTokenPrefix(assigned)):
 			word = name + "=" + leftOut
 		default:
 			announced = announced || strings.EqualFold(word, "bearer") ||
