@@ -71,11 +71,23 @@ func ownPart(disk Disk, fell int64, before, now *scope.Writes) int64 {
 	}
 	// Files that come and go between two looks show only in the totals, which name no disk.
 	unplaced := now.Stored - before.Stored - elsewhere
-	if disk.InMemory {
-		unplaced = now.Passed - before.Passed - elsewhere
+	if disk.InMemory { // its total counts pipes too
+		unplaced = 0
+		if hasOpen(before, disk) || hasOpen(now, disk) {
+			unplaced = now.Passed - before.Passed - elsewhere
+		}
 	}
-	if unplaced >= fell/2 {
+	if unplaced > 0 && unplaced >= fell/2 {
 		return fell
 	}
 	return min(max(here, 0), fell)
+}
+
+func hasOpen(writes *scope.Writes, disk Disk) bool {
+	for file := range writes.Open {
+		if file.Device == disk.Device {
+			return true
+		}
+	}
+	return false
 }

@@ -203,6 +203,23 @@ func TestOnlyAWriterDiesForADisk(t *testing.T) {
 	}
 }
 
+func TestOnATmpfsAWriterToPipesIsNotBlamed(t *testing.T) {
+	for _, writesFiles := range []bool{false, true} {
+		var state State
+		var all, actions []Action
+		for look := range int64(10) {
+			writes := scope.Writes{Passed: look * 10 * mib}
+			if writesFiles && look%4 == 0 { // each is new, and most looks see none
+				writes.Open = map[scope.FileID]int64{{Device: 1, Inode: uint64(look)}: 0}
+			}
+			disk := Disk{Device: 1, InMemory: true, Free: (500 - look*10) * mib, Floor: 600 * mib}
+			state, actions = Decide(state, Reading{Disks: []Disk{disk}, Writes: &writes}, Rules{})
+			all = append(all, actions...)
+		}
+		assert.Equal(t, "killed", len(all) > 0, writesFiles)
+	}
+}
+
 func TestASteadyJobIsLookedAtLessOften(t *testing.T) {
 	rules := Rules{Pace: true, Config: scope.Config{Limits: scope.Limits{Memory: 4096 * mib, CPUs: 1}}}
 	waitAfter := func(firm, growth int64) time.Duration {

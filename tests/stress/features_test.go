@@ -40,8 +40,6 @@ func (r *run) paced() {
 	result := process.Wait()
 	switch {
 	case !r.expect(result, 0, 137):
-	case result.Code == 137 && r.holder != 0 && strings.Contains(result.Stderr, "--min-free"):
-		r.note("paced jobs were blamed for the disk") // on a tmpfs, writes to pipes count too
 	case result.Code == 137 && !strings.Contains(result.Stderr, "memory cap"):
 		r.t.Errorf("%s: the cause is not memory\n%s", r.name, result)
 	case result.Code == 137:
