@@ -67,7 +67,8 @@ func (f *foreground) forward(ended <-chan struct{}) {
 		case <-ended:
 			return
 		case received := <-f.sandbox.signals:
-			mayStop = mayStop || received == syscall.SIGTSTP
+			// A SIGCONT may come before the news of the stop, and nobody would send another.
+			mayStop = received == syscall.SIGTSTP || mayStop && (received != syscall.SIGCONT || f.keyboard != nil)
 			f.pass(received.(syscall.Signal))
 		case <-f.stopped:
 			if mayStop {

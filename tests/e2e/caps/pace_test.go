@@ -39,11 +39,16 @@ func newBuild(t *testing.T) *harness.Env {
 // stopped counts the processes of an Env that are stopped.
 func stopped(e *harness.Env) (count int) {
 	for _, pid := range e.Processes() {
-		if stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); strings.Contains(string(stat), ") T ") {
+		if isStopped(pid) {
 			count++
 		}
 	}
 	return count
+}
+
+func isStopped(pid int) bool {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	return strings.Contains(string(stat), ") T ")
 }
 
 func TestPacing(t *testing.T)        { testPacing(t) }
@@ -80,7 +85,7 @@ func TestHeldStepsOutlastNothing(t *testing.T) {
 		"SIGTERM": func(j job) { j.Signal(syscall.SIGTERM); j.Wait().Exits(143) },
 		"Ctrl-Z and fg": func(j job) {
 			j.Signal(syscall.SIGTSTP)
-			harness.Eventually(t, "all is stopped", func() bool { return stopped(j.e) >= 7 })
+			harness.Eventually(t, "all is stopped", func() bool { return isStopped(j.Process.Process.Pid) && stopped(j.e) >= 7 })
 			j.Signal(syscall.SIGCONT)
 			j.e.Write("gate", "")
 			j.ends(0, "exit")
@@ -93,6 +98,29 @@ func TestHeldStepsOutlastNothing(t *testing.T) {
 		end(j)
 		harness.Eventually(t, "nothing is left after "+name, func() bool { return len(e.Processes()) == 0 })
 	}
+}
+
+func TestAContinueThatOvertakesTheNewsOfAStopCounts(t *testing.T) {
+	t.Parallel()
+	e := newBuild(t)
+	e.Write("late.py", `
+from signal import *
+pthread_sigmask(SIG_BLOCK, [SIGTSTP, SIGCONT])
+print("started"); sigwait([SIGTSTP])
+print("asked"); sigwait([SIGCONT])
+raise_signal(SIGSTOP)
+print("went on")
+`)
+	j := start(t, e, "--memory 200M", "exec python3 -u late.py").awaits("started")
+	j.Signal(syscall.SIGTSTP)
+	j.awaits("asked").Signal(syscall.SIGCONT)
+	harness.Eventually(t, "the job has stopped", func() bool { return stopped(e) > 0 })
+	for _, pid := range e.Processes() {
+		if pid != j.Process.Process.Pid {
+			_ = syscall.Kill(pid, syscall.SIGCONT) // it may have ended
+		}
+	}
+	j.Wait().OK().Prints("went on")
 }
 
 func TestNoTreeOfProcessesHangs(t *testing.T) {
