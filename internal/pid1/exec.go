@@ -91,14 +91,17 @@ func (c *command) start() (pid int, errno syscall.Errno) {
 }
 
 // fork and all that its child calls are nosplit, since the child has none of a
-// hosting runtime's threads to turn to.
+// hosting runtime's threads to turn to. A deeper chain would not link for a debugger.
 //
 //go:nosplit
 //go:norace
 func (c *command) fork(pipe uintptr) (int, syscall.Errno) {
 	pid, errno := call(syscall.SYS_CLONE, uintptr(syscall.SIGCHLD), 0, 0)
 	if pid == 0 {
-		told := byte(c.become(&pipe))
+		if errno = c.lead(); errno == 0 {
+			errno = c.become(&pipe)
+		}
+		told := byte(errno)
 		_, _, _ = syscall.RawSyscall(syscall.SYS_WRITE, pipe, uintptr(unsafe.Pointer(&told)), 1)
 		try(syscall.SYS_EXIT_GROUP, 127, 0, 0)
 	}
@@ -108,9 +111,6 @@ func (c *command) fork(pipe uintptr) (int, syscall.Errno) {
 //go:nosplit
 //go:norace
 func (c *command) become(pipe *uintptr) (errno syscall.Errno) {
-	if errno = c.lead(); errno != 0 {
-		return errno
-	}
 	errno = c.setAside(pipe)
 	for i := 0; i < c.count && errno == 0; i++ {
 		errno = c.setAside(&c.files[i].fd)
