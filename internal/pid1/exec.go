@@ -1,6 +1,7 @@
 package pid1
 
 import (
+	"slices"
 	"syscall"
 	"unsafe"
 
@@ -12,8 +13,8 @@ type command struct {
 	file      *byte
 	argv, env []*byte // each ends in nil
 	terminal  TerminalUse
-	count     int // of files
-	files     [MaxFiles]struct{ fd, number uintptr }
+	files     []int32         // the request's, which closes them
+	numbers   [MaxFiles]int32 // that the program knows them by
 }
 
 // found is the file of the latest command.
@@ -27,16 +28,16 @@ func (r *request) exec() failure {
 	if _, _, errno := syscall.RawSyscall(syscall.SYS_CHDIR, uintptr(unsafe.Pointer(r.words[0])), 0, 0); errno != 0 {
 		return failure{"cannot enter %s in the sandbox", errno}
 	}
-	c := command{file: found.Pointer(), terminal: TerminalUse(r.B), count: r.fileCount}
-	for i, fd := range r.files[:r.fileCount] {
-		c.files[i].fd, c.files[i].number = uintptr(fd), number(word(r.words[1+i]))
+	c := command{file: found.Pointer(), terminal: TerminalUse(r.B), files: r.files[:r.fileCount]}
+	for i := range c.files {
+		c.numbers[i] = int32(number(word(r.words[1+i])))
 	}
 	if c.terminal == InitSession {
-		if _, errno := call(syscall.SYS_IOCTL, c.files[0].fd, syscall.TIOCSCTTY, 0); errno != 0 {
+		if _, errno := call(syscall.SYS_IOCTL, uintptr(c.files[0]), syscall.TIOCSCTTY, 0); errno != 0 {
 			return failure{"cannot take the terminal", errno}
 		}
 	}
-	argv, env := r.words[1+c.count:][:r.A], r.words[1+c.count:][r.A:]
+	argv, env := r.words[1+len(c.files):][:r.A], r.words[1+len(c.files):][r.A:]
 	if errno := found.Find(word(argv[0]), searchPath(env)); errno != 0 {
 		return failure{ExecStep, errno}
 	}
@@ -50,7 +51,7 @@ func (r *request) exec() failure {
 	copy(c.env, env)
 	pid, errno := c.start()
 	if errno == syscall.ENOEXEC && found.IsText() {
-		lists[0], lists[1] = unsafe.StringData("sh\x00"), c.file
+		lists[0], lists[1] = unsafe.StringData("sh\x00"), found.Pointer()
 		c.file, c.argv = unsafe.StringData(program.Shell+"\x00"), lists
 		pid, errno = c.start()
 	}
@@ -75,8 +76,13 @@ func (c *command) start() (pid int, errno syscall.Errno) {
 	if _, _, errno = syscall.RawSyscall(syscall.SYS_PIPE2, uintptr(unsafe.Pointer(&pipe)), syscall.O_CLOEXEC, 0); errno != 0 {
 		return 0, errno
 	}
-	setOOMScore(jobOOMScore)
-	pid, errno = c.fork(uintptr(pipe[1]))
+	errno = c.setAside(&pipe[1])
+	for i := 0; i < len(c.files) && errno == 0; i++ {
+		errno = c.setAside(&c.files[i])
+	}
+	if setOOMScore(jobOOMScore); errno == 0 {
+		pid, errno = c.fork(uintptr(pipe[1]))
+	}
 	program.Close(uintptr(pipe[1]))
 	var told [1]byte
 	if errno == 0 && len(program.Read(syscall.SYS_READ, uintptr(pipe[0]), told[:])) > 0 {
@@ -90,6 +96,20 @@ func (c *command) start() (pid int, errno syscall.Errno) {
 	return pid, 0
 }
 
+// setAside moves a descriptor to a number that the program does not get, so that
+// none is overwritten before its turn.
+func (c *command) setAside(fd *int32) syscall.Errno {
+	for slices.Contains(c.numbers[:len(c.files)], *fd) {
+		moved, errno := call(syscall.SYS_FCNTL, uintptr(*fd), syscall.F_DUPFD_CLOEXEC, uintptr(*fd))
+		if errno != 0 {
+			return errno
+		}
+		program.Close(uintptr(*fd))
+		*fd = int32(moved)
+	}
+	return 0
+}
+
 // fork and all that its child calls are nosplit, since the child has none of a
 // hosting runtime's threads to turn to. A deeper chain would not link for a debugger.
 //
@@ -99,7 +119,7 @@ func (c *command) fork(pipe uintptr) (int, syscall.Errno) {
 	pid, errno := call(syscall.SYS_CLONE, uintptr(syscall.SIGCHLD), 0, 0)
 	if pid == 0 {
 		if errno = c.lead(); errno == 0 {
-			errno = c.become(&pipe)
+			errno = c.become()
 		}
 		told := byte(errno)
 		_, _, _ = syscall.RawSyscall(syscall.SYS_WRITE, pipe, uintptr(unsafe.Pointer(&told)), 1)
@@ -110,13 +130,9 @@ func (c *command) fork(pipe uintptr) (int, syscall.Errno) {
 
 //go:nosplit
 //go:norace
-func (c *command) become(pipe *uintptr) (errno syscall.Errno) {
-	errno = c.setAside(pipe)
-	for i := 0; i < c.count && errno == 0; i++ {
-		errno = c.setAside(&c.files[i].fd)
-	}
-	for i := 0; i < c.count && errno == 0; i++ {
-		_, errno = call(syscall.SYS_DUP3, c.files[i].fd, c.files[i].number, 0)
+func (c *command) become() (errno syscall.Errno) {
+	for i := 0; i < len(c.files) && errno == 0; i++ {
+		_, errno = call(syscall.SYS_DUP3, uintptr(c.files[i]), uintptr(c.numbers[i]), 0)
 	}
 	if errno == 0 {
 		_, _, errno = syscall.RawSyscall(syscall.SYS_EXECVE,
@@ -125,31 +141,12 @@ func (c *command) become(pipe *uintptr) (errno syscall.Errno) {
 	return errno
 }
 
-// setAside moves a descriptor to a number that the program does not get, so that
-// none is overwritten before its turn.
-//
-//go:nosplit
-//go:norace
-func (c *command) setAside(fd *uintptr) syscall.Errno {
-	for i := 0; i < c.count; i++ {
-		if c.files[i].number != *fd {
-			continue
-		}
-		moved, errno := call(syscall.SYS_FCNTL, *fd, syscall.F_DUPFD_CLOEXEC, 0)
-		if errno != 0 {
-			return errno
-		}
-		*fd, i = moved, -1
-	}
-	return 0
-}
-
 // lead makes the process the leader of a group, with the terminal if it has one.
 //
 //go:nosplit
 //go:norace
 func (c *command) lead() (errno syscall.Errno) {
-	stdin := c.files[0].fd
+	stdin := uintptr(c.files[0])
 	if c.terminal == OwnSession {
 		if _, errno = call(syscall.SYS_SETSID, 0, 0, 0); errno == 0 {
 			_, errno = call(syscall.SYS_IOCTL, stdin, syscall.TIOCSCTTY, 0)

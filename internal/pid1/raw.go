@@ -11,7 +11,7 @@ import (
 //go:nosplit
 //go:norace
 func call(trap, a, b, c uintptr) (uintptr, syscall.Errno) {
-	result, _, errno := syscall.RawSyscall(trap, a, b, c)
+	result, _, errno := syscall.RawSyscall6(trap, a, b, c, 0, 0, 0)
 	return result, errno
 }
 
