@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"sylph-sbx/tests/assert"
+	"sylph-sbx/tests/harness"
 )
 
 func TestDescendantsAreAGroup(t *testing.T) {
@@ -26,9 +27,8 @@ func TestDescendantsAreAGroup(t *testing.T) {
 	if all := group.Sample().Processes; len(all) != 4 || all[0].PID != Init || all[1].Parent != Init || !all[1].Watched || all[2].Watched {
 		t.Errorf("the processes are %+v", all)
 	}
-	if group.Freeze(); stopped() != 3 {
-		t.Errorf("frozen, %d are stopped", stopped())
-	}
+	group.Freeze() // a process stops only when it next has a CPU
+	harness.Eventually(t, "three are stopped", func() bool { return stopped() == 3 })
 	if group.Thaw(); stopped() != 0 {
 		t.Errorf("thawed, %d are stopped", stopped())
 	}
