@@ -88,6 +88,9 @@ func (s *supervisor) iterate(first bool) outcome {
 	if err != nil {
 		return s.failure(err)
 	}
+	if s.stage == resting { // or the new iteration would read as over already
+		s.transition(atWork, "")
+	}
 	s.update(func(record *store.Session) {
 		s.setup.Describe(record)
 		record.Iteration++
