@@ -48,8 +48,8 @@ type governor struct {
 
 	state       govern.State
 	last        scope.Sample
-	restful     govern.Reading // the latest, if it led to nothing
-	restfulAt   time.Time      // zero if it did
+	restful     govern.Reading // the latest
+	restfulAt   time.Time      // when it was taken; zero once it may not be repeated
 	looked      time.Time
 	kernelKills int
 	overruns    scope.Overruns // our own kills; a scope counts the kernel's

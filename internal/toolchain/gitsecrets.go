@@ -37,11 +37,9 @@ func (s gitSetting) isSecret() bool {
 	case slices.ContainsFunc(strings.FieldsFunc(withoutCredentials(s.value), text.NotInName), hasTokenPrefix):
 		return true
 	}
-	if passesLogin(strings.Fields(s.value)) {
-		return true
-	}
 	// A script, or a header under any name.
-	return slices.ContainsFunc(strings.Fields(s.value), func(word string) bool {
+	script := strings.Fields(s.value)
+	return passesLogin(script) || slices.ContainsFunc(script, func(word string) bool {
 		key, value, _ := strings.Cut(word, "=")
 		literal := strings.Trim(value, `"';`) != "" && !strings.Contains(value, "$")
 		return literal && isSecret(key) && !strings.Contains(key, "://") || strings.Contains(strings.ToLower(word), "authorization:")
