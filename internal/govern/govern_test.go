@@ -203,20 +203,31 @@ func TestOnlyAWriterDiesForADisk(t *testing.T) {
 	}
 }
 
-func TestOnATmpfsAWriterToPipesIsNotBlamed(t *testing.T) {
-	for _, writesFiles := range []bool{false, true} {
+func TestOnATmpfsAWriterIsToldFromAWriterToPipes(t *testing.T) {
+	for name, test := range map[string]struct {
+		passed func(look int64) int64 // MiB so far, while the disk loses one a look
+		seen   bool                   // with a file open there, now and then
+		killed bool
+	}{
+		"files that no look sees":       {func(look int64) int64 { return look }, false, true},
+		"the same, counted late":        {func(look int64) int64 { return look - look%2 }, false, true},
+		"the same, after much output":   {func(look int64) int64 { return look + min(look, 1)*900 }, false, true},
+		"pipelines that end in files":   {func(look int64) int64 { return look * 3 }, true, true},
+		"more to pipes than disk loses": {func(look int64) int64 { return look * 3 }, false, false},
+		"less to pipes":                 {func(look int64) int64 { return look / 2 }, false, false},
+	} {
 		var state State
 		var all, actions []Action
-		for look := range int64(10) {
-			writes := scope.Writes{Passed: look * 10 * mib}
-			if writesFiles && look%4 == 0 { // each is new, and most looks see none
+		for look := range int64(30) {
+			writes := scope.Writes{Passed: test.passed(look) * mib}
+			if test.seen && look%4 == 0 {
 				writes.Open = map[scope.FileID]int64{{Device: 1, Inode: uint64(look)}: 0}
 			}
-			disk := Disk{Device: 1, InMemory: true, Free: (500 - look*10) * mib, Floor: 600 * mib}
+			disk := Disk{Device: 1, InMemory: true, Free: (500 - look) * mib, Floor: 600 * mib}
 			state, actions = Decide(state, Reading{Disks: []Disk{disk}, Writes: &writes}, Rules{})
 			all = append(all, actions...)
 		}
-		assert.Equal(t, "killed", len(all) > 0, writesFiles)
+		assert.Equal(t, name+": killed", len(all) > 0, test.killed)
 	}
 }
 

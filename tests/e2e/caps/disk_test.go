@@ -1,6 +1,7 @@
 package caps_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -12,14 +13,17 @@ import (
 func TestAWriterIsEndedAtTheFloor(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t)
-	fill := func(flags string) harness.Result {
-		return onSmallDisk(e, 60*mib, "sylph-sbx --report ~/end.json "+flags+
-			` sh -c 'while head -c 256K /dev/zero >>log; do sleep 0.01; done'; echo status $? free $(df --output=avail -k . | tail -n 1)`)
+	// The file is open too briefly to be seen. The job waits once it has written, so the
+	// result does not hang on when the governor looks.
+	fill := func(flags string, megabytes, thenWait int) harness.Result {
+		return onSmallDisk(e, 60*mib, fmt.Sprintf("sylph-sbx --report ~/end.json %s"+
+			` sh -c 'for i in $(seq %d); do head -c 512K /dev/zero >>log; sleep 0.01; done; sleep %d'
+			echo status $? free $(df --output=avail -k . | tail -n 1)`, flags, 2*megabytes, thenWait))
 	}
-	fill("--min-free 0").Prints("status 0 free 0")
-	for flags, least := range map[string]int{"--min-free 40M": 20 << 10, "": 1} {
-		r := fill(flags).Prints("status 137").Says("took the disk of", "--min-free")
-		if free := figure(t, r.Stdout, "free"); free < least || !strings.Contains(e.Read("~/end.json"), `"cause": "disk"`) {
+	fill("--min-free 0", 61, 0).Prints("status 0 free 0")
+	for flags, floor := range map[string]int{"--min-free 40M": 40, "": 3} {
+		r := fill(flags, 60-floor+2, 30).Prints("status 137").Says("took the disk of", "--min-free")
+		if free := figure(t, r.Stdout, "free"); free >= floor<<10 || !strings.Contains(e.Read("~/end.json"), `"cause": "disk"`) {
 			t.Errorf("with %q, %d KiB are free and the report is %s", flags, free, e.Read("~/end.json"))
 		}
 	}
