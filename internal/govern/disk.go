@@ -34,6 +34,7 @@ type account struct {
 	taken int64 // below the floor
 	// The last few MiB that the disk lost, and that the job wrote meanwhile.
 	lost, written int64
+	agreed        int // at how many looks in a row those two were about equal
 }
 
 func (d disks) decide(now Reading) (disks, []Action) {
@@ -92,14 +93,17 @@ func (a *account) ownPart(disk Disk, fell int64, before, now *scope.Writes) int6
 	return min(max(here, 0), fell)
 }
 
-// tallies notes one look, and tells whether the disk has lately lost about as much as
-// the job wrote. One look is too few: the two figures are not read at the same instant.
+// tallies notes one look, and tells whether the disk keeps losing about as much as the
+// job writes. It compares sums, since the two figures are not read at the same instant.
 func (a *account) tallies(lost, written int64) bool {
 	for max(a.lost, a.written) > 8<<20 {
 		a.lost, a.written = a.lost/2, a.written/2
 	}
 	a.lost, a.written = a.lost+lost, max(a.written+written, 0)
-	return a.lost >= 1<<20 && max(a.lost-a.written, a.written-a.lost) <= a.lost/4
+	if a.agreed++; max(a.lost-a.written, a.written-a.lost) > a.lost/4 {
+		a.agreed = 0
+	}
+	return a.agreed >= 4 // fewer could be chance
 }
 
 func hasOpen(writes *scope.Writes, disk Disk) bool {

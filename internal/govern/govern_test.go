@@ -214,6 +214,7 @@ func TestOnATmpfsAWriterIsToldFromAWriterToPipes(t *testing.T) {
 		"the same, after much output":   {func(look int64) int64 { return look + min(look, 1)*900 }, false, true},
 		"pipelines that end in files":   {func(look int64) int64 { return look * 3 }, true, true},
 		"more to pipes than disk loses": {func(look int64) int64 { return look * 3 }, false, false},
+		"as much to pipes, by chance":   {func(look int64) int64 { return min(look, 1) * 3 }, false, false},
 		"less to pipes":                 {func(look int64) int64 { return look / 2 }, false, false},
 	} {
 		var state State
