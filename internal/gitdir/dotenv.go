@@ -61,12 +61,17 @@ func (p *Project) Secrets(hiddenBefore []string, listings []byte, cleaner Cleane
 		case IsEnvName(name):
 			candidates = append(candidates, path)
 		default:
-			// A job could link to a file that it cannot see, to be given a copy.
-			content, _ := untrusted.Head(untrusted.NoLinks, path, maxFileSize)
+			candidates = slices.DeleteFunc(candidates, func(hidden string) bool { return hidden == path })
+			target := resolve(path)
+			if !overlay.Within(p.dir, target) {
+				continue
+			}
+			content, _ := untrusted.Head(untrusted.NoLinks, target, maxFileSize)
 			if clean, hasSecrets := cleaner(Config{path, string(content)}); hasSecrets {
-				candidates, cleaned[path] = append(candidates, path), clean
-			} else {
-				candidates = slices.DeleteFunc(candidates, func(hidden string) bool { return hidden == path })
+				candidates = append(candidates, target)
+				if target == path { // else a job could link to a masked file, to be given a copy
+					cleaned[path] = clean
+				}
 			}
 		}
 	}

@@ -98,6 +98,16 @@ func TestAProjectsSettingsComeWithoutTheirTokens(t *testing.T) {
 	job(e, ".", "echo fund=false >>.npmrc").OK()
 }
 
+func TestLinkedSettingsLeakNothing(t *testing.T) {
+	e := checkout(t)
+	e.Write("config/npm", "_auth=hush-hush\n")
+	e.Write("api/.env", "PLAIN=hush\n")
+	e.Write("web/.env", "PLAIN=hush\nTOKEN=other\n")
+	job(e, ".", "cat config/npm; for app in api web; do ln -s .env $app/.npmrc; done").OK().Prints("hush")
+	e.Sh("ln -s config/npm .npmrc")
+	job(e, ".", "cat .npmrc config/npm api/.env web/.env").OK().Omits("hush").Says("were masked")
+}
+
 func TestNoNumberOfEnvFilesUnmasksOne(t *testing.T) {
 	e := checkout(t)
 	const more = "for n in $(seq %d); do mkdir -p packages/$n; echo TOKEN=hush >packages/$n/.env; done"
