@@ -67,7 +67,7 @@ microbench: deps
 	go test -p 1 -timeout 60m -run '^$$' -bench '$(or $(BENCH),.)' $(or $(PKG),./...)
 
 stress: deps
-	go test -timeout 40m ./tests/e2e/caps -run NoTreeOfProcessesHangs -trees 200
+	go test -timeout 40m ./tests/e2e/caps -run NoTreeOfProcessesHangs -trees 200 -tree-rate 500
 	GUEST_TIMEOUT=7200 go test -v -timeout 3h ./tests/stress -limit 2h -runs 10000 -guest-runs 200 -faults 2000 $(STRESS)
 
 fuzz:

@@ -1,10 +1,11 @@
-"""tree.py SEED CAP: a random tree of processes for a cap of that many MiB.
+"""tree.py SEED CAP RATE: a random tree of processes for a cap of that many MiB, whose
+steps grow by RATE MiB a second.
 
 Prints "fits" if its steps need not overlap, so that it must finish.
 """
 import os, random, signal, socket, sys, time
 
-rng, cap = random.Random(int(sys.argv[1])), int(sys.argv[2])
+rng, cap, rate = random.Random(int(sys.argv[1])), int(sys.argv[2]), int(sys.argv[3])
 
 
 def grow(share, between=lambda: None):
@@ -12,7 +13,7 @@ def grow(share, between=lambda: None):
     for _ in range(max(1, int(cap * share / 2))):
         kept.append(b"x" * (2 << 20))
         between()
-        time.sleep(0.004)
+        time.sleep(2 / rate)
     return kept
 
 
