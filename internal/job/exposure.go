@@ -38,6 +38,12 @@ type guardWatch struct {
 // watchGuards notices when the host replaces, renames or removes a guarded file.
 // The kernel then drops the mount on it, or moves it along.
 func (j *Job) watchGuards(context.Context) error {
+	// An open mountinfo would keep the sandbox's mounts alive.
+	j.afterEnd = append(j.afterEnd, func() {
+		j.guards.Lock()
+		defer j.guards.Unlock()
+		go j.guards.mountinfo.Close() // it waits for its reader, who may be waiting for the lock
+	})
 	j.guards.standing = j.config.View.Guards()
 	if len(j.guards.standing) == 0 {
 		return nil
@@ -48,12 +54,6 @@ func (j *Job) watchGuards(context.Context) error {
 			folders = append(folders, folder)
 		}
 	}
-	// An open mountinfo would keep the sandbox's mounts alive.
-	j.afterEnd = append(j.afterEnd, func() {
-		j.guards.Lock()
-		defer j.guards.Unlock()
-		go j.guards.mountinfo.Close() // it waits for its reader, who may be waiting for the lock
-	})
 	delay := watchDelay
 	if slices.ContainsFunc(j.guards.standing, wasAsked) {
 		if _, err := j.mountTable(); err != nil {
@@ -124,7 +124,12 @@ func (j *Job) checkGuards(running context.Context) (exposed string) {
 
 // exposure looks once more, so that a process which read the new file and ended
 // at once does not pass for a success.
-func (j *Job) exposure() string { return j.checkGuards(context.Background()) }
+func (j *Job) exposure() string {
+	if len(j.spec.WatchOpens) > 0 { // the project has secrets, and the watch may not have begun
+		_, _ = j.mountTable() // the watch tells of a failure
+	}
+	return j.checkGuards(context.Background())
+}
 
 func mountPoints(mountinfo string) map[string]bool {
 	points := map[string]bool{}

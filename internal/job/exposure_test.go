@@ -32,7 +32,7 @@ func TestMasksThatCannotBeWatched(t *testing.T) {
 			overlay.Mount{Phase: overlay.Runtime, Kind: overlay.ReadOnly, Source: e.Path("closed"), Dest: "/proc/1/mountinfo"},
 			overlay.Mount{Phase: phase, Kind: overlay.Hide, Source: e.Path("token")})
 		return job.Start(t.Context(), planned, job.Tell(func(note plan.Note) {
-			if note.Level == plan.Warning {
+			if t.Log(note); note.Level == plan.Warning && strings.Contains(note.Text, "cannot watch") {
 				notices <- note.String()
 			}
 		}))
