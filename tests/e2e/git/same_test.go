@@ -2,9 +2,6 @@ package git
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 	"testing"
 
 	"sylph-sbx/tests/harness"
@@ -61,8 +58,7 @@ func TestASwallowedWriteToTheConfigIsTold(t *testing.T) {
 	e := checkout(t)
 	p := e.Start(e.Command("sylph-sbx", "sh", "-c", "until test -e go; do sleep 0.02; done; git config core.hooksPath .hooks || true"))
 	harness.Eventually(t, "the watch begins", func() bool {
-		fds, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p.Process.Pid))
-		return slices.ContainsFunc(fds, func(fd string) bool { target, _ := os.Readlink(fd); return target == "anon_inode:inotify" })
+		return e.Run("grep", "-rqs", "^inotify wd:", fmt.Sprintf("/proc/%d/fdinfo", p.Process.Pid)).Code == 0
 	})
 	e.Write("go", "")
 	p.Wait().OK().Says("--git writable")

@@ -68,7 +68,7 @@ func TestDebian(t *testing.T) {
 	})
 	t.Run("a failed step", func(t *testing.T) {
 		e.Write("~/private", "")
-		e.Write("Dockerfile", "FROM "+base+"\nRUN test ! -e "+e.Path("~/private")+" && head -c 300M /dev/zero | tail\n")
+		e.Write("Dockerfile", "FROM "+base+"\nRUN test ! -e "+e.Path("~/private")+" && { head -c 300M /dev/zero; sleep 60; } | tail\n")
 		e.Sbx("image", "build", "-t", "ci", "--memory", "64M", ".").Exits(125).Says("Dockerfile:2: RUN", "memory")
 		holds(t, e, 2, 2)
 	})
@@ -99,7 +99,7 @@ func jobOnImage(t *testing.T, e *harness.Env, root ...string) {
 			t.Errorf("the job ran in %q", made)
 		}
 	}
-	e.Sbx(append(root, "--memory", "64M", "sh", "-c", "head -c 300M /dev/zero | tail")...).Exits(137)
+	e.Sbx(append(root, "--memory", "64M", "sh", "-c", "{ head -c 300M /dev/zero; sleep 60; } | tail")...).Exits(137)
 	e.Sbx(append(root, "--net", "allowlist", "sh", "-c", "echo $HTTPS_PROXY; tail -n +3 /proc/net/dev | wc -l")...).
 		OK().Prints("127.0.0.1", "\n1\n")
 }
