@@ -1,6 +1,7 @@
 package job_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +19,12 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
+func uncapped(e *harness.Env) *plan.Plan {
+	return assert.Must(policy.Resolve(policy.Request{
+		Host: host.Read(), Settings: &config.Settings{Enforce: config.EnforceOff}, Dirs: assert.Must(store.Open("")), Dir: e.Path("."),
+	}))
+}
+
 // No flag can cover the mount table, so this is no end-to-end test.
 func TestMasksThatCannotBeWatched(t *testing.T) {
 	e := harness.New(t)
@@ -25,9 +32,7 @@ func TestMasksThatCannotBeWatched(t *testing.T) {
 	e.Enter()
 	notices := make(chan string, 1)
 	start := func(phase overlay.Phase) (*job.Job, error) {
-		planned := assert.Must(policy.Resolve(policy.Request{
-			Host: host.Read(), Settings: &config.Settings{Enforce: config.EnforceOff}, Dirs: assert.Must(store.Open("")), Dir: e.Path("."),
-		}))
+		planned := uncapped(e)
 		planned.Spec.Mounts = append(planned.Spec.Mounts,
 			overlay.Mount{Phase: overlay.Runtime, Kind: overlay.ReadOnly, Source: e.Path("closed"), Dest: "/proc/1/mountinfo"},
 			overlay.Mount{Phase: phase, Kind: overlay.Hide, Source: e.Path("token")})
@@ -48,5 +53,22 @@ func TestMasksThatCannotBeWatched(t *testing.T) {
 		}
 	case <-time.After(time.Minute):
 		t.Error("a default mask brings no warning")
+	}
+}
+
+// The watch begins a moment after the job, which no command line is quick enough to use.
+func TestAFileReplacedBeforeItsWatchBeganIsNoSuccess(t *testing.T) {
+	e := harness.New(t)
+	e.Write(".env", "old")
+	e.Enter()
+	for range 10 {
+		e.Write("saved", "new")
+		j := assert.Must(job.Start(t.Context(), uncapped(e), job.Tell(func(note plan.Note) { t.Log(note) })))
+		assert.NoError(t, os.Rename(e.Path("saved"), e.Path(".env")))
+		// Where the watch comes first, it leaves no sandbox to run in.
+		if p, err := j.Exec(job.Command{Argv: []string{"cat", ".env"}}); err == nil && p.Wait().Cause != job.Exposed {
+			t.Errorf("the job ended as %+v", p.Wait())
+		}
+		j.Close()
 	}
 }
