@@ -127,6 +127,13 @@ func (v *View) Shows(path string) bool {
 	return found == meant
 }
 
+// Follow resolves the symlinks that the view itself makes on the way to dest, and none
+// that a bind shows.
+func (v *View) Follow(dest string) string {
+	resolved, _, _ := follow(dest, v.ownLink)
+	return cmp.Or(resolved, dest)
+}
+
 // backing returns the host file that a bind shows at dest, if one does.
 func (v *View) backing(dest string) (string, bool) {
 	top := v.At(dest)

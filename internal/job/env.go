@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -43,6 +44,9 @@ func (j *Job) getenv(name string) string {
 func (j *Job) environmentFor(dir string, own []string) []string {
 	var env []string
 	position := map[string]int{}
+	if dir == j.spec.Dir {
+		dir = cmp.Or(j.spec.PWD, dir)
+	}
 	for _, entry := range slices.Concat(j.env, j.heapVariables(), j.gitEnvironment(), []string{"PWD=" + dir}, own) {
 		name, _, _ := strings.Cut(entry, "=")
 		if at, seen := position[name]; seen {

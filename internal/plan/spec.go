@@ -18,6 +18,7 @@ import (
 type Spec struct {
 	Argv    []string
 	Dir     string // inside the sandbox
+	PWD     string // another way to Dir, through symlinks; or empty
 	Project string // the host's folder that the job works on, if any
 	Session string
 	Profile string

@@ -68,6 +68,7 @@ func (a aftermath) mentions() (found []mention) {
 		if filepath.IsAbs(word) {
 			m.inside, m.outside = filepath.Clean(word), filepath.Clean(word)
 		}
+		m.inside = a.View.Follow(m.inside)
 		if a.Failed && overlay.Within(a.project, m.outside) { // a link may lead out of it
 			if target, err := a.Host.Resolve(m.outside); err == nil && !overlay.Within(a.project, target) {
 				m.inside, m.outside = target, target
@@ -197,7 +198,7 @@ func (a aftermath) lacks(m mention) bool {
 	case top.Kind == overlay.Hide:
 		return top.Phase == overlay.Base
 	case top.Kind == overlay.Tmpfs, top.Kind == overlay.Folder, top.CopyOf == "/etc":
-		return !a.has(m.inside) || m.inside == a.home
+		return !a.has(m.inside) || m.inside == a.View.Follow(a.home)
 	}
 	return false
 }

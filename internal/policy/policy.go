@@ -50,6 +50,7 @@ type Request struct {
 	Own []overlay.Mount
 
 	Session   string         // Session: its name
+	StartedIn string         // Session: its spawner's folder, as the shell spelt it
 	Agent     *agent.Agent   // Session: nil if it cannot be found, and a hook must still run
 	OwnLogin  bool           // Session: the agent holds a login, and must reach its vendor
 	Model     *gateway.Model // Session: the API at the gateway, if any
@@ -64,8 +65,8 @@ type step func(*planner) error
 // steps plan a job of each purpose. Mounts find their own order. For variables,
 // a later step wins.
 var steps = map[Purpose][]step{
-	Command:  slices.Concat(usersSteps, []step{(*planner).pipes, (*planner).tellLosses, (*planner).agent}, lastSteps),
-	CapsOnly: {(*planner).limits, (*planner).unconfined},
+	Command:  slices.Concat(usersSteps, []step{(*planner).pipes, (*planner).tellLosses, (*planner).agent}, lastSteps, []step{(*planner).keepPWD}),
+	CapsOnly: {(*planner).limits, (*planner).unconfined, (*planner).keepPWD},
 	Session:  slices.Concat(usersSteps, []step{(*planner).session}, lastSteps),
 	Helper: slices.Concat([]step{
 		(*planner).limits, (*planner).placeOwn, (*planner).baseEnvironment, (*planner).system, (*planner).privateFolders,
@@ -102,6 +103,7 @@ type planner struct {
 	home         string // as $HOME spells it
 	project      string // on the host, without symlinks; empty if the job has none
 	projectDest  string // where the job sees it
+	wayToProject string // a path that leads into it through symlinks, if the caller came by one
 	path         string // the job's PATH, before --env
 	toolCaches   []cache.Cache
 	toolSettings []string            // see toolchain.Needs

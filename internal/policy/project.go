@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"sylph-sbx/internal/gitdir"
 	"sylph-sbx/internal/host"
@@ -26,8 +27,8 @@ func (p *planner) placeProject() error {
 		p.mount(overlay.Mount{
 			Phase: overlay.Work, Kind: overlay.Writable, Source: p.project, Dest: p.projectDest, Rule: "the project",
 		})
-		p.keepTypedPath()
 	}
+	p.keepWayToProject(cmp.Or(p.StartedIn, p.typedDir()))
 	p.Spec.Project = p.project
 	p.Spec.Dir = cmp.Or(p.projectDest, p.home)
 	if overlay.Within(p.project, p.Dir) {
@@ -104,11 +105,28 @@ func (p *planner) typedDir() string {
 	return typed
 }
 
-// keepTypedPath makes "$PWD/file" work when the shell came here through a symlink.
-func (p *planner) keepTypedPath() {
-	if typed := p.typedDir(); typed != "" && p.projectDest == p.project && overlay.Within(p.project, p.Dir) {
-		p.mount(overlay.Mount{Phase: overlay.Work, Kind: overlay.Folder, Source: typed, Rule: "the way to the project"})
+// keepWayToProject makes "$PWD/file" work when the shell came to the project through a symlink.
+func (p *planner) keepWayToProject(typed string) {
+	inProc := func(link string) bool { return overlay.Within("/proc", link) } // where none can be made
+	for ; filepath.IsAbs(typed); typed = filepath.Dir(typed) {
+		resolved, links, _ := p.Host.Links(typed)
+		if len(links) == 0 || !overlay.Within(p.projectDest, resolved) || slices.ContainsFunc(links, inProc) {
+			break
+		}
+		p.wayToProject = typed
 	}
+	if p.wayToProject != "" {
+		p.mount(overlay.Mount{Phase: overlay.Work, Kind: overlay.Folder, Source: p.wayToProject, Rule: "the way to the project"})
+	}
+}
+
+// keepPWD gives a command its folder as the shell spells it. Compilers write that
+// path into their output, and CMake and Go know a build by it.
+func (p *planner) keepPWD() error {
+	if typed := p.typedDir(); typed != "" && p.Spec.Dir == p.Dir && (typed == "/proc/self/cwd" || p.shows(typed)) {
+		p.Spec.PWD = typed
+	}
+	return nil
 }
 
 // checkProjectCovered names the way out when a wide rule of the user's covers

@@ -35,7 +35,7 @@ func (p *planner) toolQuery() toolchain.Query {
 		query.UserEnv = append(query.UserEnv, variable.Name)
 	}
 	if p.project == p.projectDest {
-		query.Writable = []string{p.project}
+		query.Writable = []string{p.project, cmp.Or(p.wayToProject, p.project)}
 	}
 	for _, bind := range p.Settings.Binds {
 		switch source, _ := p.fromProject(bind.Source); {

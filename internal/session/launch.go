@@ -19,6 +19,7 @@ type Share struct {
 // webhooks, so it is stored apart from the record and never shown.
 type Launch struct {
 	Dir       string          `json:"dir"`
+	PWD       string          `json:"pwd,omitempty"` // the spawner's, which may lead to Dir through symlinks
 	Project   string          `json:"project"`
 	Flags     []storedFlag    `json:"flags"`
 	Args      []string        `json:"args,omitempty"` // for the agent's CLI

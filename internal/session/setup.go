@@ -138,7 +138,7 @@ func (l Launch) Resolve(dirs store.Dirs, request policy.Request, record store.Se
 			Phase: overlay.Work, Kind: overlay.Writable, Source: folder.Source, Dest: folder.Dest, Rule: "session",
 		})
 	}
-	request.Purpose, request.Host, request.Dirs = policy.Session, host.Read(), dirs
+	request.Purpose, request.Host, request.Dirs, request.StartedIn = policy.Session, host.Read(), dirs, l.PWD
 	if request.Session = record.Name; request.Argv == nil {
 		request.Argv = []string{record.Agent}
 	}

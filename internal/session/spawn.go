@@ -40,7 +40,10 @@ type Request struct {
 }
 
 func (r Request) order() order {
-	l := Launch{Dir: r.Config.Dir, Project: r.Config.Project, Args: r.Args, Afterword: r.Afterword, Shares: r.Shares, From: r.From, Group: r.Group}
+	l := Launch{
+		Dir: r.Config.Dir, PWD: os.Getenv("PWD"), Project: r.Config.Project,
+		Args: r.Args, Afterword: r.Afterword, Shares: r.Shares, From: r.From, Group: r.Group,
+	}
 	return order{Launch: l.With(r.Config.Flags...), Agent: r.Agent, Terminal: r.Terminal}
 }
 

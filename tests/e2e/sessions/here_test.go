@@ -52,6 +52,17 @@ git commit -qam mine; git switch -q other; git switch -q topic; git gc -q --prun
 	})
 }
 
+// CMake and its like store the path that the shell had.
+func TestHereKeepsTheLinkThatLedToTheCheckout(t *testing.T) {
+	w := newWorld(t)
+	w.repo()
+	w.Sh(`ln -sr . ~/link; cd ~/link; sylph-sbx spawn shell --here --name a --prompt 'echo run >>~/link/runs'`)
+	w.Sbx("resume", "a").OK()
+	w.succeeds("a")
+	w.Sh("test ! -e runs")
+	w.Sbx("diff", "a").OK().Prints("+run\n+run\n")
+}
+
 func TestHereGivesSettingsWithoutTheirTokens(t *testing.T) {
 	w := newWorld(t)
 	w.repo()
