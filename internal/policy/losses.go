@@ -51,6 +51,7 @@ func (a aftermath) isWritten(dest string) bool {
 type mention struct {
 	inside, outside string
 	whole           bool // it is an argument or an option's value, and no part of a script
+	written         bool
 }
 
 func (a aftermath) mentions() (found []mention) {
@@ -64,7 +65,7 @@ func (a aftermath) mentions() (found []mention) {
 		if !strings.Contains(word, "/") && word != ".." && (!whole || !a.Failed) || len(found) >= maxWords {
 			return
 		}
-		m := mention{filepath.Join(a.Spec.Dir, word), filepath.Join(a.Dir, word), whole}
+		m := mention{inside: filepath.Join(a.Spec.Dir, word), outside: filepath.Join(a.Dir, word), whole: whole}
 		if filepath.IsAbs(word) {
 			m.inside, m.outside = filepath.Clean(word), filepath.Clean(word)
 		}
@@ -167,40 +168,6 @@ func (a aftermath) offer(flag, path, otherwise string) string {
 		return otherwise
 	}
 	return flag + " " + text.ShellPath(path)
-}
-
-// hiddenInputs trusts a script that succeeded to have done without.
-func (a aftermath) hiddenInputs() (notes []plan.Note) {
-	var told []string
-	for _, m := range a.mentions() {
-		if !m.whole && !a.Failed || !a.lacks(m) {
-			continue
-		}
-		path, flag := m.outside, "to let it in, add --ro"
-		if dir := filepath.Dir(path); !a.Host.Exists(path) && a.Failed && m.whole && !a.has(filepath.Dir(m.inside)) {
-			path, flag = dir, "to let it write there, add --rw"
-		}
-		if a.Host.Usable(path) && !a.View.Shows(path) && !slices.Contains(told, path) && len(told) < maxNamed {
-			told = append(told, path)
-			notes = append(notes, plan.Hintf("the job cannot see %s; %s", text.Path(path), a.offer(flag, path, "secrets are kept there, so give --ro only the part that it needs")))
-		}
-	}
-	return notes
-}
-
-// lacks reports whether the job had nothing of the host's where it looked. The
-// masks in a project have a line of their own.
-func (a aftermath) lacks(m mention) bool {
-	if a.hasImage() && !overlay.Within(a.home, m.outside) {
-		return false
-	}
-	switch top := a.View.At(m.inside); {
-	case top.Kind == overlay.Hide:
-		return top.Phase == overlay.Base
-	case top.Kind == overlay.Tmpfs, top.Kind == overlay.Folder, top.CopyOf == "/etc":
-		return !a.has(m.inside) || m.inside == a.View.Follow(a.home)
-	}
-	return false
 }
 
 // foreignACL explains the EINVAL of a copy that keeps permissions.

@@ -97,7 +97,7 @@ func (c *cloner) fromFolder() error {
 		c.inherit(survey.Repo())
 	}
 	show(common)
-	for _, objects := range borrowed(filepath.Join(common, "objects"), 0) {
+	for _, objects := range gitdir.Borrowed(common) {
 		show(objects)
 		c.Notices = append(c.Notices, "the clone takes what your repository borrows from "+text.Path(objects))
 	}

@@ -101,7 +101,7 @@ func (c *Checkout) Mirror(ctx context.Context, dir string) error {
 		err = cmp.Or(err, copyFile(filepath.Join(common, name), filepath.Join(to, name)))
 	}
 	// After the refs, so that all that they name is there.
-	for _, objects := range append(borrowed(common+"/objects", 0), common+"/objects") {
+	for _, objects := range append(gitdir.Borrowed(common), common+"/objects") {
 		err = cmp.Or(err, linkObjects(objects, c.History+"/base"))
 	}
 	return err

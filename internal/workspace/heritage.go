@@ -3,19 +3,13 @@ package workspace
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"sylph-sbx/internal/config"
 	"sylph-sbx/internal/gitdir"
 	"sylph-sbx/internal/store"
 	"sylph-sbx/internal/text"
-	"sylph-sbx/internal/untrusted"
 )
-
-// maxAlternates is git's own limit on their depth.
-const maxAlternates = 5
 
 // heritage is what a clone takes over from a checkout on this host.
 type heritage struct {
@@ -60,20 +54,6 @@ func (t target) partialFilter() string {
 		return filter
 	}
 	return "blob:none"
-}
-
-// borrowed returns the folders from which a folder of objects takes more.
-func borrowed(objects string, depth int) (dirs []string) {
-	list, _ := untrusted.Head(os.OpenFile, filepath.Join(objects, "info", "alternates"), maxMessage)
-	for dir := range strings.SplitSeq(string(list), "\n") {
-		if !filepath.IsAbs(dir) {
-			dir = filepath.Join(objects, dir)
-		}
-		if _, err := os.Stat(filepath.Join(dir, "pack")); err == nil && dir != objects && depth < maxAlternates {
-			dirs = append(append(dirs, filepath.Clean(dir)), borrowed(dir, depth+1)...)
-		}
-	}
-	return dirs
 }
 
 // Caveats say where a clone of repo will not be what the user may expect.

@@ -1,10 +1,26 @@
 package policy_test
 
 import (
+	"strings"
 	"testing"
 
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
+
+func TestAFailureNamesWhatTheProjectLeadsTo(t *testing.T) {
+	for _, c := range []struct{ setUp, command, flag string }{
+		{"mkdir ~/disk; touch Cargo.toml; ln -s ~/disk target", "sh -c 'cd target && touch app'", "--rw ~/disk"},
+		{"git init -q ~/a; git -C ~/a commit -q --allow-empty -m one; git clone -q --shared ~/a .", "git log", "--ro ~/a/.git/objects"},
+		{"git init -q --bare ~/a; export GIT_DIR=~/a", "git branch", "--ro ~/a"},
+	} {
+		e := harness.New(t)
+		e.Sh("git config --global user.name A; git config --global user.email a@example.org")
+		script := c.setUp + "; sylph-sbx true && ! sylph-sbx " + c.command + " && sylph-sbx " + c.flag + " " + c.command
+		said := e.Run("sh", "-ec", script).OK().Says("add " + c.flag + "\n").Stderr
+		assert.Equal(t, "hints in "+said, strings.Count(said, "cannot see"), 1)
+	}
+}
 
 func TestAProjectReachedThroughALink(t *testing.T) {
 	e := harness.New(t)
