@@ -15,7 +15,11 @@ func (j *Job) inspect(inspections []plan.Inspection) {
 	}
 	root, err := os.OpenRoot(j.sandbox.Root())
 	if err != nil {
-		j.observer.Note(plan.Warningf("cannot tell what the job left behind: %v", err))
+		select {
+		case <-j.Done(): // which is told in its own way
+		default:
+			j.observer.Note(plan.Warningf("cannot tell what the job left behind: %v", err))
+		}
 		return
 	}
 	defer root.Close()

@@ -23,7 +23,8 @@ import (
 type Job struct {
 	spec     plan.Spec
 	effects  []plan.Effect
-	audits   []plan.Audit // once it has started
+	audits   []plan.Audit      // once it has started
+	lastLook []plan.Inspection // for Close to run, where there is no one command whose end they follow
 	observer Observer
 	failed   bool // for Run: its command did
 
@@ -83,7 +84,11 @@ func Run(ctx context.Context, planned *plan.Plan, observer Observer, command Com
 
 // Start waits for the job's turn, and sets up its sandbox. The context covers only that.
 func Start(ctx context.Context, planned *plan.Plan, observer Observer) (*Job, error) {
-	return start(ctx, planned, observer, false)
+	j, err := start(ctx, planned, observer, false)
+	if err == nil {
+		j.lastLook = planned.Inspections
+	}
+	return j, err
 }
 
 func start(ctx context.Context, planned *plan.Plan, observer Observer, foreground bool) (*Job, error) {
@@ -158,6 +163,7 @@ func (j *Job) Close() Result {
 	j.closing.Do(func() {
 		used, held := j.governor.totals()
 		if j.sandbox != nil {
+			j.inspect(j.lastLook)
 			j.sandbox.Dismiss()
 		}
 		runBackward(j.beforeEnd)

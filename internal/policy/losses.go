@@ -27,6 +27,19 @@ func (p *planner) tellLosses() error {
 	return nil
 }
 
+// warnOfLostWrites puts on a session's record what its agent wrote in vain, such as a
+// worktree beside the checkout.
+func (p *planner) warnOfLostWrites() error {
+	p.Inspections = append(p.Inspections, func(outcome plan.Outcome, root *os.Root) []plan.Note {
+		notes := aftermath{planner: p, Outcome: outcome, root: root}.lostWrites()
+		for i := range notes {
+			notes[i].Level = plan.Warning
+		}
+		return notes
+	})
+	return nil
+}
+
 // aftermath is a sandbox whose command has exited. Its files are the job's work,
 // so they are reached only through root.
 type aftermath struct {

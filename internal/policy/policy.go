@@ -67,7 +67,7 @@ type step func(*planner) error
 var steps = map[Purpose][]step{
 	Command:  slices.Concat(usersSteps, []step{(*planner).pipes, (*planner).tellLosses, (*planner).agent}, lastSteps, []step{(*planner).keepPWD}),
 	CapsOnly: {(*planner).limits, (*planner).unconfined, (*planner).keepPWD},
-	Session:  slices.Concat(usersSteps, []step{(*planner).session}, lastSteps),
+	Session:  slices.Concat(usersSteps, []step{(*planner).session, (*planner).warnOfLostWrites}, lastSteps),
 	Helper: slices.Concat([]step{
 		(*planner).limits, (*planner).placeOwn, (*planner).baseEnvironment, (*planner).system, (*planner).privateFolders,
 		(*planner).runtime, (*planner).help, (*planner).neverMount,

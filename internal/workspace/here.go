@@ -163,7 +163,7 @@ func copyFile(from, to string) error {
 
 // Origin is what TakeBase needs of the checkout.
 type Origin struct {
-	touched bytes.Buffer // the index's entries for the files that differ from it
+	touched bytes.Buffer // the index's entries for the files that may differ from it
 	heritage
 }
 
@@ -181,6 +181,19 @@ func (c *Checkout) ReadOrigin(ctx context.Context, session *config.Settings, rep
 	for _, change := range parseRaw(raw) {
 		if change.Old.Mode != "" {
 			fmt.Fprintf(&o.touched, "%s %s\t%s\x00", change.Old.Mode, change.Old.ID, change.Path)
+		}
+	}
+	entries, err := t.inert().git("ls-files", "-z", "-v", "--stage")
+	if err != nil {
+		return nil, err
+	}
+	for tagged := range strings.FieldsFuncSeq(entries, isNUL) {
+		// These mark assume-unchanged and skip-worktree, under which people keep local edits.
+		if tag, entry, _ := strings.Cut(tagged, " "); tag == "h" || tag == "s" || tag == "S" {
+			_, path, _ := strings.Cut(entry, "\t")
+			if _, err := os.Lstat(filepath.Join(c.Source, path)); err == nil { // else the checkout is sparse
+				o.touched.WriteString(entry + "\x00")
+			}
 		}
 	}
 	if len(o.settings) > 0 && o.settings[0] == "remote.origin.url" {

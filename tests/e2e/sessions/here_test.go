@@ -52,6 +52,26 @@ git commit -qam mine; git switch -q other; git switch -q topic; git gc -q --prun
 	})
 }
 
+func TestEditsThatGitDoesNotShowAreNotTheAgents(t *testing.T) {
+	w := newWorld(t)
+	w.repo()
+	w.Sh(`echo one | tee skipped assumed masked; git add .; git commit -qm more
+git update-index --skip-worktree skipped; git update-index --assume-unchanged assumed; echo mine | tee -a skipped assumed masked`)
+	w.Sbx("spawn", "shell", "--here", "--mask", "masked", "--name", "a", "--prompt", "echo agent >>skipped").OK()
+	w.Sbx("diff", "a").OK().Prints(" one\n mine\n+agent\n").Omits("assumed").Omits("masked")
+	w.Sbx("apply", "a").OK()
+	assert.Equal(t, "the file", w.Sh("cat skipped"), "one\nmine\nagent\n")
+}
+
+func TestWhatAnAgentWritesBesideTheCheckoutIsTold(t *testing.T) {
+	w := newWorld(t)
+	w.repo()
+	w.here("a", "echo kept >new; echo scratch | tee /tmp/note ~/.history")
+	w.Sbx("timeline", "a").OK().Omits("thrown away")
+	w.here("b", "git worktree add -q ../beside; echo report >~/REPORT.md")
+	w.Sbx("timeline", "b").OK().Prints("thrown away", "beside", "~/REPORT.md")
+}
+
 // CMake and its like store the path that the shell had.
 func TestHereKeepsTheLinkThatLedToTheCheckout(t *testing.T) {
 	w := newWorld(t)
