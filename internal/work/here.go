@@ -184,7 +184,7 @@ func ownsGitDir(top, checkout string, survey *gitdir.Project) bool {
 	return overlay.Within(checkout, dir) || outside != "" && overlay.Within(outside, dir)
 }
 
-// Uncommitted returns the files that the checkout had at the start, and its last commit had not.
+// Uncommitted returns the files that the checkout had at the start, and its last commit had not, or not so.
 func (w Workspace) Uncommitted() []string {
 	if !w.isHere() {
 		return nil

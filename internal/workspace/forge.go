@@ -77,8 +77,9 @@ func (t target) untrackedIn(ref string, paths []string) []string {
 	if len(paths) == 0 {
 		return nil
 	}
-	pushed, tracked := list("log", "-z", "--format=", "--name-only", "--no-renames", ref, "--not", "HEAD", "--"), list("ls-files", "-z")
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !pushed[path] || tracked[path] })
+	pushed, tracked := list("log", "-z", "--format=", "--name-only", "--no-renames", ref, "--not", "HEAD", "--"), list("ls-files", "-z", "-v")
+	// Git follows no change under skip-worktree or assume-unchanged, which have other tags.
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !pushed[path] || tracked["H "+path] })
 }
 
 // Propose pushes the branch and opens its pull request, or finds the one that is
@@ -89,7 +90,7 @@ func (f Forge) Propose(p Proposal, stdin io.Reader, stderr io.Writer) (string, e
 		return "", fmt.Errorf("%s shares no history with %s, so it was not pushed", p.Branch, text.Path(t.dir))
 	}
 	if untracked := t.untrackedIn(ref, p.Private); len(untracked) > 0 {
-		return "", text.Hint(fmt.Errorf("%s was not pushed, as it holds files of yours that git does not track: %s",
+		return "", text.Hint(fmt.Errorf("%s was not pushed, as it holds files of yours that git does not track, or is told to pass over: %s",
 			p.Branch, text.Line(strings.Join(untracked, ", "), 400)), "git add those that may be published, or mend the branch and push it yourself")
 	}
 	push := t.command("push", "--quiet", "--no-follow-tags", "--force-with-lease="+ref, "--", f.remote, ref+":"+ref)

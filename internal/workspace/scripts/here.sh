@@ -28,5 +28,5 @@ if [ -s /tmp/touched ]; then
 fi
 git add --all --ignore-errors 2>/tmp/errors || if grep -ie "no space left" -e "quota exceeded" -e "out of diskspace" /tmp/errors >&2; then exit 1; fi
 tree=$(git write-tree)
-git diff-tree -r -z --name-only --diff-filter=A "${START:-$(git mktree </dev/null)}" "$tree" >/history/added
+git diff-tree -r -z --name-only --diff-filter=AM "${START:-$(git mktree </dev/null)}" "$tree" >/history/added
 seal "$START" "$tree" "Add what was uncommitted when the session started"
