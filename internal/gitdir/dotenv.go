@@ -118,7 +118,8 @@ func (p *Project) envFiles(candidates, hiddenBefore []string) (files []EnvFile) 
 			files = append(files, EnvFile{Path: path})
 			continue
 		}
-		if hash, tracked := staged[path]; tracked && (!known || r.hashesTo(path, hash)) {
+		// People fill in a tracked file, and tell git to pass over it.
+		if entry, tracked := staged[path]; tracked && (!known && !entry.passedOver || r.hashesTo(path, entry.hash)) {
 			continue
 		}
 		switch standing := rules.standing(r, path); {
@@ -188,8 +189,8 @@ func (p *Project) StagedStandIns(files []EnvFile) (paths []string) {
 			shown[file.Path] = file.Clean
 		}
 	}
-	for path, hash := range p.staged(slices.Sorted(maps.Keys(shown))) {
-		if bytes.Equal(hash, p.checkoutOf(path).blobHash(string(shown[path]))) && !isEmpty(path) {
+	for path, entry := range p.staged(slices.Sorted(maps.Keys(shown))) {
+		if !entry.passedOver && bytes.Equal(entry.hash, p.checkoutOf(path).blobHash(string(shown[path]))) && !isEmpty(path) {
 			paths = append(paths, path)
 		}
 	}

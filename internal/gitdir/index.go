@@ -23,7 +23,9 @@ const (
 	statSize      = 40 // ten 32-bit fields
 	modeOffset    = 24
 	modeGitlink   = 0o160000
+	flagAssumed   = 0x8000
 	flagExtended  = 0x4000
+	flagSkipped   = 0x4000 // among the extended flags
 	maxEntryBytes = 64 << 10
 )
 
@@ -33,6 +35,7 @@ var errIndexFormat = errors.New("not a git index of version 2 to 4")
 type indexEntry struct {
 	name, hash, flags []byte
 	mode              uint32
+	passedOver        bool // as assume-unchanged or skip-worktree
 }
 
 // scanIndex calls visit for the entries of r's index, in order of name, until
@@ -102,10 +105,12 @@ func scanEntries(index io.Reader, hashSize int, visit func(indexEntry) bool) err
 			return errIndexFormat
 		}
 		entry.mode = binary.BigEndian.Uint32(fixed[modeOffset:])
-		size := len(fixed)
-		if binary.BigEndian.Uint16(fixed[size-2:])&flagExtended != 0 {
-			skipped, _ := in.Discard(2) // a short file fails at the name
-			size += skipped
+		size, flags := len(fixed), binary.BigEndian.Uint16(entry.flags)
+		entry.passedOver = flags&flagAssumed != 0
+		if flags&flagExtended != 0 {
+			var extended uint16
+			_ = binary.Read(in, binary.BigEndian, &extended) // a short file fails at the name
+			size, entry.passedOver = size+2, entry.passedOver || extended&flagSkipped != 0
 		}
 		if header.Version == 4 {
 			entry.name, err = readCompressedName(in, entry.name)

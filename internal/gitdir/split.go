@@ -21,7 +21,7 @@ func (r *repo) scanSplit(visit func(indexEntry) bool) error {
 	size := r.hash().Size()
 	err := r.readIndex("index", func(in *bufio.Reader) error {
 		err := scanEntries(in, size, func(e indexEntry) bool {
-			own = append(own, indexEntry{bytes.Clone(e.name), bytes.Clone(e.hash), bytes.Clone(e.flags), e.mode})
+			own = append(own, indexEntry{bytes.Clone(e.name), bytes.Clone(e.hash), bytes.Clone(e.flags), e.mode, e.passedOver})
 			return len(own) < maxSplitEntries
 		})
 		if err != nil || len(own) == maxSplitEntries {

@@ -14,8 +14,8 @@ func (p *Project) Tracked(files []string) []string {
 	return slices.Collect(maps.Keys(p.staged(files)))
 }
 
-// staged returns the hash of each file that its checkout has in the index.
-func (p *Project) staged(files []string) map[string][]byte {
+// staged returns the hash and flag of each file that its checkout has in the index.
+func (p *Project) staged(files []string) map[string]indexEntry {
 	wanted, last := map[*repo]map[string]bool{}, map[*repo]string{}
 	for _, file := range files {
 		if r := p.checkoutOf(file); r != nil {
@@ -26,19 +26,19 @@ func (p *Project) staged(files []string) map[string][]byte {
 			wanted[r][name], last[r] = true, max(last[r], name)
 		}
 	}
-	hashes := map[string][]byte{}
+	entries := map[string]indexEntry{}
 	for r, names := range wanted {
 		last := last[r]
 		// What a broken index does not list counts as untracked.
 		_ = r.scanIndex(func(entry indexEntry) bool {
 			if names[string(entry.name)] {
 				delete(names, string(entry.name))
-				hashes[r.top+"/"+string(entry.name)] = bytes.Clone(entry.hash)
+				entries[r.top+"/"+string(entry.name)] = indexEntry{hash: bytes.Clone(entry.hash), passedOver: entry.passedOver}
 			}
 			return string(entry.name) < last
 		})
 	}
-	return hashes
+	return entries
 }
 
 // checkoutOf returns the innermost checkout that holds file, or nil.

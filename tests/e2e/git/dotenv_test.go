@@ -22,6 +22,21 @@ func TestOnlyUntrackedEnvFilesAreMasked(t *testing.T) {
 	job(e, ".", "cat .env", "--ro", ".env").OK().Prints("hush")
 }
 
+func TestATrackedEnvFileIsMaskedIfGitPassesOverItsEdits(t *testing.T) {
+	for _, flag := range []string{"skip-worktree", "assume-unchanged"} {
+		t.Run(flag, func(t *testing.T) {
+			e := checkout(t)
+			e.Sh("echo TOKEN=example >.env; git add .env; git commit -qm example; git update-index --" + flag + " .env")
+			job(e, ".", "cat .env").OK().Prints("example")
+			e.Write(".env", secret)
+			job(e, ".", "cat .env; git diff --exit-code && git update-index --no-"+flag+" .env").OK().Omits("hush")
+			job(e, ".", "cat .env").OK().Omits("hush")
+			e.Sh("git add .env")
+			job(e, ".", "cat .env").OK().Prints("hush")
+		})
+	}
+}
+
 func TestEnvFilesAreMaskedWithoutGit(t *testing.T) {
 	e := checkout(t)
 	e.Write("../plain/config/keys", secret)
