@@ -90,7 +90,7 @@ func (a aftermath) mentions() (found []mention) {
 		}
 		found = append(found, m)
 	}
-	for _, arg := range a.Argv[1:] {
+	for _, arg := range a.Argv[min(1, len(a.Argv)):] {
 		if _, value, assigns := strings.Cut(arg, "="); assigns {
 			add(value, true)
 		} else if len(arg) > 2 && arg[0] == '-' { // as in -I../include
