@@ -103,7 +103,8 @@ func (a *account) tallies(lost, written int64) bool {
 	if a.agreed++; max(a.lost-a.written, a.written-a.lost) > a.lost/4 {
 		a.agreed = 0
 	}
-	return a.agreed >= 4 // fewer could be chance
+	// Fewer looks could agree by chance, unless one is large and close.
+	return a.agreed >= 4 || lost >= 4<<20 && max(lost-written, written-lost) <= lost/16
 }
 
 func hasOpen(writes *scope.Writes, disk Disk) bool {

@@ -232,6 +232,19 @@ func TestOnATmpfsAWriterIsToldFromAWriterToPipes(t *testing.T) {
 	}
 }
 
+func TestOneLateLookAtATmpfsIsEnoughIfItIsClose(t *testing.T) {
+	for written, killed := range map[int64]bool{40: true, 39: true, 33: false, 48: false} {
+		look := func(lost, written int64) Reading {
+			disk := Disk{Device: 1, InMemory: true, Free: (500 - lost) * mib, Floor: 600 * mib}
+			return Reading{Disks: []Disk{disk}, Writes: &scope.Writes{Passed: written * mib}}
+		}
+		state, _ := Decide(State{}, look(0, 0), Rules{})
+		if _, actions := Decide(state, look(40, written), Rules{}); (len(actions) > 0) != killed {
+			t.Errorf("the disk lost 40 MiB and the job wrote %d: %+v", written, actions)
+		}
+	}
+}
+
 func TestASteadyJobIsLookedAtLessOften(t *testing.T) {
 	rules := Rules{Pace: true, Config: scope.Config{Limits: scope.Limits{Memory: 4096 * mib, CPUs: 1}}}
 	waitAfter := func(firm, growth int64) time.Duration {

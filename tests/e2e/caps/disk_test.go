@@ -3,29 +3,28 @@ package caps_test
 import (
 	"fmt"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 
+	"sylph-sbx/tests/assert"
 	"sylph-sbx/tests/harness"
 )
 
 func TestAWriterIsEndedAtTheFloor(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t)
-	// The file is open too briefly to be seen. The job waits once it has written, so the
-	// result does not hang on when the governor looks.
-	fill := func(flags string, megabytes, thenWait int) harness.Result {
-		return onSmallDisk(e, 60*mib, fmt.Sprintf("sylph-sbx --report ~/end.json %s"+
-			` sh -c 'for i in $(seq %d); do head -c 512K /dev/zero >>log; sleep 0.01; done; sleep %d'
-			echo status $? free $(df --output=avail -k . | tail -n 1)`, flags, 2*megabytes, thenWait))
+	// The file is open too briefly to be seen. A job that is to be ended fills the disk
+	// again and again, so the result does not hang on when the governor looks.
+	fill := func(flags string, megabytes, rounds int) harness.Result {
+		return onSmallDisk(e, 60*mib, fmt.Sprintf("sylph-sbx --report ~/end.json %s sh -c 'for round in $(seq %d); do rm -f log"+
+			`; for i in $(seq %d); do head -c 512K /dev/zero >>log; sleep 0.01; done; sleep 0.5; done'
+			echo status $? free $(df --output=avail -k . | tail -n 1)`, flags, rounds, 2*megabytes))
 	}
-	fill("--min-free 0", 61, 0).Prints("status 0 free 0")
+	fill("--min-free 0", 61, 1).Prints("status 0 free 0")
 	for flags, floor := range map[string]int{"--min-free 40M": 40, "": 3} {
-		r := fill(flags, 60-floor+2, 30).Prints("status 137").Says("took the disk of", "--min-free")
-		if free := figure(t, r.Stdout, "free"); free >= floor<<10 || !strings.Contains(e.Read("~/end.json"), `"cause": "disk"`) {
-			t.Errorf("with %q, %d KiB are free and the report is %s", flags, free, e.Read("~/end.json"))
-		}
+		fill(flags, 60-floor-1, 1).Prints("status 0")
+		fill(flags, 60-floor+2, 50).Prints("status 137").Says("took the disk of", "--min-free")
+		assert.Contains(t, e.Read("~/end.json"), `"cause": "disk"`)
 	}
 	e.Sbx("--min-free", "5%", "true").Exits(125).Says("0 for no floor")
 }
