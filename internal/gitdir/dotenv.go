@@ -119,7 +119,8 @@ func (p *Project) envFiles(candidates, hiddenBefore []string) (files []EnvFile) 
 			continue
 		}
 		// People fill in a tracked file, and tell git to pass over it.
-		if entry, tracked := staged[path]; tracked && (!known && !entry.passedOver || r.hashesTo(path, entry.hash)) {
+		entry, tracked := staged[path]
+		if filledIn := entry.passedOver && !isEmpty(path); tracked && (!known && !filledIn || r.hashesTo(path, entry.hash)) {
 			continue
 		}
 		switch standing := rules.standing(r, path); {

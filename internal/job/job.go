@@ -77,7 +77,9 @@ func Run(ctx context.Context, planned *plan.Plan, observer Observer, command Com
 	end := p.Wait()
 	j.failed = end.Cause == Exit && end.ExitCode != 0
 	if end.Cause == Exit {
-		j.inspect(planned.Inspections)
+		if err := j.inspect(planned.Inspections); err != nil {
+			observer.Note(plan.Warningf("cannot tell what the job left behind: %v", err))
+		}
 	}
 	return j.Close().withEnd(end), nil
 }
@@ -163,7 +165,7 @@ func (j *Job) Close() Result {
 	j.closing.Do(func() {
 		used, held := j.governor.totals()
 		if j.sandbox != nil {
-			j.inspect(j.lastLook)
+			_ = j.inspect(j.lastLook) // it fails if the sandbox has ended, which is told otherwise
 			j.sandbox.Dismiss()
 		}
 		runBackward(j.beforeEnd)

@@ -63,8 +63,8 @@ func (a aftermath) isWritten(dest string) bool {
 // A mention is a word of the command line, read as a path.
 type mention struct {
 	inside, outside string
-	whole           bool // it is an argument or an option's value, and no part of a script
-	written         bool
+	whole           bool   // it is an argument or an option's value, and no part of a script
+	advice          string // how to let it in, if not in the usual words
 }
 
 func (a aftermath) mentions() (found []mention) {
@@ -107,7 +107,7 @@ func (a aftermath) mentions() (found []mention) {
 }
 
 // lostWrites passes over what programs keep for themselves, which is in /tmp or
-// under a dot in the home, unless the command line names it.
+// under a dot in the home, or is an agent's ~/go, unless the command line names it.
 func (a aftermath) lostWrites() []plan.Note {
 	var lost []string
 	note := func(dest string) {
@@ -133,7 +133,7 @@ func (a aftermath) lostWrites() []plan.Note {
 			continue
 		}
 		for _, name := range namesIn(a.root, dir) {
-			if !strings.HasPrefix(name, ".") {
+			if !strings.HasPrefix(name, ".") && (a.Purpose != Session || dir+"/"+name != home+"/go") {
 				note(dir + "/" + name)
 			}
 		}

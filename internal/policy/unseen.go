@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 
@@ -18,12 +19,9 @@ func (a aftermath) hiddenInputs() (notes []plan.Note) {
 		if !m.whole && !a.Failed || !a.lacks(m) {
 			continue
 		}
-		path, flag := m.outside, "to let it in, add --ro"
+		path, flag := m.outside, cmp.Or(m.advice, "to let it in, add --ro")
 		if dir := filepath.Dir(path); !a.Host.Exists(path) && a.Failed && m.whole && !a.has(filepath.Dir(m.inside)) {
-			path, m.written = dir, true
-		}
-		if m.written {
-			flag = "to let it write there, add --rw"
+			path, flag = dir, "to let it write there, add --rw"
 		}
 		if a.Host.Usable(path) && !a.View.Shows(path) && !slices.Contains(told, path) && len(told) < maxNamed {
 			told = append(told, path)
@@ -49,25 +47,26 @@ func (a aftermath) lacks(m mention) bool {
 }
 
 // implied returns what a command that failed may have needed without naming it: git's
-// folders, and a build folder that is a link to another disk.
+// folders, and a build folder that is a link to another disk. A job could have made
+// that link or git's list, so the advice leaves the judgement to the user.
 func (a aftermath) implied() (found []mention) {
 	if !a.Failed {
 		return nil
 	}
-	add := func(path string, written bool) {
+	add := func(path, advice string) {
 		if target, err := a.Host.Resolve(path); filepath.IsAbs(path) && err == nil && !overlay.Within(a.project, target) {
-			found = append(found, mention{inside: target, outside: target, written: written})
+			found = append(found, mention{inside: target, outside: target, advice: advice})
 		}
 	}
-	add(a.Host.Getenv("GIT_DIR"), false)
+	add(a.Host.Getenv("GIT_DIR"), "")
 	if config := a.gitSurvey().Repo().Config; config != "" {
 		for _, objects := range gitdir.Borrowed(filepath.Dir(config)) {
-			add(objects, false)
+			add(objects, "if you made git borrow from there, add --ro")
 		}
 	}
 	for _, name := range namesIn(a.root, a.Spec.Dir) {
 		if path := filepath.Join(a.Dir, name); toolchain.IsBuildOutput(path) {
-			add(path, true)
+			add(path, "if you made the link "+text.Line(name, 40)+", add --rw")
 		}
 	}
 	return found

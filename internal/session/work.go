@@ -90,7 +90,7 @@ func (m Manager) OpenPullRequest(ctx context.Context, name string, to work.Desti
 	if err != nil {
 		return pr, err
 	}
-	proposal := workspace.Proposal{Branch: pr.Branch, Title: name, Base: to.Base, Private: work.Of(m.Dirs, info.Session).Uncommitted()}
+	proposal := workspace.Proposal{Branch: pr.Branch, Title: name, Base: to.Base, Users: work.Of(m.Dirs, info.Session).Uncommitted()}
 	if len(info.Clones) == 1 {
 		clone := info.Clones[0]
 		if proposal.Base = cmp.Or(to.Base, clone.Branch); filepath.IsAbs(clone.Source) && gitdir.Root(clone.Source) == clone.Source && !m.Dirs.JobsWrite(clone.Source) {

@@ -184,13 +184,20 @@ func ownsGitDir(top, checkout string, survey *gitdir.Project) bool {
 	return overlay.Within(checkout, dir) || outside != "" && overlay.Within(outside, dir)
 }
 
-// Uncommitted returns the files that the checkout had at the start, and its last commit had not, or not so.
-func (w Workspace) Uncommitted() []string {
+// Uncommitted returns how the checkout differed from its last commit at the start.
+func (w Workspace) Uncommitted() (files workspace.Uncommitted) {
 	if !w.isHere() {
-		return nil
+		return files
 	}
-	list, _ := os.ReadFile(w.checkout(0).History + "/added")
-	return strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
+	list, _ := os.ReadFile(w.checkout(0).History + "/uncommitted")
+	for fields := strings.Split(string(list), "\x00"); len(fields) >= 2; fields = fields[2:] {
+		if fields[0] == "A" {
+			files.Added = append(files.Added, fields[1])
+		} else {
+			files.Edited = append(files.Edited, fields[1])
+		}
+	}
+	return files
 }
 
 // hiddenPaths are those of the checkout that a plain job would find masked, from its top.

@@ -61,11 +61,15 @@ type Proposal struct {
 	Base   string // empty: the forge's default
 	Title  string
 	Body   string
-	// Private are files of the user's that are pushed only if the checkout tracks them by now.
-	Private []string
+	Users  Uncommitted
 }
 
-func (t target) untrackedIn(ref string, paths []string) []string {
+// Uncommitted are the files of the user's that a session took along.
+type Uncommitted struct{ Added, Edited []string }
+
+// privateIn returns those that ref would publish, and that the checkout still does not
+// track, or has under skip-worktree or assume-unchanged.
+func (t target) privateIn(ref string, users Uncommitted) []string {
 	list := func(args ...string) map[string]bool {
 		names, _ := t.git(args...)
 		set := map[string]bool{}
@@ -74,12 +78,16 @@ func (t target) untrackedIn(ref string, paths []string) []string {
 		}
 		return set
 	}
+	paths := slices.Concat(users.Added, users.Edited)
 	if len(paths) == 0 {
 		return nil
 	}
-	pushed, tracked := list("log", "-z", "--format=", "--name-only", "--no-renames", ref, "--not", "HEAD", "--"), list("ls-files", "-z", "-v")
-	// Git follows no change under skip-worktree or assume-unchanged, which have other tags.
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !pushed[path] || tracked["H "+path] })
+	pushed := list("log", "-z", "--format=", "--name-only", "--no-renames", ref, "--not", "HEAD", "--")
+	tracked, tagged := list("ls-files", "-z"), list("ls-files", "-z", "-v")
+	return slices.DeleteFunc(paths, func(path string) bool {
+		passedOver := slices.ContainsFunc(passedOverTags, func(tag string) bool { return tagged[tag+" "+path] })
+		return !pushed[path] || !passedOver && (tracked[path] || slices.Contains(users.Edited, path))
+	})
 }
 
 // Propose pushes the branch and opens its pull request, or finds the one that is
@@ -89,9 +97,9 @@ func (f Forge) Propose(p Proposal, stdin io.Reader, stderr io.Writer) (string, e
 	if _, err := t.git("merge-base", "HEAD", ref); err != nil {
 		return "", fmt.Errorf("%s shares no history with %s, so it was not pushed", p.Branch, text.Path(t.dir))
 	}
-	if untracked := t.untrackedIn(ref, p.Private); len(untracked) > 0 {
+	if private := t.privateIn(ref, p.Users); len(private) > 0 {
 		return "", text.Hint(fmt.Errorf("%s was not pushed, as it holds files of yours that git does not track, or is told to pass over: %s",
-			p.Branch, text.Line(strings.Join(untracked, ", "), 400)), "git add those that may be published, or mend the branch and push it yourself")
+			p.Branch, text.Line(strings.Join(private, ", "), 400)), "git add those that may be published, or mend the branch and push it yourself")
 	}
 	push := t.command("push", "--quiet", "--no-follow-tags", "--force-with-lease="+ref, "--", f.remote, ref+":"+ref)
 	push.SysProcAttr, push.Stdin, push.Stderr = nil, stdin, stderr // it may ask for a passphrase

@@ -28,6 +28,10 @@ const ObjectsDest = historyDest + "/base"
 // underWay are the files in which git keeps a merge or its kin that has stopped at a conflict.
 var underWay = []string{"MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "ORIG_HEAD"}
 
+// passedOverTags are how ls-files -v marks assume-unchanged, skip-worktree and both. People
+// keep local edits under those.
+var passedOverTags = []string{"h", "S", "s"}
+
 // IgnoredFolders lists the topmost folders of a checkout that git ignores.
 func IgnoredFolders(ctx context.Context, dirs store.Dirs, root string) (folders []string, err error) {
 	t, err := newTarget(ctx, dirs, root)
@@ -188,10 +192,9 @@ func (c *Checkout) ReadOrigin(ctx context.Context, session *config.Settings, rep
 		return nil, err
 	}
 	for tagged := range strings.FieldsFuncSeq(entries, isNUL) {
-		// These mark assume-unchanged and skip-worktree, under which people keep local edits.
-		if tag, entry, _ := strings.Cut(tagged, " "); tag == "h" || tag == "s" || tag == "S" {
+		if tag, entry, _ := strings.Cut(tagged, " "); slices.Contains(passedOverTags, tag) {
 			_, path, _ := strings.Cut(entry, "\t")
-			if _, err := os.Lstat(filepath.Join(c.Source, path)); err == nil { // else the checkout is sparse
+			if _, err := os.Lstat(filepath.Join(c.Source, path)); err == nil || tag == "h" { // else the checkout is sparse
 				o.touched.WriteString(entry + "\x00")
 			}
 		}

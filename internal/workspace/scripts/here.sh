@@ -16,7 +16,7 @@ if [ -f .git/index ]; then
 	cp .git/index /history/users-index # what the user staged is not the agent's work
 fi
 export GIT_INDEX_FILE=/tmp/index GIT_OBJECT_DIRECTORY=/history/base
-printf '[core]\ncheckStat = minimal\ntrustctime = false\nsplitIndex = false\nfsync = none\nlooseCompression = 1\nbigFileThreshold = 32m\n' >/tmp/config
+printf '[core]\ncheckStat = minimal\ntrustctime = false\nsplitIndex = false\nsparseCheckout = false\nfsync = none\nlooseCompression = 1\nbigFileThreshold = 32m\n' >/tmp/config
 git() { command git -c include.path=/tmp/config "$@"; }
 {
 	cat
@@ -28,5 +28,5 @@ if [ -s /tmp/touched ]; then
 fi
 git add --all --ignore-errors 2>/tmp/errors || if grep -ie "no space left" -e "quota exceeded" -e "out of diskspace" /tmp/errors >&2; then exit 1; fi
 tree=$(git write-tree)
-git diff-tree -r -z --name-only --diff-filter=AM "${START:-$(git mktree </dev/null)}" "$tree" >/history/added
+git diff-tree -r -z --name-status --diff-filter=AM "${START:-$(git mktree </dev/null)}" "$tree" >/history/uncommitted
 seal "$START" "$tree" "Add what was uncommitted when the session started"

@@ -55,18 +55,22 @@ git commit -qam mine; git switch -q other; git switch -q topic; git gc -q --prun
 func TestEditsThatGitDoesNotShowAreNotTheAgents(t *testing.T) {
 	w := newWorld(t)
 	w.repo()
-	w.Sh(`echo one | tee skipped assumed masked; git add .; git commit -qm more
-git update-index --skip-worktree skipped; git update-index --assume-unchanged assumed; echo mine | tee -a skipped assumed masked`)
+	w.Sh(`echo one | tee skipped assumed assumed-gone masked; git add .; git commit -qm more
+git update-index --skip-worktree skipped; git update-index --assume-unchanged assumed*; rm assumed-gone; echo mine | tee -a skipped assumed masked`)
 	w.Sbx("spawn", "shell", "--here", "--mask", "masked", "--name", "a", "--prompt", "echo agent >>skipped").OK()
 	w.Sbx("diff", "a").OK().Prints(" one\n mine\n+agent\n").Omits("assumed").Omits("masked")
 	w.Sbx("apply", "a").OK()
 	assert.Equal(t, "the file", w.Sh("cat skipped"), "one\nmine\nagent\n")
+
+	w.Sh(`git init -q ../sparse; cd ../sparse; mkdir in out; echo one | tee in/a out/a out/b; git add .; git commit -qm one
+git sparse-checkout set in; mkdir out; echo mine | tee out/a out/new; sylph-sbx spawn shell --here --name b --prompt 'echo agent >>in/a'`)
+	w.Sbx("diff", "--stat", "b").OK().Prints("in/a", "1 file changed")
 }
 
 func TestWhatAnAgentWritesBesideTheCheckoutIsTold(t *testing.T) {
 	w := newWorld(t)
 	w.repo()
-	w.here("a", "echo kept >new; echo scratch | tee /tmp/note ~/.history")
+	w.here("a", "echo kept >new; mkdir -p ~/go/pkg; echo scratch | tee /tmp/note ~/.history")
 	w.Sbx("timeline", "a").OK().Omits("thrown away")
 	w.here("b", "git worktree add -q ../beside; echo report >~/REPORT.md")
 	w.Sbx("timeline", "b").OK().Prints("thrown away", "beside", "~/REPORT.md")
@@ -269,8 +273,9 @@ printf '%s\n' "$@" >../asked; echo https://example.org/pull/1`)
 	w.Sh("git update-index --skip-worktree kept.txt; echo password >>kept.txt")
 	w.here("c", "echo work >c.txt")
 	w.Sbx("pr", "c").Exits(125).Says("was not pushed", "kept.txt")
-	w.Sh("git update-index --no-skip-worktree kept.txt")
+	w.Sh("git update-index --no-skip-worktree kept.txt; git mv kept.txt moved.txt")
 	w.Sbx("pr", "c").OK()
+	w.Sh("git mv moved.txt kept.txt")
 
 	w.Sh("git init -q ../other; cd ../other; git commit -qm other --allow-empty; git remote add origin ../github.git")
 	w.Sbx("pr", "a", "../other").Exits(125).Says("shares no history")
