@@ -98,7 +98,7 @@ func scanEntries(index io.Reader, hashSize int, visit func(indexEntry) bool) err
 	if err != nil || string(header.Magic[:]) != "DIRC" || header.Version < 2 || header.Version > 4 {
 		return errIndexFormat
 	}
-	fixed := make([]byte, statSize+hashSize+2)
+	fixed, extended := make([]byte, statSize+hashSize+2), make([]byte, 2)
 	entry := indexEntry{hash: fixed[statSize : statSize+hashSize], flags: fixed[statSize+hashSize:]}
 	for range header.Count {
 		if _, err := io.ReadFull(in, fixed); err != nil {
@@ -108,9 +108,11 @@ func scanEntries(index io.Reader, hashSize int, visit func(indexEntry) bool) err
 		size, flags := len(fixed), binary.BigEndian.Uint16(entry.flags)
 		entry.passedOver = flags&flagAssumed != 0
 		if flags&flagExtended != 0 {
-			var extended uint16
-			_ = binary.Read(in, binary.BigEndian, &extended) // a short file fails at the name
-			size, entry.passedOver = size+2, entry.passedOver || extended&flagSkipped != 0
+			if _, err := io.ReadFull(in, extended); err != nil {
+				return errIndexFormat
+			}
+			size += len(extended)
+			entry.passedOver = entry.passedOver || binary.BigEndian.Uint16(extended)&flagSkipped != 0
 		}
 		if header.Version == 4 {
 			entry.name, err = readCompressedName(in, entry.name)

@@ -83,10 +83,13 @@ func (t target) privateIn(ref string, users Uncommitted) []string {
 		return nil
 	}
 	pushed := list("log", "-z", "--format=", "--name-only", "--no-renames", ref, "--not", "HEAD", "--")
-	tracked, tagged := list("ls-files", "-z"), list("ls-files", "-z", "-v")
+	tracked, passedOver := map[string]bool{}, map[string]bool{}
+	for tagged := range list("ls-files", "-z", "-v") {
+		tag, path, _ := strings.Cut(tagged, " ")
+		tracked[path], passedOver[path] = true, passedOver[path] || slices.Contains(passedOverTags, tag)
+	}
 	return slices.DeleteFunc(paths, func(path string) bool {
-		passedOver := slices.ContainsFunc(passedOverTags, func(tag string) bool { return tagged[tag+" "+path] })
-		return !pushed[path] || !passedOver && (tracked[path] || slices.Contains(users.Edited, path))
+		return !pushed[path] || !passedOver[path] && (tracked[path] || slices.Contains(users.Edited, path))
 	})
 }
 
